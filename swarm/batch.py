@@ -1,0 +1,48 @@
+"""Operations on every tensor of a dataclass at once."""
+
+import dataclasses
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar, cast
+
+import torch
+from torch import Tensor
+
+T = TypeVar("T")
+
+
+def map_tensors(function: Callable[..., Tensor], first: T, *others: T) -> T:
+    """Apply `function` to matching tensors in nested dataclasses and dicts of one structure.
+
+    Whatever holds no tensor is taken from `first`.
+    """
+    if isinstance(first, Tensor):
+        return cast(T, function(first, *others))
+    if isinstance(first, dict):
+        rest = cast(Sequence[dict[str, Any]], others)
+        mapped = {k: map_tensors(function, v, *(o[k] for o in rest)) for k, v in first.items()}
+        return cast(T, mapped)
+    if isinstance(first, Batch):
+        return type(first)(**map_tensors(function, vars(first), *map(vars, others)))
+    return first
+
+
+@dataclasses.dataclass(frozen=True)
+class Batch:
+    """A dataclass whose tensors share their leading axes, and can be indexed together."""
+
+    def __getitem__(self: T, index: Any) -> T:
+        return map_tensors(lambda tensor: tensor[index], self)
+
+
+def stack(items: Sequence[T]) -> T:
+    """Join along a new first axis."""
+    return map_tensors(lambda *tensors: torch.stack(tensors), *items)
+
+
+def concatenate(items: Sequence[T]) -> T:
+    return map_tensors(lambda *tensors: torch.cat(tensors), *items)
+
+
+def overlay(whole: T, rows: Tensor, part: T) -> T:
+    """A copy of `whole` with `part` at the indices `rows`."""
+    return map_tensors(lambda old, new: old.index_copy(0, rows, new), whole, part)

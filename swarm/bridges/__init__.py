@@ -1,0 +1,1 @@
+"""Bridges to PettingZoo and Gymnasium, in both directions."""

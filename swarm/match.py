@@ -1,0 +1,113 @@
+"""A Match: a task, the team in question, and the policies of all the other teams."""
+
+import itertools
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Protocol
+
+import torch
+from torch import Tensor
+
+from swarm.batch import Batch
+from swarm.env import Env, Step, View
+from swarm.noise import Noise
+from swarm.policy import Memory, Policy
+
+
+@dataclass(frozen=True)
+class Transition(Batch):
+    """One team's step."""
+
+    view: View
+    action: Tensor
+    reward: Tensor  # [world, agent]
+    terminated: Tensor  # [world]
+    truncated: Tensor  # [world]
+    reached: View  # before any restart: the one to bootstrap from
+    others: dict[str, "Transition"] = field(default_factory=dict)  # the other teams', on request
+
+
+@dataclass(frozen=True)
+class Episodes(Batch):
+    returns: Tensor  # [episode, agent]
+    steps: Tensor  # [episode]
+    behaviours: Tensor  # [episode, feature]
+    metrics: dict[str, Tensor]  # [episode]
+
+
+class Observer(Protocol):
+    def see(self, transition: Transition, running: Tensor) -> None:
+        """One step of every episode. Where `running [world]` is false it has ended already."""
+
+    def result(self) -> Any:
+        """What to keep. It may have to travel from a worker, so it should be small."""
+
+
+@dataclass
+class Match:
+    make_env: Callable[[], Env]
+    team: str
+    opponents: dict[str, Policy]
+
+    @cached_property
+    def env(self) -> Env:
+        return self.make_env()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "env"}
+
+    def act(
+        self, policy: Policy, views: Mapping[str, View], memories: Mapping[str, Memory]
+    ) -> tuple[dict[str, Tensor], dict[str, Memory]]:
+        """Every team's actions and next memory."""
+        actions, kept = {}, {}
+        for team, actor in (self.opponents | {self.team: policy}).items():
+            rng = Noise(views[team].seed, views[team].step, team)
+            actions[team], kept[team] = actor.act(views[team], memories.get(team), rng)
+        return actions, kept
+
+    def transition(
+        self, views: Mapping[str, View], actions: Mapping[str, Tensor], step: Step, others: bool
+    ) -> Transition:
+        def of(team: str) -> Transition:
+            view, reached = (replace(side[team], world=None) for side in (views, step.reached))
+            ends = step.terminated, step.truncated
+            return Transition(view, actions[team], step.rewards[team], *ends, reached)
+
+        own = of(self.team)
+        return replace(own, others={team: of(team) for team in self.opponents}) if others else own
+
+    @torch.no_grad()
+    def play(
+        self,
+        policy: Policy,
+        seeds: Tensor,
+        observer: Observer | None = None,
+        horizon: int | None = None,
+    ) -> Episodes:
+        """One whole episode for each seed, or its first `horizon` steps."""
+        views = self.env.reset(seeds, restart=False)
+        memories: dict[str, Memory] = {}
+        running, steps = torch.ones_like(seeds, dtype=torch.bool), torch.zeros_like(seeds)
+        returns = torch.zeros(views[self.team].alive.shape)
+        metrics: dict[str, Tensor] = {}
+        for _ in itertools.islice(itertools.count(), horizon):
+            actions, memories = self.act(policy, views, memories)
+            step = self.env.step(actions)
+            if observer:
+                observer.see(self.transition(views, actions, step, others=False), running)
+            returns += step.rewards[self.team].where(running[:, None], 0)
+            steps += running
+            for name, value in self._own(step.metrics).items():
+                metrics[name] = value.where(running, metrics.get(name, value))
+            running, views = running & ~(step.terminated | step.truncated), step.views
+            if not running.any():
+                break
+        return Episodes(returns, steps, self.env.behaviour(self.team), metrics)
+
+    def _own(self, metrics: Mapping[str, Tensor]) -> dict[str, Tensor]:
+        prefix = f"{self.team}."
+        common = {name: value for name, value in metrics.items() if "." not in name}
+        own = {k.removeprefix(prefix): v for k, v in metrics.items() if k.startswith(prefix)}
+        return common | own

@@ -1,0 +1,1 @@
+"""Sensors: kernels that read a World, whichever engine moved it."""

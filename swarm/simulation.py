@@ -1,0 +1,156 @@
+"""The Env that runs a Scenario."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from swarm.batch import overlay
+from swarm.engines import make_engine
+from swarm.env import Step, TeamSpec, View
+from swarm.errors import UsageError
+from swarm.noise import episode_seeds, next_seeds
+from swarm.scenario import RobotScenario, Scenario
+from swarm.world import World
+
+
+class Simulation:
+    """Steps a batch of worlds: commands, physics, rules, restarts, observations.
+
+    Radio neighbours cost a search, so views list them only with `radio`.
+    """
+
+    def __init__(
+        self,
+        scenario: Scenario,
+        *,
+        worlds: int = 1,
+        seed: int = 0,
+        engine: str | None = None,
+        radio: bool = False,
+    ) -> None:
+        self.scenario, self.stage, self.radio = scenario, scenario.stage(), radio
+        self._robots = scenario if isinstance(scenario, RobotScenario) else None
+        if engine and not self._robots:
+            raise UsageError("this scenario has no rigid bodies, so it takes no engine")
+        self._engine = make_engine(engine or "batched", self.stage) if self._robots else None
+        self._seeds = episode_seeds(worlds, seed, "worlds")
+        self._start(self._spawn(self._seeds[:1]), restart=True)
+        self.teams = self._describe_teams()
+        self._motions = {team: self._motion_table(team) for team in self.teams}
+        self._start(self._spawn(self._seeds), restart=True)
+
+    def reset(self, seeds: Tensor | None = None, *, restart: bool = True) -> dict[str, View]:
+        seeds = self._seeds if seeds is None else torch.as_tensor(seeds, dtype=torch.int64).clone()
+        self._start(self._spawn(seeds), restart)
+        return self.views()
+
+    def step(self, actions: Mapping[str, Tensor]) -> Step:
+        before = self.world
+        if not self._restart:  # kernels skip inactive bodies, so ended worlds cost little
+            before = replace(before, active=before.active & ~self._ended[:, None])
+        commanded = replace(before, command=self._commands(actions))
+        moved = self._engine.step(commanded) if self._engine else self.scenario.move(commanded)
+        outcome = self.scenario.resolve(before, replace(moved, step=before.step + 1))
+        self.world = outcome.world
+        terminated = outcome.terminated
+        terminated = torch.zeros_like(self._ended) if terminated is None else terminated
+        truncated = (self.world.step >= self.scenario.horizon) & ~terminated
+        views = reached = self.views()
+        if self._restart:
+            views = self._restart_worlds(terminated | truncated, reached)
+        else:
+            self._ended = self._ended | terminated | truncated
+        metrics = {name: value.float() for name, value in outcome.metrics.items()}
+        return Step(outcome.rewards, terminated, truncated, reached, views, metrics)
+
+    def views(self) -> dict[str, View]:
+        """Every team's view of `self.world`, which a viewer may have replaced."""
+        world = self.world
+        observations, state = self.scenario.observe(world), self.scenario.state(world)
+        return {team: self._view(team, observations[team], state) for team in self.teams}
+
+    def behaviour(self, team: str) -> Tensor:
+        return self.scenario.behaviour(self.world, team)
+
+    def state_dict(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self.world).items() if name != "stage"}
+
+    def load_state_dict(self, state: dict[str, Any]) -> dict[str, View]:
+        self._start(World(self.stage, **state), restart=True)
+        return self.views()
+
+    def _start(self, world: World, restart: bool) -> None:
+        self.world, self._restart = world, restart
+        self._ended = torch.zeros_like(world.seed, dtype=torch.bool)
+        if self._engine:
+            self._engine.forget()
+
+    def _spawn(self, seeds: Tensor) -> World:
+        world = self.scenario.spawn(World.blank(self.stage, seeds))
+        return self._robots.vary(world) if self._robots else world
+
+    def _restart_worlds(self, ended: Tensor, reached: dict[str, View]) -> dict[str, View]:
+        rows = ended.nonzero()[:, 0]
+        if not len(rows):
+            return reached
+        self.world = overlay(self.world, rows, self._spawn(next_seeds(self.world.seed[rows])))
+        return self.views()
+
+    def _view(self, team: str, observation: Tensor, state: Tensor) -> View:
+        world, alive = self.world, self.world.present(team)
+        if self._robots and self._robots.sensor_noise:
+            error = world.noise.normal(f"{team} sensors", *observation.shape[1:])
+            observation = observation + self._robots.sensor_noise * error
+        legal = self.scenario.legal(world, team)
+        if legal is None:
+            legal = self.teams[team].legal.expand(len(alive), -1, -1)
+        if self.radio:
+            neighbours = self.scenario.neighbours(world, team)
+        else:
+            neighbours = world.seed.new_empty(*alive.shape, 0)
+        return View(observation, state, alive, legal, neighbours, world.seed, world.step, world)
+
+    def _commands(self, actions: Mapping[str, Tensor]) -> Tensor:
+        if actions.keys() != self.teams.keys():
+            raise UsageError(f"step needs actions for {list(self.teams)}, not {list(actions)}")
+        command = torch.zeros_like(self.world.command)
+        for team, spec in self.teams.items():
+            action, rows = torch.as_tensor(actions[team]).detach(), (len(command), spec.agents)
+            if action.is_floating_point() and action.shape == (*rows, max(spec.commands)):
+                action = action.nan_to_num().clamp_(-1, 1)
+            elif not action.is_floating_point() and action.shape == rows:
+                action = self._motions[team][torch.arange(spec.agents), action]
+            else:
+                raise UsageError(
+                    f"{team} takes float commands of shape {(*rows, max(spec.commands))} or "
+                    f"integer choices of shape {rows}, not {action.dtype} {tuple(action.shape)}"
+                )
+            command[:, self.stage.span(team), : action.shape[-1]] = action
+        return command
+
+    def _describe_teams(self) -> dict[str, TeamSpec]:
+        observations, state = self.scenario.observe(self.world), self.scenario.state(self.world)
+        teams = {}
+        for team in self.stage.teams:
+            members = self.stage.bodies[self.stage.span(team)]
+            teams[team] = TeamSpec(
+                name=team,
+                roles=tuple(body.kind for body in members),
+                commands=tuple(body.controls.size for body in members),
+                choices=tuple(len(body.controls.motions) for body in members),
+                observation_size=observations[team].shape[-1],
+                state_size=state.shape[-1],
+            )
+        return teams
+
+    def _motion_table(self, team: str) -> Tensor:
+        """`[agent, choice, command]`, padded with zeros."""
+        spec, members = self.teams[team], self.stage.bodies[self.stage.span(team)]
+        tables = torch.zeros(len(spec.role_names), max(spec.choices), self.stage.command_width)
+        for table, role in zip(tables, spec.role_names, strict=True):
+            motions = torch.tensor(members[spec.roles.index(role)].controls.motions)
+            table[: len(motions), : motions.shape[1]] = motions
+        return tables[spec.role_index]
