@@ -1,0 +1,5 @@
+"""The command that shows teams at play."""
+
+import typer
+
+app = typer.Typer()
