@@ -5,7 +5,7 @@ import math
 import re
 from collections.abc import Mapping
 from decimal import Decimal
-from typing import Annotated, Any, Literal, TypeVar, cast, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin, get_type_hints
 
 from pydantic import Field, TypeAdapter, ValidationError
 
@@ -19,7 +19,7 @@ _SUFFIXES = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9}
 
 def option(default: T, about: str, **limits: float) -> T:
     """A dataclass field with a line of help and limits (`ge`, `gt`, `le`, `lt`)."""
-    return cast(T, dataclasses.field(default=default, metadata={"about": about, "limits": limits}))
+    return dataclasses.field(default=default, metadata={"about": about, "limits": limits})
 
 
 def count(value: object, name: str) -> int:

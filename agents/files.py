@@ -1,0 +1,50 @@
+"""Policy files."""
+
+import tomllib
+from dataclasses import asdict
+from pathlib import Path
+from urllib.parse import quote, unquote
+
+from swarm.agents.design import Design
+from swarm.agents.network import TeamNetwork
+from swarm.agents.normaliser import Normaliser
+from swarm.agents.policy import NeuralPolicy
+from swarm.env import TeamSpec
+from swarm.errors import UsageError, choose
+from swarm.options import configure
+from swarm.storage import load_tree, save_tree
+
+
+def load_policy(path: str | Path, team: str | None = None) -> NeuralPolicy:
+    """The policy in a file, or in a run folder: that of `team`, or else of the team it trained."""
+    path = Path(path).expanduser()
+    stored = load_tree(_in_run(path, team) if path.is_dir() else path, "policy")
+    spec = {k: tuple(v) if isinstance(v, list) else v for k, v in stored["spec"].items()}
+    network = TeamNetwork(TeamSpec(**spec), configure(Design, stored["design"]))  # type: ignore[arg-type]
+    return NeuralPolicy(network, stored["weights"], Normaliser(stored["moments"]))
+
+
+def save_policy(policy: NeuralPolicy, folder: Path) -> None:
+    """Write `TEAM.safetensors` in `folder`."""
+    spec = policy.network.spec
+    stored = {
+        "spec": asdict(spec),
+        "design": asdict(policy.network.design),
+        "weights": policy.weights,
+        "moments": policy.normaliser.moments,
+    }
+    save_tree(folder / f"{quote(spec.name, safe='')}.safetensors", "policy", stored)
+
+
+def policy_files(folder: Path) -> dict[str, Path]:
+    """By team, what `save_policy` wrote in `folder`."""
+    return {unquote(file.stem): file for file in sorted(folder.glob("*.safetensors"))}
+
+
+def _in_run(run: Path, team: str | None) -> Path:
+    files = policy_files(run / "policies")
+    if not files:
+        raise UsageError(f"{run} holds no policy: it is not a run folder, or the run just began")
+    if team is None and len(files) > 1:
+        team = tomllib.loads((run / "config.toml").read_text("utf-8-sig"))["team"]
+    return files[choose(team or next(iter(files)), files, f"trained team in {run}")]

@@ -1,0 +1,63 @@
+"""The neural policy: a network, its weights and an observation normaliser."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import torch
+from torch import Tensor
+
+from swarm.agents.network import TeamNetwork
+from swarm.agents.normaliser import Normaliser
+from swarm.env import TeamSpec, View
+from swarm.errors import UsageError
+from swarm.noise import Noise
+from swarm.policy import Memory
+
+
+@dataclass(frozen=True)
+class NeuralPolicy:
+    """A plain value that acts greedily: by its best legal choice, or the tanh of its outputs.
+
+    Exploration belongs to the learners.
+    """
+
+    network: TeamNetwork
+    weights: Tensor
+    normaliser: Normaliser
+
+    def outputs(self, view: View, memory: Memory) -> tuple[Tensor, Memory]:
+        seen = replace(view, observation=self.normaliser(view.observation))
+        return self.network(self.weights, seen, memory)
+
+    def act(self, view: View, memory: Memory, rng: Noise) -> tuple[Tensor, Memory]:
+        outputs, memory = self.outputs(view, memory)
+        if self.network.design.actions == "discrete":
+            return outputs.where(view.legal, -torch.inf).argmax(-1), memory
+        return outputs.tanh(), memory
+
+    def with_weights(self, weights: Tensor) -> Self:
+        return replace(self, weights=weights)
+
+    def having_seen(self, moments: Tensor) -> Self:
+        """With the moments of more observations in its normaliser, if it uses one."""
+        if not self.network.design.normalise:
+            return self
+        return replace(self, normaliser=self.normaliser.including(moments))
+
+    def for_team(self, spec: TeamSpec) -> Self:
+        """The same policy for another team, such as a larger one, if its weights fit."""
+        network = replace(self.network, spec=spec)
+        if _shape(network) != _shape(self.network):
+            raise UsageError(
+                f"the policy does not fit {spec.name}: it has {_shape(self.network)}, "
+                f"and the team needs {_shape(network)}"
+            )
+        return replace(self, network=network)
+
+
+def _shape(network: TeamNetwork) -> str:
+    spec, design = network.spec, network.design
+    shape = f"{spec.observation_size} inputs and {network.outputs} {design.actions} outputs"
+    if design.control == "centralized" or design.sharing == "none" or design.ids:
+        return f"{shape} for exactly {spec.agents} agents"
+    return f"{shape} for {len(spec.role_names)} role(s)"

@@ -1,0 +1,67 @@
+"""The Learner protocol, and the Recipe: a named algorithm's options, which builds its Learner."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Literal, Protocol, Self
+
+from swarm.agents.design import Design
+from swarm.agents.network import TeamNetwork
+from swarm.agents.normaliser import Normaliser
+from swarm.agents.policy import NeuralPolicy
+from swarm.arena import Arena
+from swarm.env import TeamSpec
+from swarm.errors import UsageError
+from swarm.noise import generator
+
+ActionKind = Literal["continuous", "discrete"]
+
+
+class Learner(Protocol):
+    @property
+    def policy(self) -> NeuralPolicy:
+        """The policy to score, watch and store. Later updates do not change it."""
+
+    def improve(self, arena: Arena) -> dict[str, float]:
+        """Take some steps in the arena and learn from them. Returns figures for the log."""
+
+    def state_dict(self) -> dict[str, Any]:
+        """All that resuming needs, as nested dicts and lists of tensors and plain values."""
+
+    def load_state_dict(self, state: dict[str, Any]) -> None: ...
+
+
+@dataclass(frozen=True)
+class Recipe(Design, ABC):
+    """Its fields are the `learner.X` options, and its docstring's first line describes it.
+
+    No schedule may depend on the budget, so that a run can be resumed to a larger one.
+    """
+
+    family: ClassVar[Literal["madrl", "es", "hybrid"]] = "madrl"
+    action_kinds: ClassVar[tuple[ActionKind, ...]] = ("continuous", "discrete")  # best first
+    last_gain: ClassVar[float] = 1.0  # scales a new policy's output layer
+
+    @abstractmethod
+    def build(self, arena: Arena, policy: NeuralPolicy) -> Learner:
+        """A learner that starts from `policy`, and draws its luck from `arena.seed`.
+
+        What it cannot train, it refuses here with a UsageError.
+        """
+
+    def for_team(self, spec: TeamSpec) -> Self:
+        """With `actions` settled, or an error if the learner and the team have none in common."""
+        if self.actions not in ("auto", *self.action_kinds):
+            raise UsageError(f"this learner takes only {self.action_kinds[0]} actions")
+        offered = {"continuous": all(spec.commands), "discrete": all(spec.choices)}
+        wanted = [kind for kind in self.action_kinds if self.actions in ("auto", kind)]
+        for kind in wanted:
+            if offered[kind]:
+                return replace(self, actions=kind)
+        raise UsageError(
+            f"this learner needs {' or '.join(wanted)} actions, which team {spec.name!r} lacks"
+        )
+
+    def new_policy(self, spec: TeamSpec, seed: int) -> NeuralPolicy:
+        network = TeamNetwork(spec, self.for_team(spec).design)
+        weights = network.initial(generator(seed, "weights"), self.last_gain)
+        return NeuralPolicy(network, weights, Normaliser.blank(spec.observation_size))

@@ -1,0 +1,75 @@
+"""Files that are whole or absent, and hold no pickle."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+import safetensors
+import safetensors.torch
+import torch
+from torch import Tensor
+
+from swarm.errors import UsageError
+
+FORMAT = 1  # of run folders, and of the policies and checkpoints in them
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    """Replace a file in one step, so that a crash or a full disk leaves the old one."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.draft")
+    try:
+        with draft.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    except OSError as error:
+        draft.unlink(missing_ok=True)
+        raise UsageError(f"cannot write {path}: {error.strerror}") from error
+
+
+def check_format(version: object, path: Path) -> None:
+    if not isinstance(version, int):
+        raise UsageError(f"{path} was not written by Swarm: it has no format version")
+    if version > FORMAT:
+        raise UsageError(f"{path} has format {version}; this Swarm reads up to {FORMAT}: upgrade")
+
+
+def save_tree(path: Path, kind: str, tree: Any) -> None:
+    """Store nested dicts and lists of tensors and plain values as one safetensors file."""
+    tensors: dict[str, Tensor] = {}
+
+    def outline(node: Any, name: str) -> Any:
+        if isinstance(node, Tensor):
+            tensors[name] = node.detach().cpu().clone(memory_format=torch.contiguous_format)
+            return {"$tensor": name}
+        if isinstance(node, dict):
+            return {key: outline(value, f"{name}/{key}") for key, value in node.items()}
+        if isinstance(node, list | tuple):
+            return [outline(value, f"{name}/{index}") for index, value in enumerate(node)]
+        return node
+
+    header = json.dumps({"format": FORMAT, "kind": kind, "tree": outline(tree, kind)})
+    write_whole(path, safetensors.torch.save(tensors, {"swarm": header}))
+
+
+def load_tree(path: Path, kind: str) -> Any:
+    """What `save_tree` stored, with lists for tuples."""
+
+    def fill(node: dict[str, Any]) -> Any:
+        # A copy is aligned as a fresh tensor is, and so gives the same last bits.
+        return file.get_tensor(node["$tensor"]).clone() if "$tensor" in node else node
+
+    try:
+        with safetensors.safe_open(path, "pt") as file:
+            header = json.loads((file.metadata() or {}).get("swarm", "{}"), object_hook=fill)
+    except FileNotFoundError:
+        raise UsageError(f"there is no file {path}") from None
+    except (OSError, ValueError, safetensors.SafetensorError) as error:
+        raise UsageError(f"{path} is damaged, or is not a Swarm {kind} ({error})") from error
+    check_format(header.get("format"), path)
+    if header["kind"] != kind:
+        raise UsageError(f"{path} is a {header['kind']}, not a {kind}")
+    return header["tree"]
