@@ -1,0 +1,1 @@
+"""Pictures of teams at play: a live window, recordings, and single frames."""

@@ -1,0 +1,130 @@
+"""How each sort of body looks."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from swarm.bodies import Body
+from swarm.viz.camera import FLIP, Lens
+from swarm.viz.canvas import Canvas
+from swarm.viz.palette import BACKGROUND, FLOOR, INK, LIGHT, MUTED, WALL, colour, mix
+from swarm.viz.raster import Floats
+from swarm.viz.snapshot import Snapshot
+
+SMALLEST = 1.3  # pixels of radius: a body never vanishes
+DETAILED = 3.5  # below this radius only the disc is drawn
+# Strokes in a body's own frame, in radii.
+ARROW = np.array([[(0.3, 0.36), (0.7, 0)], [(0.3, -0.36), (0.7, 0)]])
+CROSS = np.array([[(-1, -1), (1, 1)], [(-1, 1), (1, -1)]]) * 0.8
+EMBLEMS = (
+    np.zeros((0, 2, 2)),
+    CROSS,
+    np.array([[(0, -1), (0, 1)]]),
+    np.array([[(-0.7, -1), (-0.7, 1)], [(0.7, -1), (0.7, 1)]]),
+    np.array([[(1, 0), (-0.7, 1)], [(-0.7, 1), (-0.7, -1)], [(-0.7, -1), (1, 0)]]),
+)
+
+
+@dataclass(frozen=True)
+class Group:
+    """The bodies of a stage that are alike."""
+
+    body: Body
+    members: NDArray[np.int64]
+    emblem: int
+
+    @property
+    def colour(self) -> Floats:
+        return colour(self.body.colour)
+
+    @property
+    def is_zone(self) -> bool:
+        return self.body.fixed and not self.body.solid and not self.body.team
+
+
+def draw_group(canvas: Canvas, lens: Lens, group: Group, now: Snapshot) -> None:
+    radius = max(group.body.reach * lens.scale, SMALLEST)
+    shown = group.members[now.active[group.members]]
+    at = lens.pixels(now.position[shown])
+    if group.body.signal:
+        _draw_signals(canvas, group, at, radius, now.signal[shown])
+    draw_glyphs(canvas, group, at, now.heading[shown], radius, now.broken[shown])
+    if group.body.signal == "led" and radius >= DETAILED:
+        lamp = mix(mix(group.colour, BACKGROUND, 0.55), LIGHT, now.signal[shown, None].clip(0, 1))
+        canvas.discs(at, 0.24 * radius, lamp)
+    gone = group.members[now.departed[group.members]]
+    if len(gone):
+        at = lens.pixels(now.position[gone])
+        canvas.discs(at, radius, group.colour, 0.3)
+        canvas.rings(at, radius, max(radius / 7, 1), group.colour)
+
+
+def draw_glyphs(
+    canvas: Canvas, group: Group, at: Floats, heading: Floats, radius: float, broken: ArrayLike
+) -> None:
+    """Bodies of one group at pixels `at [body, 2]`."""
+    body, broken = group.body, np.logical_and(broken, bool(group.body.team))
+    hue = np.where(broken[:, None], WALL, group.colour)
+    rim = min(max(radius / 10, 1), 2.5)
+    if group.is_zone:
+        _draw_shapes(canvas, body, at, heading, radius, hue, 0.16, mix(hue, FLOOR, 0.2), rim * 0.7)
+    elif body.team:
+        _draw_shapes(canvas, body, at, heading, radius, hue, 1, mix(hue, INK, 0.45), rim)
+    else:
+        inside, edge = mix(hue, FLOOR, 0.6 if body.fixed else 0.35), mix(hue, MUTED, 0.15)
+        _draw_shapes(canvas, body, at, heading, radius, inside, 1, edge, 1.3 * rim)
+    if radius < DETAILED:
+        return
+    emblem, stroke = EMBLEMS[group.emblem % len(EMBLEMS)], max(radius / 5.5, 1.1)
+    if not body.team:
+        _draw_strokes(canvas, 0.4 * emblem, at, heading, radius, min(stroke, 4), INK)
+        return
+    if body.drive and body.drive.kind == "differential":
+        _draw_strokes(canvas, ARROW, at, heading, radius, stroke, BACKGROUND)
+    emblem = 0.2 * emblem - (0.52 if body.signal == "led" else 0.25 if body.drive else 0, 0)
+    _draw_strokes(canvas, emblem, at, heading, radius, 0.75 * stroke, BACKGROUND)
+    _draw_strokes(canvas, CROSS, at[broken], 0 * heading[broken], radius, 0.8 * stroke, INK)
+
+
+def posed(points: ArrayLike, at: Floats, heading: Floats, scale: float) -> Floats:
+    """Pixels `[body, ..., 2]` of `points [..., 2]` that are given in each body's own frame."""
+    cos, sin = np.cos(heading), np.sin(heading)
+    frames = scale * np.array([[cos, sin], [-sin, cos]]).transpose(2, 0, 1) * FLIP
+    pixels: Floats = np.reshape(points, (-1, 2)) @ frames + at[:, None]
+    return pixels.reshape(len(at), *np.shape(points))
+
+
+def _draw_shapes(
+    canvas: Canvas, body: Body, at: Floats, heading: Floats, radius: float,
+    inside: Floats, alpha: float, edge: Floats, rim: float,
+) -> None:  # fmt: skip
+    if radius < DETAILED:
+        canvas.discs(at, radius, mix(inside, edge, 0.3), max(alpha, 0.5))
+    elif body.corners:
+        corners = posed(body.corners, at, heading, radius / body.reach)
+        canvas.polygons(corners, inside, alpha)
+        canvas.outlines(corners, rim, edge)
+    else:
+        canvas.discs(at, radius - rim / 2, inside, alpha)
+        canvas.rings(at, radius, rim, edge)
+
+
+def _draw_strokes(
+    canvas: Canvas, strokes: Floats, at: Floats, heading: Floats, radius: float, width: float,
+    ink: Floats,
+) -> None:  # fmt: skip
+    if len(strokes) and len(at):
+        ends = posed(strokes, at, heading, radius)
+        canvas.lines(ends[:, :, 0], ends[:, :, 1], width, ink)
+
+
+def _draw_signals(canvas: Canvas, group: Group, at: Floats, radius: float, level: Floats) -> None:
+    """An LED glows; a speaker sends out ripples."""
+    at, level = at[level > 0.02], level[level > 0.02].clip(0, 1)
+    if group.body.signal == "led":
+        for spread in (1.75, 1.5, 1.25)[0 if radius >= DETAILED else 2 :]:
+            canvas.discs(at, spread * radius, LIGHT, 0.13 * level)
+    elif radius >= DETAILED:
+        for spread, alpha in ((1.4, 0.5), (1.8, 0.22)):
+            canvas.rings(at, spread * radius, max(radius / 12, 1), group.colour, alpha * level)

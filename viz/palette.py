@@ -1,0 +1,42 @@
+"""The colours: Okabe and Ito's colour-blind-safe hues, lightened for a dark ground."""
+
+import functools
+
+import numpy as np
+from PIL import ImageColor
+
+from swarm.errors import choose
+from swarm.viz.raster import Floats
+
+HUES = {
+    "blue": "#3d8fe0",
+    "orange": "#f2a922",
+    "green": "#1fc99a",
+    "red": "#ee6535",
+    "purple": "#d985b8",
+    "sky": "#8ad4fa",
+    "yellow": "#f2e65c",
+    "grey": "#7f8b9b",
+    "black": "#414b5a",
+}
+
+
+@functools.cache
+def colour(name: str) -> Floats:
+    """`[red, green, blue]` from 0 to 255, for one of the hues or `#rrggbb`."""
+    code = name if name.startswith("#") else HUES[choose(name, HUES, "colour")]
+    return np.array(ImageColor.getrgb(code)[:3], float)
+
+
+def mix(first: Floats, second: Floats, share: float | Floats) -> Floats:
+    return first + share * (second - first)
+
+
+BACKGROUND = colour("#0e131a")
+FLOOR = colour("#18202b")
+GRID = colour("#202a38")
+WALL = colour("#5d6b7e")
+MUTED = colour("#8d9aab")
+INK = colour("#e9eef5")
+ACCENT = colour("sky")
+LIGHT = colour("yellow")

@@ -1,0 +1,122 @@
+"""Draws any Stage from its data alone: floor, zones, walls and bodies."""
+
+import math
+
+import numpy as np
+
+from swarm.bodies import Body, Stage
+from swarm.errors import UsageError
+from swarm.viz.camera import Lens
+from swarm.viz.canvas import Box, Canvas, text_width
+from swarm.viz.glyphs import Group, draw_group
+from swarm.viz.palette import FLOOR, GRID, INK, MUTED, WALL, colour, mix
+from swarm.viz.raster import Floats
+from swarm.viz.snapshot import Snapshot
+
+
+class Scene:
+    """Bodies that look alike are drawn in one call, so the cost in Python is that of the kinds."""
+
+    def __init__(self, stage: Stage) -> None:
+        if not all(stage.size):
+            raise UsageError("this task has no space, so there is nothing to draw")
+        self.stage = stage
+        self.groups = _groups(stage.bodies)
+        self.reach = np.array([body.reach for body in stage.bodies])
+        self.colours = np.array([colour(body.colour) for body in stage.bodies])
+        self.agents = np.array([bool(body.team) for body in stage.bodies])
+        self.movable = np.array([not body.fixed for body in stage.bodies])
+
+    def extent(self, now: Snapshot) -> Floats:
+        """The width and height to show: the arena, and without walls whoever has left it."""
+        if self.stage.bounded:
+            return np.array(self.stage.size)
+        furthest = (np.abs(now.position) + 1.5 * self.reach[:, None])[now.active].max(initial=0)
+        return np.array(self.stage.size) * max(1.0, 2 * furthest / min(self.stage.size))
+
+    def floor(self, lens: Lens) -> Box:
+        """Where the arena lies, in pixels."""
+        if not self.stage.bounded:
+            return lens.box
+        width, height = self.stage.size
+        return Box(*lens.pixels([(-width / 2, height / 2), (width / 2, -height / 2)]).flat)
+
+    def draw(self, canvas: Canvas, lens: Lens, now: Snapshot) -> None:
+        self.draw_ground(canvas, lens, now)
+        self.draw_bodies(canvas, lens, now)
+
+    def draw_ground(self, canvas: Canvas, lens: Lens, now: Snapshot) -> None:
+        ground = canvas.clipped(self.floor(lens))
+        ground.fill(FLOOR)
+        _draw_grid(ground, lens)
+        for group in self.groups:
+            if group.is_zone:
+                draw_group(ground, lens, group, now)
+                _name_zones(ground, lens, group, now)
+
+    def draw_bodies(self, canvas: Canvas, lens: Lens, now: Snapshot) -> None:
+        width = min(max(lens.box.height / 200, 1.5), 4)
+        if self.stage.bounded:
+            canvas.outlines(self.floor(lens).inset(-width / 2).corners, width, WALL)
+        if self.stage.walls:
+            ends = lens.pixels(self.stage.walls)
+            canvas.lines(ends[:, 0], ends[:, 1], 1.5 * width, mix(WALL, INK, 0.25))
+        for group in self.groups:
+            if not group.is_zone:
+                draw_group(canvas, lens, group, now)
+        self._draw_grips(canvas, lens, now)
+
+    def _draw_grips(self, canvas: Canvas, lens: Lens, now: Snapshot) -> None:
+        """A clamp across the holder's rim, on the side of what it holds."""
+        holders = np.flatnonzero((now.grip >= 0) & now.active)
+        own, held = (lens.pixels(now.position[index]) for index in (holders, now.grip[holders]))
+        towards = (held - own) / np.linalg.norm(held - own, axis=-1, keepdims=True).clip(1e-9)
+        radius = lens.scale * self.reach[holders, None]
+        start, end = own + 0.8 * radius * towards, own + 1.45 * radius * towards
+        canvas.lines(start, end, 0.3 * radius[:, 0], INK)
+        canvas.discs(end, 0.3 * radius[:, 0], INK)
+
+
+def round_step(least: float) -> float:
+    """The smallest of 1, 2 or 5 times a power of ten that is at least `least`."""
+    power = 10.0 ** math.floor(math.log10(least))
+    return next(step * power for step in (1, 2, 5, 10) if step * power >= least)
+
+
+def grid_step(lens: Lens) -> float:
+    return round_step(max(min(lens.box.width, lens.box.height) / 12, 24) / lens.scale)
+
+
+def _draw_grid(ground: Canvas, lens: Lens) -> None:
+    step, (left, top, right, bottom) = grid_step(lens), ground.box
+    origin, spacing = lens.pixels((0, 0)), step * lens.scale
+    for x in np.arange(left + (origin[0] - left) % spacing, right, spacing).round():
+        ground.clipped(Box(x, top, x + 1, bottom)).fill(GRID)
+    for y in np.arange(top + (origin[1] - top) % spacing, bottom, spacing).round():
+        ground.clipped(Box(left, y, right, y + 1)).fill(GRID)
+
+
+def _name_zones(ground: Canvas, lens: Lens, group: Group, now: Snapshot) -> None:
+    """Write a zone's kind in it, where there is room and they are few."""
+    name, across = group.body.kind.replace("_", " "), 2 * group.body.reach * lens.scale
+    size = min(max(across / 8, 10), 16)
+    if len(group.members) <= 16 and text_width(name, size) < 0.85 * across:
+        for at in lens.pixels(now.position[group.members[now.active[group.members]]]):
+            ground.text(name, at, size, mix(group.colour, MUTED, 0.3), align=0.5)
+
+
+def _groups(bodies: tuple[Body, ...]) -> list[Group]:
+    """In the order of painting: fixed bodies, loose ones, agents; the larger first."""
+    members: dict[Body, list[int]] = {}
+    for index, body in enumerate(bodies):
+        members.setdefault(body, []).append(index)
+    # Kinds that could be confused differ by an emblem as well as by colour: the roles of a
+    # team, and the loose objects.
+    rivals: dict[str, list[str]] = {}
+    groups = []
+    for body, found in members.items():
+        kinds = [] if body.fixed else rivals.setdefault(body.team, [])
+        if body.kind not in kinds:
+            kinds.append(body.kind)
+        groups.append(Group(body, np.array(found), kinds.index(body.kind)))
+    return sorted(groups, key=lambda g: (bool(g.body.team), not g.body.fixed, -g.body.reach))
