@@ -1,0 +1,116 @@
+"""CMA-ES (Hansen and Ostermeier, 2001), by way of pycma."""
+
+import math
+import warnings
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from swarm.errors import UsageError
+from swarm.learners.evolution.loop import EvolutionRecipe
+from swarm.learners.evolution.strategy import centred_ranks
+from swarm.noise import derive_seed
+from swarm.options import option
+
+FULL_BY_DEFAULT, FULL_AT_MOST = 500, 10_000  # weights
+
+
+@dataclass(frozen=True)
+class CmaEs(EvolutionRecipe):
+    """CMA-ES: a Gaussian whose step size and covariance adapt to the best candidates."""
+
+    population: int = option(64, "candidates in a generation", ge=6, le=100_000)
+    covariance: Literal["auto", "full", "diagonal"] = option(
+        "auto", f"auto is full up to {FULL_BY_DEFAULT} weights"
+    )
+
+    def strategy(self, mean: Tensor, seed: int) -> "CovarianceSearch":
+        size = len(mean)
+        if self.covariance == "full" and size > FULL_AT_MOST:
+            raise UsageError(
+                f"a full covariance of {size:,} weights takes {8e-9 * size**2:.1f} GB a copy; "
+                f"above {FULL_AT_MOST:,} weights, set learner.covariance=diagonal"
+            )
+        full = self.covariance == "full" or (self.covariance == "auto" and size <= FULL_BY_DEFAULT)
+        return CovarianceSearch(mean, self.sigma, self.population, full, seed)
+
+
+class CovarianceSearch:
+    """pycma saves itself only as a pickle, so we store the ranks that it was told and replay them.
+
+    If a replay under another pycma or BLAS ends elsewhere, the search goes on from the stored
+    Gaussian and loses only its evolution paths.
+    """
+
+    def __init__(self, mean: Tensor, sigma: float, population: int, full: bool, seed: int) -> None:
+        self.population, self.full, self.seed, self.device = population, full, seed, mean.device
+        self._begin({"mean": mean.double().cpu(), "sigma": sigma})
+
+    @property
+    def mean(self) -> Tensor:
+        return torch.tensor(self._search.mean, dtype=torch.float32, device=self.device)
+
+    def ask(self) -> Tensor:
+        self._asked = self._search.ask()
+        return torch.tensor(np.array(self._asked, np.float32), device=self.device)
+
+    def tell(self, fitness: Tensor) -> None:
+        ranks = centred_ranks(fitness).cpu()
+        self._told.append(ranks)
+        if ranks.any():  # pycma would take the order of equals for information
+            self._search.tell(self._asked, (-ranks).tolist())
+        self._search.sent_solutions.clear()
+
+    def state_dict(self) -> dict[str, Any]:
+        told = torch.stack(self._told) if self._told else torch.empty(0, self.population)
+        return {"origin": self._origin, "told": told, "reached": self._gaussian()}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self._begin(state["origin"])
+        for ranks in state["told"]:
+            self.ask()
+            self.tell(ranks)
+        if not torch.equal(self._gaussian()["mean"], state["reached"]["mean"].cpu()):
+            warnings.warn(
+                "CMA-ES did not replay exactly under this pycma or BLAS; "
+                "it goes on from the stored mean, step size and covariance",
+                stacklevel=2,
+            )
+            self._begin(state["reached"])
+
+    def _gaussian(self) -> dict[str, Any]:
+        search = self._search
+        arrays = {"mean": search.mean, "scaling": search.sigma_vec.scaling * np.ones(search.N)}
+        if self.full:
+            arrays["covariance"] = search.sm.C
+        stored = {name: torch.from_numpy(array.copy()) for name, array in arrays.items()}
+        return {"sigma": float(search.sigma), **stored}
+
+    def _begin(self, origin: dict[str, Any]) -> None:
+        with warnings.catch_warnings(action="ignore"):
+            import cma  # slow to import, and only this learner needs it
+
+        luck = np.random.default_rng(derive_seed(self.seed, "cma", origin["sigma"]))
+        settings = {
+            "popsize": self.population,
+            "CMA_diagonal": not self.full,
+            # These three keep pycma off numpy's global generator.
+            "seed": math.nan,
+            "randn": lambda *shape: luck.standard_normal(shape),
+            "AdaptSigma": cma.sigma_adaptation.CMAAdaptSigmaCSA,
+            "verbose": -9,
+            "verb_log": 0,
+            "signals_filename": "",
+        }
+        if "scaling" in origin:
+            settings["CMA_stds"] = origin["scaling"].cpu().numpy().copy()
+        start = origin["mean"].cpu().numpy().copy()
+        self._search = cma.CMAEvolutionStrategy(start, origin["sigma"], settings)
+        if "covariance" in origin:
+            self._search.sm.C = origin["covariance"].cpu().numpy().copy()
+            self._search.sm.update_now(-1)
+        self._origin = origin
+        self._told: list[Tensor] = []

@@ -1,0 +1,47 @@
+"""The Strategy protocol, and the ranking that the strategies share."""
+
+from typing import Any, Protocol
+
+import torch
+from torch import Tensor
+
+from swarm.arena import Population
+
+
+class Strategy(Protocol):
+    """A search for the vector of highest fitness."""
+
+    @property
+    def mean(self) -> Tensor:
+        """`[weight]` the current answer."""
+
+    def ask(self) -> Tensor | Population:
+        """`[candidate, weight]` to try next."""
+
+    def tell(self, fitness: Tensor) -> None:
+        """`[candidate]` how they did: minus infinity for one that failed, and never NaN."""
+
+    def state_dict(self) -> dict[str, Any]: ...
+
+    def load_state_dict(self, state: dict[str, Any]) -> None: ...
+
+
+def failures_last(fitness: Tensor) -> Tensor:
+    return fitness.where(fitness.isfinite(), -torch.inf)
+
+
+def centred_ranks(fitness: Tensor) -> Tensor:
+    """From -0.5 for the worst to 0.5 for the best, along the last axis.
+
+    Ties share their mean rank, so equal fitnesses give exact zeros.
+    """
+    below, up_to = _places(fitness)
+    count = fitness.shape[-1]
+    return (below + up_to - count) / (2 * max(count - 1, 1))
+
+
+def _places(fitness: Tensor) -> tuple[Tensor, Tensor]:
+    """For each candidate, how many are worse, and how many are no better."""
+    fitness = fitness.contiguous()
+    ordered = fitness.sort().values
+    return torch.searchsorted(ordered, fitness), torch.searchsorted(ordered, fitness, right=True)

@@ -1,0 +1,94 @@
+"""Playing one generation after another: what every evolutionary learner does alike."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+from torch import Tensor
+
+from swarm.agents.normaliser import moments
+from swarm.agents.policy import NeuralPolicy
+from swarm.arena import Arena, Generation, Population
+from swarm.learners.recipe import Recipe
+from swarm.learners.stateful import Stateful
+from swarm.match import Observer, Transition
+from swarm.noise import episode_seeds
+from swarm.options import option
+
+GLANCE_EVERY = 16  # steps; neighbouring observations tell the normaliser little that is new
+
+
+@dataclass(frozen=True)
+class TrialOptions(Recipe):
+    hidden: tuple[int, ...] = (16,)
+    population: int = option(64, "candidates in a generation", ge=2, le=100_000)
+    episodes: int = option(4, "episodes that each candidate plays", ge=1, le=10_000)
+    sigma: float = option(0.1, "deviation of the perturbations, at the start", gt=0, le=1000)
+
+    family = "es"
+    last_gain = 0.1
+
+
+class Trials(Stateful):
+    """Plays generations, each on fresh seeds that all its candidates share.
+
+    The normaliser stays fixed within a generation, and takes in its observations afterwards.
+    """
+
+    saved = ("base", "generation")
+
+    def __init__(self, options: TrialOptions, policy: NeuralPolicy) -> None:
+        self.options, self.base, self.generation = options, policy, 0
+
+    @property
+    def start(self) -> Tensor:
+        """The vector that the search starts from."""
+        return self.base.weights
+
+    def policy(self, vector: Tensor) -> NeuralPolicy:
+        return self.base.with_weights(vector)
+
+    def play(
+        self,
+        arena: Arena,
+        population: Tensor | Population,
+        observer: Callable[[], Observer] | None = None,
+    ) -> Generation:
+        seeds = episode_seeds(self.options.episodes, arena.seed, "generation", self.generation)
+        played = arena.play(self.base, population, seeds, partial(_Glances, observer))
+        self.base = self.base.having_seen(sum(seen for seen, _ in played.observed))
+        self.generation += 1
+        return replace(played, observed=[result for _, result in played.observed])
+
+
+def summary(played: Generation) -> dict[str, float]:
+    """Figures for the log. Candidates whose fitness is not finite are counted apart."""
+    fitness = played.returns.mean((1, 2))
+    finite = fitness[fitness.isfinite()]
+    figures = {"non_finite": float(len(fitness) - len(finite))}
+    if len(finite):
+        figures |= {"fitness": float(finite.mean()), "best_fitness": float(finite.max())}
+    return figures
+
+
+class _Glances:
+    """Sums the moments of a sample of the observations, and passes each step on."""
+
+    def __init__(self, observer: Callable[[], Observer] | None) -> None:
+        self.inner = observer() if observer else None
+        self.sums: list[Tensor] = []
+        self.steps = 0
+
+    def see(self, transition: Transition, running: Tensor) -> None:
+        # Every one of the first few: a short game's later states must be seen too.
+        if self.steps % GLANCE_EVERY == 0 or self.steps < 4:
+            seen = transition.view.observation
+            counted = transition.view.alive & running[:, None] & seen.sum(-1).isfinite()
+            self.sums.append(moments(seen, counted))
+        self.steps += 1
+        if self.inner:
+            self.inner.see(transition, running)
+
+    def result(self) -> tuple[Any, Any]:
+        return sum(self.sums), self.inner.result() if self.inner else None
