@@ -99,14 +99,14 @@ class Match:
                 observer.see(self.transition(views, actions, step, others=False), running)
             returns += step.rewards[self.team].where(running[:, None], 0)
             steps += running
-            for name, value in self._own(step.metrics).items():
+            for name, value in self.own_metrics(step.metrics).items():
                 metrics[name] = value.where(running, metrics.get(name, value))
             running, views = running & ~(step.terminated | step.truncated), step.views
             if not running.any():
                 break
         return Episodes(returns, steps, self.env.behaviour(self.team), metrics)
 
-    def _own(self, metrics: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    def own_metrics(self, metrics: Mapping[str, Tensor]) -> dict[str, Tensor]:
         prefix = f"{self.team}."
         common = {name: value for name, value in metrics.items() if "." not in name}
         own = {k.removeprefix(prefix): v for k, v in metrics.items() if k.startswith(prefix)}
