@@ -178,7 +178,9 @@ def _lettering(words: str, size: int, bold: bool, room: int) -> Pixels:
         words = words.removesuffix("…")[:-1] + "…"
     image = Image.new("L", (int(font.getlength(words)) + 1, 2 * size))
     ImageDraw.Draw(image).text((0, size), words, 255, font, anchor="lm")
-    return np.asarray(image)
+    return np.asarray(
+        image.point(lambda v: 255 * (v / 255) ** 0.8)
+    )  # light type on dark looks thin
 
 
 @functools.lru_cache(32)

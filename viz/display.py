@@ -3,8 +3,6 @@
 import os
 import sys
 
-os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
-
 import pygame
 
 from swarm.viz.raster import Pixels
