@@ -3,6 +3,7 @@
 from dataclasses import dataclass, fields
 from typing import Literal
 
+from swarm.errors import UsageError
 from swarm.options import option
 
 
@@ -13,12 +14,23 @@ class Design:
     actions: Literal["auto", "continuous", "discrete"] = option(
         "auto", "commands, or a row of the table of motions; auto takes the learner's preference"
     )
-    control: Literal["decentralized", "centralized"] = option(
-        "decentralized", "whose observations an agent's action depends on"
+    control: Literal["decentralized", "networked", "centralized"] = option(
+        "decentralized", "an agent acts on its own observation, on messages too, or on the team's"
     )
     sharing: Literal["team", "role", "none"] = option("team", "who shares one set of weights")
     ids: bool = option(False, "tell each agent its index, which ties a policy to one team size")
     normalise: bool = option(True, "standardise observations by their running moments")
+    memory: Literal["none", "gru"] = option("none", "gru makes the last hidden layer recurrent")
+    channel: Literal["vectors", "bits"] = option(
+        "vectors", "networked agents send hidden vectors within a step, or bits for the next"
+    )
+    rounds: int = option(1, "exchanges of vectors in a step", ge=1, le=16)
+    bits: int = option(1, "length of a message of bits", ge=1, le=64)
+
+    def __post_init__(self) -> None:
+        vectors = self.uses_radio and self.channel == "vectors"
+        if not self.hidden and (self.memory == "gru" or vectors):
+            raise UsageError("memory and networked control need a hidden layer: set learner.hidden")
 
     @property
     def design(self) -> "Design":
@@ -27,4 +39,4 @@ class Design:
 
     @property
     def uses_radio(self) -> bool:
-        return str(self.control) == "networked"
+        return self.control == "networked"

@@ -26,8 +26,11 @@ class NeuralPolicy:
     normaliser: Normaliser
 
     def outputs(self, view: View, memory: Memory) -> tuple[Tensor, Memory]:
-        seen = replace(view, observation=self.normaliser(view.observation))
-        return self.network(self.weights, seen, memory)
+        return self.network(self.weights, self._seen(view), memory)
+
+    def messages(self, view: View, memory: Memory) -> Tensor | None:
+        """`[world, agent, feature]` what each agent sends when it acts; None unless networked."""
+        return self.network.messages(self.weights, self._seen(view), memory)
 
     def act(self, view: View, memory: Memory, rng: Noise) -> tuple[Tensor, Memory]:
         outputs, memory = self.outputs(view, memory)
@@ -53,6 +56,9 @@ class NeuralPolicy:
                 f"and the team needs {_shape(network)}"
             )
         return replace(self, network=network)
+
+    def _seen(self, view: View) -> View:
+        return replace(view, observation=self.normaliser(view.observation))
 
 
 def _shape(network: TeamNetwork) -> str:

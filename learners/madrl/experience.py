@@ -1,0 +1,106 @@
+"""Experience as updates want it: no junk in dead slots, and every input on one scale."""
+
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import torch
+from torch import Tensor
+
+from swarm.agents.normaliser import Normaliser, moments
+from swarm.agents.policy import NeuralPolicy
+from swarm.arena import Arena, Trajectory
+from swarm.batch import Batch, stack
+from swarm.env import View
+from swarm.learners.stateful import Stateful
+from swarm.match import Transition
+from swarm.policy import Memory
+
+
+@dataclass(frozen=True)
+class Windows(Batch):
+    """Runs of consecutive steps. Every tensor is `[time, window, ...]`."""
+
+    steps: Transition
+    memories: Memory  # one time only: what the policy had at the first step
+    notes: dict[str, Tensor] = field(default_factory=dict)  # what a learner adds to each step
+
+    @classmethod
+    def of(cls, trajectory: Trajectory, policy: NeuralPolicy, state: bool) -> Self:
+        """With zeros for all that belongs to dead agents, and the global state only on request."""
+        steps, memory = trajectory.steps, trajectory.memory
+        view, reached = (_cleaned(side, state) for side in (steps.view, steps.reached))
+        action, reward = (living(x, view.alive) for x in (steps.action, steps.reward))
+        memory = policy.network.blank_memory(view.step.shape[1]) if memory is None else memory
+        steps = Transition(view, action, reward, steps.terminated, steps.truncated, reached)
+        return cls(steps, None if memory is None else memory[None])
+
+    @property
+    def memory(self) -> Memory:
+        return None if self.memories is None else self.memories[0]
+
+    def noting(self, **notes: Tensor) -> Self:
+        return replace(self, notes=self.notes | notes)
+
+
+class Scales(Stateful):
+    """Standardises states, and divides rewards by their root mean square.
+
+    Rewards keep their sign: a shift would change how much an early ending is worth.
+    """
+
+    saved = ("states", "rewards")
+
+    def __init__(self, state_size: int, scale_rewards: bool) -> None:
+        self.states, self.rewards = Normaliser.blank(state_size), Normaliser.blank(1)
+        self.scale_rewards = scale_rewards
+
+    def see(self, steps: Transition, policy: NeuralPolicy) -> NeuralPolicy:
+        """Count these steps in, here and in the policy's own normaliser."""
+        view = steps.view
+        self.rewards = self.rewards.including(moments(steps.reward[..., None], view.alive))
+        if view.state.shape[-1]:
+            self.states = self.states.including(moments(view.state, view.alive.any(-1)))
+        return policy.having_seen(moments(view.observation, view.alive))
+
+    def __call__(self, windows: Windows, policy: NeuralPolicy) -> Windows:
+        def scaled(view: View) -> View:
+            observation = policy.normaliser(view.observation)
+            return replace(view, observation=observation, state=self.states(view.state))
+
+        steps = windows.steps
+        steps = replace(steps, view=scaled(steps.view), reached=scaled(steps.reached))
+        return replace(windows, steps=replace(steps, reward=steps.reward / self.reward_unit))
+
+    @property
+    def reward_unit(self) -> float:
+        count, _, squares = self.rewards.moments[:, 0].tolist()
+        return float((squares / count) ** 0.5) if self.scale_rewards and squares else 1.0
+
+
+def living(values: Tensor, alive: Tensor) -> Tensor:
+    """`values [..., agent]` or `[..., agent, feature]`, with zeros for the dead."""
+    return values.where(alive if values.dim() == alive.dim() else alive[..., None], 0)
+
+
+def specimen(arena: Arena, policy: NeuralPolicy, steps: int) -> Trajectory:
+    """One world's trajectory with the shapes that `collect` will give. It takes no step."""
+    views = arena.match.env.reset(torch.zeros(1, dtype=torch.int64))
+
+    def standing(team: str, action: Tensor) -> Transition:
+        view, never = replace(views[team], world=None), torch.tensor([False])
+        return Transition(view, action, torch.zeros(view.alive.shape), never, never, view)
+
+    actions, _ = arena.match.act(policy, views, {})
+    sides = {team: standing(team, action) for team, action in actions.items()}
+    return Trajectory(stack([replace(sides.pop(arena.match.team), others=sides)] * steps), None)
+
+
+def _cleaned(view: View, state: bool) -> View:
+    dead = ~view.alive[..., None]
+    return replace(
+        view,
+        observation=living(view.observation, view.alive),
+        state=view.state if state else view.state[..., :0],
+        legal=view.legal | dead,
+        neighbours=view.neighbours.masked_fill(dead, -1),
+    )
