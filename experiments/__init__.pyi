@@ -1,0 +1,3 @@
+from .evaluation import evaluate as evaluate
+from .training import resume as resume
+from .training import train as train

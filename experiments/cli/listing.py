@@ -1,0 +1,80 @@
+"""The command that shows what there is."""
+
+import inspect
+import json
+from collections.abc import Iterable, Sequence
+from typing import Annotated, Any
+
+import typer
+from rich.console import Console
+from rich.table import Table
+
+from swarm.errors import choose
+from swarm.experiments.cli import flags
+from swarm.plugins import is_plugin, load_class
+
+app = typer.Typer()
+
+_LIMITS = {"ge": ">=", "gt": ">", "le": "<=", "lt": "<"}
+
+
+@app.command("list")
+def show(
+    name: Annotated[str | None, typer.Argument(help="A scenario or learner.")] = None,
+    as_json: flags.Json = False,
+) -> None:
+    """Show the scenarios and learners, or the options of one."""
+    from swarm.learners.catalog import LEARNERS
+    from swarm.scenarios.catalog import SCENARIOS
+
+    if name:
+        known: dict[str, type] = {**SCENARIOS, **LEARNERS}
+        if is_plugin(name):
+            known = {name: load_class(name, object)}
+        name = choose(name, known, "scenario or learner")
+        _show_options(name, known[name], as_json)
+        return
+    scenarios = [_entry(*named) for named in SCENARIOS.items()]
+    learners = [_entry(*named) for named in LEARNERS.items()]
+    if as_json:
+        typer.echo(json.dumps({"scenarios": scenarios, "learners": learners}))
+        return
+    _table(("Scenario", ""), [(entry["name"], entry["about"]) for entry in scenarios])
+    _table(("Learner", "Family", ""), [(e["name"], e["family"], e["about"]) for e in learners])
+    typer.echo("`swarm list NAME` shows the options of one.")
+
+
+def _entry(name: str, cls: type) -> dict[str, Any]:
+    entry = {"name": name, "about": (inspect.getdoc(cls) or "").partition("\n")[0]}
+    return entry | ({"family": cls.family} if hasattr(cls, "family") else {})
+
+
+def _show_options(name: str, cls: type, as_json: bool) -> None:
+    from swarm.options import describe
+
+    entry = _entry(name, cls) | {"options": describe(cls)}
+    if as_json:
+        typer.echo(json.dumps(entry, default=str))
+        return
+    prefix = "learner" if "family" in entry else "scenario"
+    typer.echo(f"{name}: {entry['about']}\n")
+    rows = [(f"{prefix}.{o['name']}", _typed(o["default"]), _meaning(o)) for o in entry["options"]]
+    _table(("--set", "Default", "Meaning"), rows)
+
+
+def _typed(value: object) -> str:
+    return ",".join(map(str, value)) if isinstance(value, tuple) else str(value).lower()
+
+
+def _meaning(option: dict[str, Any]) -> str:
+    limits = [f"{_LIMITS[kind]} {bound:,.10g}" for kind, bound in option["limits"].items()]
+    allowed = ", ".join(map(str, option["choices"] or limits))
+    return f"{option['about']} ({allowed})" if allowed else str(option["about"])
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    table = Table(*header, box=None, pad_edge=False)
+    table.columns[0].no_wrap = True
+    for row in rows:
+        table.add_row(*row)
+    Console(markup=False, highlight=False).print(table, "")

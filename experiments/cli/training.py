@@ -1,0 +1,113 @@
+"""The commands that train and score one team."""
+
+import json
+import shlex
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from swarm import experiments
+from swarm.experiments.cli import flags
+from swarm.experiments.config import assignments
+
+app = typer.Typer()
+
+
+@app.command()
+def train(
+    scenario: Annotated[
+        str | None, typer.Argument(help="A name, my_task.py:MyTask, pettingzoo:MODULE or gym:ID.")
+    ] = None,
+    learner: Annotated[
+        str | None, typer.Argument(help="A name, or my_learner.py:MyLearner.")
+    ] = None,
+    steps: flags.Steps = None,
+    seconds: flags.Seconds = None,
+    seed: flags.Seed = None,
+    out: flags.Out = None,
+    options: flags.Set = None,
+    config: flags.Config = None,
+    control: flags.Control = None,
+    sharing: flags.Sharing = None,
+    actions: flags.Actions = None,
+    team: flags.Team = None,
+    opponent: flags.Opponent = None,
+    init: flags.Init = None,
+    engine: flags.Engine = None,
+) -> None:
+    """Train a team, for 60 seconds unless given a budget."""
+    run = experiments.train(
+        scenario,
+        learner,
+        steps=steps,
+        seconds=seconds,
+        seed=seed,
+        out=out,
+        options=assignments(options, "--set"),
+        config=config,
+        control=control,
+        sharing=sharing,
+        actions=actions,
+        team=team,
+        opponents=assignments(opponent, "--opponent"),
+        init=init,
+        engine=engine,
+    )
+    _conclude(run)
+
+
+@app.command()
+def resume(
+    run: Annotated[str, typer.Argument(help="A run folder.")],
+    steps: flags.Steps = None,
+    seconds: flags.Seconds = None,
+) -> None:
+    """Go on with a run, to its planned budget or to a new total."""
+    _conclude(experiments.resume(run, steps=steps, seconds=seconds))
+
+
+@app.command("eval")
+def evaluate(
+    subject: Annotated[str, typer.Argument(metavar="RUN|SCENARIO")],
+    policy: flags.Policy = None,
+    episodes: flags.Episodes = None,
+    seed: flags.Seed = None,
+    options: flags.Set = None,
+    engine: flags.Engine = None,
+    team: flags.Team = None,
+    opponent: flags.Opponent = None,
+    mute: Annotated[bool, typer.Option("--mute", help="Silence the radio.")] = False,
+    as_json: flags.Json = False,
+) -> None:
+    """Score a run, or a scenario's policy, on held-out episodes."""
+    result = experiments.evaluate(
+        subject,
+        policy,
+        episodes=episodes,
+        seed=seed or 0,
+        options=assignments(options, "--set"),
+        engine=engine,
+        team=team,
+        opponents=assignments(opponent, "--opponent"),
+        mute=mute,
+    )
+    typer.echo(json.dumps(result) if as_json else _aligned(result))
+
+
+def _conclude(path: Path) -> None:
+    from swarm.experiments.runs import Run
+
+    last = Run(path).metrics()[-1]
+    shown = ("steps", "seconds", "return", "success", "score")
+    typer.echo(_aligned({name: last[name] for name in shown if name in last}))
+    typer.echo(f"Watch the team with: swarm watch {shlex.quote(str(path))}")
+
+
+def _aligned(figures: Mapping[str, Any]) -> str:
+    width = max(map(len, figures))
+    return "\n".join(
+        f"{name:{width}}  {value:,}" if isinstance(value, int) else f"{name:{width}}  {value:.3f}"
+        for name, value in figures.items()
+    )

@@ -1,0 +1,108 @@
+"""The state of a run in memory: its learners, their arenas, the budget spent and the curve."""
+
+import math
+import time
+from dataclasses import dataclass, field
+from typing import Any
+
+from swarm.agents.policy import NeuralPolicy
+from swarm.arena import Arena
+from swarm.errors import UsageError
+from swarm.experiments.evaluation import Judge
+from swarm.experiments.plan import Plan
+from swarm.learners.recipe import Learner
+from swarm.match import Match
+from swarm.noise import derive_seed, episode_seeds
+
+
+@dataclass
+class Side:
+    """A team that learns."""
+
+    learner: Learner
+    arena: Arena
+    judge: Judge
+    report: dict[str, float] = field(default_factory=dict)  # from its last improvement
+
+
+class Trainer:
+    """Teams that learn share one budget: the one with the fewest steps improves next."""
+
+    def __init__(self, plan: Plan) -> None:
+        self.settings, self.seconds = plan.settings, 0.0
+        self.rows: list[dict[str, Any]] = []
+        self.sides = {team: _side(plan, team) for team in plan.recipes}
+
+    @property
+    def steps(self) -> int:
+        return sum(side.arena.steps for side in self.sides.values())
+
+    @property
+    def spent(self) -> float:
+        """The share of the budget, which the last improvement may take past 1."""
+        if self.settings.steps:
+            return self.steps / self.settings.steps
+        assert self.settings.seconds
+        return self.seconds / self.settings.seconds
+
+    @property
+    def policies(self) -> list[NeuralPolicy]:
+        return [side.learner.policy for side in self.sides.values()]
+
+    def improve(self) -> None:
+        team, side = min(self.sides.items(), key=lambda entry: entry[1].arena.steps)
+        for name, rival in self.sides.items():
+            if name != team:
+                side.arena.face(name, rival.learner.policy)
+        start, steps = time.process_time(), side.arena.steps
+        side.report = {name: float(v) for name, v in side.learner.improve(side.arena).items()}
+        self.seconds += time.process_time() - start
+        if side.arena.steps == steps:
+            raise UsageError(f"the learner of {team} took no step in the arena during improve()")
+        weights, loss = side.learner.policy.weights, side.report.get("loss", 0.0)
+        if not (math.isfinite(loss) and weights.isfinite().all()):
+            raise UsageError(
+                f"the learner of {team} reached NaN or infinity at step {self.steps:,}; the last "
+                "good checkpoint is kept. Try a lower learning rate, and check the rewards"
+            )
+
+    def record(self) -> None:
+        """Add a point to each team's curve. This is outside the budget."""
+        for team, side in self.sides.items():
+            scored = side.judge(side.learner.policy)
+            spent = {"steps": self.steps, "seconds": round(self.seconds, 3)}
+            self.rows.append({"team": team} | _finite(scored | spent))
+            self.rows[-1]["learner"] = _finite(side.report)
+
+    def state_dict(self) -> dict[str, Any]:
+        sides = {
+            team: {
+                "learner": side.learner.state_dict(),
+                "arena": side.arena.state_dict(),
+                "report": side.report,
+            }
+            for team, side in self.sides.items()
+        }
+        return {"seconds": self.seconds, "rows": self.rows, "sides": sides}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.seconds, self.rows = state["seconds"], state["rows"]
+        for team, side in self.sides.items():
+            side.learner.load_state_dict(state["sides"][team]["learner"])
+            side.arena.load_state_dict(state["sides"][team]["arena"])
+            side.report = state["sides"][team]["report"]
+
+
+def _side(plan: Plan, team: str) -> Side:
+    recipe, seed = plan.recipes[team], derive_seed(plan.settings.seed, team)
+    arena = Arena(Match(plan.task, team, dict(plan.policies)), seed)
+    start = plan.borrowed.get(team) or recipe.new_policy(arena.spec, seed)
+    assert plan.settings.episodes
+    # The same seeds for every run, so that curves differ by their policies alone.
+    judge = Judge(plan.task, team, episode_seeds(plan.settings.episodes, "curve"))
+    return Side(recipe.build(arena, start), arena, judge)
+
+
+def _finite(figures: dict[str, float]) -> dict[str, float]:
+    """JSON has no NaN."""
+    return {name: value for name, value in figures.items() if math.isfinite(value)}

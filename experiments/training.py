@@ -1,0 +1,115 @@
+"""Training into a run folder, and going on from one."""
+
+import logging
+import shlex
+import time
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from swarm.experiments.config import merge, read_toml
+from swarm.experiments.interruption import deferred_signals, stop
+from swarm.experiments.plan import Plan, make_plan
+from swarm.experiments.progress import progress_bar
+from swarm.experiments.runs import Run, check_unused, new_folder
+from swarm.experiments.settings import Settings
+from swarm.experiments.threads import one_thread
+from swarm.experiments.trainer import Trainer
+
+CURVE_POINTS = 20  # after the one at step 0, evenly over the budget
+SECONDS_BETWEEN_CHECKPOINTS = 30
+
+
+def train(
+    scenario: str | None = None,
+    learner: str | None = None,
+    *,
+    steps: int | str | None = None,
+    seconds: float | None = None,
+    seed: int | None = None,
+    out: str | Path | None = None,
+    options: Mapping[str, Any] | None = None,
+    config: str | Path | None = None,
+    control: str | None = None,
+    sharing: str | None = None,
+    actions: str | None = None,
+    team: str | None = None,
+    opponents: Mapping[str, str | Path] | None = None,
+    init: str | Path | None = None,
+    engine: str | None = None,
+    progress: bool = True,
+) -> Path:
+    """Train a team, and return its run folder.
+
+    The arguments are the flags of `swarm train`; `options` is `--set`, as in
+    `{"scenario.obstacles": 2}`. They override `config`, a TOML file.
+    """
+    arguments = {
+        **{"scenario": scenario, "learner": learner, "team": team, "opponent": opponents or {}},
+        **{"steps": steps, "seconds": seconds, "seed": seed, "engine": engine},
+        **{"control": control, "sharing": sharing, "actions": actions, "init": init and str(init)},
+    }
+    flat = merge(read_toml(Path(config)) if config else {}, options or {}, arguments)
+    return start(make_plan(Settings.parse(flat)), Path(out).expanduser() if out else None, progress)
+
+
+def resume(
+    run: str | Path,
+    *,
+    steps: int | str | None = None,
+    seconds: float | None = None,
+    progress: bool = True,
+) -> Path:
+    """Go on with a run, to its planned budget or to a new total."""
+    stored = Run.open(run)
+    with one_thread(), stored.locked():
+        before = stored.settings
+        wanted = Settings.parse(merge(before.table(), {"steps": steps, "seconds": seconds}))
+        trainer = Trainer(make_plan(wanted, stored.borrowed()))
+        if checkpoint := stored.checkpoint():
+            trainer.load_state_dict(checkpoint)
+        if wanted != before and trainer.spent < 1:
+            stored.write_settings(replace(before, steps=wanted.steps, seconds=wanted.seconds))
+        _spend_budget(trainer, stored, progress)
+    return stored.path
+
+
+def start(plan: Plan, out: Path | None, progress: bool) -> Path:
+    settings = plan.settings
+    if out:
+        check_unused(out)
+    with one_thread():
+        trainer = Trainer(plan)  # a learner may refuse, and should leave no folder behind
+        run = Run(out or new_folder(settings.scenario.name, settings.learner.name, settings.seed))
+        with run.locked():
+            check_unused(run.path)
+            run.borrow(plan.borrowed)
+            run.write_settings(settings)
+            _spend_budget(trainer, run, progress)
+    return run.path
+
+
+def _spend_budget(trainer: Trainer, run: Run, progress: bool) -> None:
+    with progress_bar(trainer, shown=progress) as show, deferred_signals() as interruption:
+        if not trainer.rows:
+            trainer.record()
+            run.write_checkpoint(trainer.state_dict())
+        run.publish(trainer.policies, trainer.rows)
+        saved = time.monotonic()
+        while trainer.spent < 1 and not interruption:
+            point = int(trainer.spent * CURVE_POINTS)
+            trainer.improve()
+            if int(trainer.spent * CURVE_POINTS) > point:
+                trainer.record()
+                run.publish(trainer.policies, trainer.rows)
+            overdue = time.monotonic() - saved > SECONDS_BETWEEN_CHECKPOINTS
+            if overdue and trainer.spent < 1:
+                run.write_checkpoint(trainer.state_dict())
+                saved = time.monotonic()
+            show()
+        run.write_checkpoint(trainer.state_dict())
+    if trainer.spent < 1:
+        command = f"swarm resume {shlex.quote(str(run.path))}"
+        logging.getLogger("swarm").warning(f"Saved at step {trainer.steps:,}. Go on: {command}")
+        stop(interruption[0])
