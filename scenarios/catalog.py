@@ -29,6 +29,10 @@ class Task:
         """The same task under its proper name, with every option spelled out."""
         return replace(self, name=proper_name(self.name), options=asdict(self._scenario()))
 
+    def for_actions(self, kind: str) -> Self:
+        """The form of the task that takes this kind of actions. A Scenario takes both."""
+        return self
+
     def __call__(self, worlds: int = 1, seed: int = 0) -> Env:
         return Simulation(
             self._scenario(), worlds=worlds, seed=seed, engine=self.engine, radio=self.radio
