@@ -1,3 +1,4 @@
 from .evaluation import evaluate as evaluate
 from .training import resume as resume
 from .training import train as train
+from .watching import watch as watch

@@ -14,6 +14,7 @@ from swarm.experiments.plan import Plan, make_plan
 from swarm.experiments.progress import progress_bar
 from swarm.experiments.runs import Run, check_unused, new_folder
 from swarm.experiments.settings import Settings
+from swarm.experiments.spectator import open_viewer
 from swarm.experiments.threads import one_thread
 from swarm.experiments.trainer import Trainer
 
@@ -38,6 +39,7 @@ def train(
     opponents: Mapping[str, str | Path] | None = None,
     init: str | Path | None = None,
     engine: str | None = None,
+    watch: bool = False,
     progress: bool = True,
 ) -> Path:
     """Train a team, and return its run folder.
@@ -51,7 +53,8 @@ def train(
         **{"control": control, "sharing": sharing, "actions": actions, "init": init and str(init)},
     }
     flat = merge(read_toml(Path(config)) if config else {}, options or {}, arguments)
-    return start(make_plan(Settings.parse(flat)), Path(out).expanduser() if out else None, progress)
+    folder = Path(out).expanduser() if out else None
+    return start(make_plan(Settings.parse(flat)), folder, progress, watch)
 
 
 def resume(
@@ -75,7 +78,7 @@ def resume(
     return stored.path
 
 
-def start(plan: Plan, out: Path | None, progress: bool) -> Path:
+def start(plan: Plan, out: Path | None, progress: bool, watch: bool = False) -> Path:
     settings = plan.settings
     if out:
         check_unused(out)
@@ -86,6 +89,8 @@ def start(plan: Plan, out: Path | None, progress: bool) -> Path:
             check_unused(run.path)
             run.borrow(plan.borrowed)
             run.write_settings(settings)
+            if watch:
+                open_viewer(run.path)
             _spend_budget(trainer, run, progress)
     return run.path
 

@@ -1,22 +1,8 @@
 """The window on the desktop. Frames are painted without it, so recordings need no display."""
 
-import os
-import sys
-
 import pygame
 
 from swarm.viz.raster import Pixels
-
-
-def has_display() -> bool:
-    """Whether a window would be seen."""
-    if sys.platform == "linux" and not (os.getenv("DISPLAY") or os.getenv("WAYLAND_DISPLAY")):
-        return False  # asking SDL would make libwayland print an error
-    try:
-        pygame.display.init()
-    except pygame.error:
-        return False
-    return pygame.display.get_driver() not in ("offscreen", "dummy")
 
 
 class Display:

@@ -7,6 +7,8 @@ import torch
 from torch import Tensor
 
 from swarm.bodies import Body
+from swarm.scenario import Scenario
+from swarm.world import World
 
 STEERING = 0.35  # of the top wheel speed: at full speed a small robot spins too fast to aim
 
@@ -21,7 +23,8 @@ class Keys:
 
 def commands(body: Body, keys: Keys, heading: float) -> list[float]:
     """A robot that turns is steered like a car; any other goes where the arrows point."""
-    kind = body.drive.kind if body.drive else "none"
+    assert body.drive
+    kind = body.drive.kind
     if kind == "differential":
         turn = STEERING * keys.right
         motion = [min(max(keys.up + side * turn, -1), 1) for side in (1, -1)]
@@ -32,6 +35,19 @@ def commands(body: Body, keys: Keys, heading: float) -> list[float]:
         motion = [cos * keys.right + sin * keys.up, cos * keys.up - sin * keys.right]
     switches = [keys.signal] * bool(body.signal) + [keys.grip] * body.gripper
     return motion + [1.0 if on else -1.0 for on in switches]
+
+
+def best_motion(scenario: Scenario, world: World, index: int, keys: Keys) -> list[float]:
+    """For a task with physics of its own: try each motion, and take the one that best follows the
+    arrows. With no arrow down that is the first.
+    """
+    motions = torch.tensor(world.stage.bodies[index].controls.motions)
+    trials = world[torch.zeros(len(motions), dtype=torch.long)]
+    trials.command[:, index, : motions.shape[1]] = motions  # indexing made a copy
+    moved = scenario.move(trials)
+    bound_for = moved.pose[:, index, :2] + world.stage.dt * moved.velocity[:, index, :2]
+    gains = bound_for @ torch.tensor([keys.right, keys.up], dtype=bound_for.dtype)
+    return motions[gains.argmax()].tolist()
 
 
 def overrule(action: Tensor, agent: int, body: Body, wish: list[float]) -> Tensor:

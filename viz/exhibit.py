@@ -17,5 +17,6 @@ class Exhibit:
     task: str
     note: str = ""
     curve: tuple[tuple[float, float], ...] = ()  # (steps, return) at each evaluation
+    origin: str = ""  # the run folder or the name that the policy came from
     # While it may still be training: gives its successor, or None if there is none yet.
     newer: Callable[[], "Exhibit | None"] | None = None

@@ -14,6 +14,7 @@ from swarm.viz.sandbox import Sandbox
 from swarm.viz.sensing import draw_sensors
 from swarm.viz.snapshot import Snapshot
 
+BEADS = 4  # a message shows by its first few numbers
 FIELD_SAMPLES = 56
 # Ten shades for 256 levels, each running into the next over three levels to soften its edge.
 BANDS = [round(255 / 9 * min(v // 26 + max(v % 26 - 23, 0) / 3, 9)) for v in range(256)]
@@ -60,17 +61,17 @@ def draw_radio(canvas: Canvas, lens: Lens, sandbox: Sandbox, now: Snapshot) -> N
     start, end = (lens.pixels(now.position[first + agent]) for agent in (sender, hearer))
     canvas.lines(start, end, 1.2, ACCENT, 0.3)
 
-    read, memory = getattr(sandbox.exhibit.policy, "messages", None), sandbox.memories.get(team)
-    messages = read(memory) if read and memory is not None else None
+    read = getattr(sandbox.exhibit.policy, "messages", None)
+    messages = read(sandbox.views[team], sandbox.memories.get(team)) if read else None
     if messages is None:
         return
-    said = messages[0, :, :4].numpy()[sender]  # [link, component]
+    said = messages[0, :, :BEADS].numpy(force=True)[sender]  # [link, component]
     radius = min(max(0.2 * lens.scale * sandbox.scene.reach[first], 1), 3.5)
     along = (end - start) / np.linalg.norm(end - start, axis=-1, keepdims=True).clip(1e-9)
     head = start + (0.25 + 0.5 * sandbox.share) * (end - start) + radius * along[:, ::-1] * (1, -1)
     beads = head[:, None] - 2.3 * radius * np.arange(said.shape[1])[:, None] * along[:, None]
     hues = np.where(said[..., None] > 0, LIGHT, ACCENT)
-    canvas.discs(beads, radius, hues, 0.2 + 0.8 * np.abs(said).clip(0, 1))
+    canvas.discs(beads, radius, hues, 0.25 + 0.75 * np.tanh(2 * np.abs(said)))
 
 
 def draw_selection(canvas: Canvas, lens: Lens, sandbox: Sandbox, now: Snapshot) -> None:

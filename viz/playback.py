@@ -1,5 +1,7 @@
 """One episode, played against a clock."""
 
+from dataclasses import replace
+
 import torch
 from torch import Tensor
 
@@ -55,7 +57,10 @@ class Playback:
     def follow(self) -> None:
         """Take over the newest policies of a run that is still training."""
         if self.exhibit.newer and (newer := self.exhibit.newer()):
-            self.exhibit, self.match.opponents = newer, newer.match.opponents
+            self.exhibit = replace(
+                self.exhibit, policy=newer.policy, note=newer.note, curve=newer.curve
+            )
+            self.match.opponents = newer.match.opponents
 
     def _decide(self) -> dict[str, Tensor]:
         actions, self.memories = self.match.act(self.exhibit.policy, self.views, self.memories)

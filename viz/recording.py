@@ -16,21 +16,23 @@ RATES = {".gif": 20, ".mp4": 30}  # a GIF's delays are whole hundredths of a sec
 SIDES = {".gif": 420, ".mp4": 640}
 
 
-def check_destination(path: Path) -> None:
+def destination(name: str | Path) -> Path:
+    path = Path(name).expanduser()
     if path.suffix.lower() not in RATES:
-        raise UsageError(f"cannot record to {path}: the name must end in .gif or .mp4")
+        raise UsageError(f"cannot record to {str(name)!r}: the name must end in .gif or .mp4")
     if path.is_dir():
         raise UsageError(f"cannot record to {path}: it is a folder")
+    return path
 
 
 def record(
-    screen: Screen, path: Path, *, episodes: int, duration: float, speed: float,
+    screen: Screen, path: Path, episodes: int, duration: float, speed: float,
     size: tuple[int, int] | None,
 ) -> None:  # fmt: skip
     """Write `episodes` episodes, or their first `duration` seconds of film."""
-    check_destination(path)
     kind = path.suffix.lower()
-    size, rate = size or screen.natural_size(SIDES[kind]), RATES[kind]
+    (width, height), rate = size or screen.natural_size(SIDES[kind]), RATES[kind]
+    size = width - width % 2, height - height % 2  # as video codecs need
     frames = _frames(screen, size, rate, episodes, speed)
     frames = itertools.islice(frames, max(round(duration * rate), 1))
     try:

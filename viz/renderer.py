@@ -4,7 +4,8 @@ from swarm.errors import UsageError, choose
 from swarm.scenario import Scenario
 from swarm.viz.camera import Camera
 from swarm.viz.canvas import Canvas
-from swarm.viz.display import Display, has_display
+from swarm.viz.desktop import has_display
+from swarm.viz.display import Display
 from swarm.viz.raster import Pixels
 from swarm.viz.scene import Scene
 from swarm.viz.snapshot import Snapshot

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from swarm.simulation import Simulation
-from swarm.viz.driving import Keys, commands, overrule
+from swarm.viz.driving import Keys, best_motion, commands, overrule
 from swarm.viz.exhibit import Exhibit
 from swarm.viz.playback import Playback
 from swarm.viz.raster import Floats
@@ -94,7 +94,10 @@ class Sandbox(Playback):
             drivers.setdefault(self.selected, self.keys)
         for index, keys in drivers.items():
             body, (team, agent) = self.env.stage.bodies[index], self.seat(index)
-            wish = commands(body, keys, float(self.env.world.pose[0, index, 2]))
+            if body.drive:
+                wish = commands(body, keys, float(self.env.world.pose[0, index, 2]))
+            else:
+                wish = best_motion(self.env.scenario, self.env.world, index, keys)
             actions[team] = overrule(actions[team], agent, body, wish)
         return actions
 

@@ -32,8 +32,6 @@ class Tile(NamedTuple):
 
 class Screen:
     def __init__(self, exhibits: Sequence[Exhibit], seed: int, overlays: Iterable[str]) -> None:
-        if len(exhibits) > MOST_TILES:
-            raise UsageError(f"at most {MOST_TILES} teams fit side by side, not {len(exhibits)}")
         self.overlays = {choose(name, OVERLAYS, "overlay") for name in overlays}
         self.playbacks = [_playback(exhibit) for exhibit in exhibits]
         self.sandboxes = [each for each in self.playbacks if isinstance(each, Sandbox)]

@@ -18,7 +18,7 @@ class Window:
     """Plays episode after episode until it is closed."""
 
     def __init__(
-        self, screen: Screen, *, speed: float = 1, play: bool = False,
+        self, screen: Screen, speed: float = 1, play: bool = False,
         size: tuple[int, int] | None = None,
     ) -> None:  # fmt: skip
         exhibits = [playback.exhibit for playback in screen.playbacks]

@@ -36,6 +36,7 @@ def train(
     opponent: flags.Opponent = None,
     init: flags.Init = None,
     engine: flags.Engine = None,
+    watch: Annotated[bool, typer.Option("--watch", help="Show the team as it learns.")] = False,
 ) -> None:
     """Train a team, for 60 seconds unless given a budget."""
     run = experiments.train(
@@ -54,6 +55,7 @@ def train(
         opponents=assignments(opponent, "--opponent"),
         init=init,
         engine=engine,
+        watch=watch,
     )
     _conclude(run)
 

@@ -1,5 +1,66 @@
 """The command that shows teams at play."""
 
+import re
+from typing import Annotated
+
 import typer
+from typer import Option
+
+from swarm import experiments
+from swarm.errors import UsageError, plain
+from swarm.experiments.cli import flags
+from swarm.experiments.config import assignments
 
 app = typer.Typer()
+
+
+@app.command()
+def watch(
+    sources: Annotated[list[str], typer.Argument(metavar="RUN...|COMPARISON|SCENARIO")],
+    policy: Annotated[
+        list[str] | None,
+        Option(metavar="P", help="random, scripted, another name or a run; repeat for more tiles."),
+    ] = None,
+    options: flags.Set = None,
+    play: Annotated[bool, Option("--play", help="Drive a robot with the arrow keys.")] = False,
+    record: Annotated[
+        str | None, Option(metavar="FILE.gif|FILE.mp4", help="Write a film; needs no display.")
+    ] = None,
+    seed: flags.Seed = None,
+    team: flags.Team = None,
+    opponent: flags.Opponent = None,
+    engine: flags.Engine = None,
+    overlays: Annotated[
+        str, Option(metavar="A,B", help="Any of trails, field, sensors and radio, or none.")
+    ] = "trails",
+    speed: Annotated[float, Option(metavar="X", help="Against real time.")] = 1,
+    size: Annotated[str | None, Option(metavar="WxH", help="In pixels, such as 800x600.")] = None,
+    episodes: Annotated[int, Option(metavar="N", help="Episodes in a recording.")] = 1,
+    duration: Annotated[float, Option(metavar="S", help="The most seconds of a recording.")] = 300,
+) -> None:
+    """Show teams in a window, side by side on one seed, or record them. H lists the keys."""
+    experiments.watch(
+        *sources,
+        policy=policy or None,
+        record=record,
+        seed=seed or 0,
+        play=play,
+        options=assignments(options, "--set"),
+        engine=engine,
+        team=team,
+        opponents=assignments(opponent, "--opponent"),
+        overlays=[name for name in re.findall(r"[^\s,]+", overlays) if plain(name) != "none"],
+        episodes=episodes,
+        duration=duration,
+        speed=speed,
+        size=None if size is None else _pixels(size),
+    )
+    if record:
+        typer.echo(f"Recorded {record}")
+
+
+def _pixels(size: str) -> tuple[int, int]:
+    match = re.fullmatch(r"\s*(\d{1,9})\s*[xX,*\N{MULTIPLICATION SIGN}]\s*(\d{1,9})\s*", size)
+    if not match:
+        raise UsageError(f"--size takes a width and a height such as 800x600, not {size!r}")
+    return int(match[1]), int(match[2])

@@ -1,0 +1,5 @@
+import sys
+
+from swarm.experiments.cli import main
+
+sys.exit(main())

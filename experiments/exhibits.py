@@ -1,0 +1,117 @@
+"""From run folders and names to what the viewer shows."""
+
+import contextlib
+import time
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from swarm.errors import UsageError, plain
+from swarm.experiments.lineup import Who, default_name, is_path, line_up
+from swarm.experiments.runs import Run, is_run
+from swarm.scenarios.catalog import SCENARIOS
+from swarm.viz.charts import short
+from swarm.viz.exhibit import Exhibit
+
+FIRST_POLICY_WITHIN = 120  # seconds from a run's start; a run that has none by then has died
+
+
+def subjects(source: str | Path) -> list[str | Path]:
+    """A comparison's folder, or a part of it, stands for each variant's first seed."""
+    folder = Path(source).expanduser()
+    if not (is_path(source, known=SCENARIOS) and folder.is_dir()):
+        return [source]
+    for pattern in ("runs/*/*/seed-*", "*/*/seed-*", "*/seed-*", "seed-*"):
+        runs = sorted(filter(is_run, folder.glob(pattern)), key=lambda p: (len(p.name), p.name))
+        if runs:
+            return [*sorted({run.parent: run for run in reversed(runs)}.values())]
+    return [source]
+
+
+def exhibit(subject: str | Path, policy: Who | None, **changes: Any) -> Exhibit:
+    """A run as it stands, or a scenario under a policy. `changes` are those of `line_up`."""
+    if is_run(subject) and is_path(subject, known=SCENARIOS):
+        run = Run.open(subject)
+        _await_first_policy(run)
+        if policy is None:
+            return _following(run, lambda: _of_run(run, changes))
+    lineup = line_up(subject, policy, as_trained=True, **changes)
+    match = lineup.match
+    label = _name(policy or default_name(match.env, lineup.team))
+    return Exhibit(match, lineup.policy, label, _bare(lineup.task.name), origin=str(policy or ""))
+
+
+def told_apart(exhibits: Sequence[Exhibit]) -> list[Exhibit]:
+    """Where two tiles of a task have one label, their folders' names say more."""
+    counts = Counter((each.task, each.label) for each in exhibits)
+    return [
+        replace(each, label=Path(each.origin).absolute().name)
+        if counts[each.task, each.label] > 1 and each.origin
+        else each
+        for each in exhibits
+    ]
+
+
+def _of_run(run: Run, changes: dict[str, Any]) -> Exhibit:
+    settings, label, policy = run.settings, _name(run.path), None
+    rivals = {plain(team): team for team in settings.opponents}
+    team = rivals.get(plain(changes.get("team") or ""), settings.team)
+    if team != settings.team:
+        who = settings.opponents[team].name
+        policy = (run.borrowed() | run.policies()).get(team) or who
+        label = f"{_bare(Path(who).name)} vs {label}"
+    lineup = line_up(run.path, policy, as_trained=True, **changes)
+    curve = tuple((row["steps"], row["return"]) for row in run.metrics(team) if "return" in row)
+    steps, spent = _progress(run)
+    note = f"{short(steps)} steps" + (f", {spent:.0%} trained" if spent < 1 else " of training")
+    task = _bare(lineup.task.name)
+    return Exhibit(lineup.match, lineup.policy, label, task, note, curve, origin=str(run.path))
+
+
+def _following(run: Run, load: Callable[[], Exhibit]) -> Exhibit:
+    """The viewer only reads the folder, so it cannot disturb the training."""
+
+    def newer() -> Exhibit | None:
+        nonlocal seen
+        with contextlib.suppress(UsageError, OSError):  # a deleted run plays on as it was
+            if (progress := _progress(run)) != seen:
+                seen = progress
+                return load()
+        return None
+
+    seen = _progress(run)
+    return replace(load(), newer=newer if seen[1] < 1 else None)
+
+
+def _progress(run: Run) -> tuple[int, float]:
+    """The steps behind the newest policy, and the share of the budget that they took."""
+    settings, last = run.settings, (run.metrics() or [{"steps": 0, "seconds": 0}])[-1]
+    if settings.steps:
+        return last["steps"], last["steps"] / settings.steps
+    assert settings.seconds
+    return last["steps"], (last["seconds"] + 0.001) / settings.seconds  # they are stored rounded
+
+
+def _await_first_policy(run: Run) -> None:
+    deadline = (run.path / "config.toml").stat().st_mtime + FIRST_POLICY_WITHIN
+    while run.settings and not any(run.path.glob("policies/*.safetensors")):
+        if time.time() > deadline:
+            return
+        time.sleep(0.2)
+
+
+def _name(who: Who) -> str:
+    if not isinstance(who, str | Path):
+        return "policy"
+    if not is_run(who):
+        return Path(who).name
+    folder = Path(who).expanduser().absolute()
+    in_comparison = folder.name.startswith("seed-") and folder.parents[:3][-1].name == "runs"
+    return folder.parent.name if in_comparison else _bare(Run.open(who).settings.learner.name)
+
+
+def _bare(name: str) -> str:
+    """Without its file or library: `MyTask` for `my_task.py:MyTask`."""
+    return name.rpartition(":")[2]
