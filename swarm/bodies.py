@@ -11,25 +11,92 @@ from swarm.errors import UsageError, choose
 Point = tuple[float, float]
 Motions = tuple[tuple[float, ...], ...]
 
+GRAVITY = 9.81
+
+_DIAGONAL = math.sqrt(0.5)
+_MOTIONS: dict[str, Motions] = {
+    # Still, ahead, back; then left and right: a wide bend, a turn on one wheel, a spin.
+    "differential": (
+        (0.0, 0.0), (1.0, 1.0), (-1.0, -1.0),
+        (0.6, 1.0), (1.0, 0.6), (0.0, 1.0), (1.0, 0.0), (-1.0, 1.0), (1.0, -1.0),
+    ),
+    "holonomic": (
+        (0.0, 0.0), (1.0, 0.0), (-1.0, 0.0), (0.0, 1.0), (0.0, -1.0),
+        *itertools.product((_DIAGONAL, -_DIAGONAL), repeat=2),
+    ),
+    "flyer": ((0.0,), (0.1,), (-0.1,), (0.25,), (-0.25,), (0.5,), (-0.5,), (1.0,), (-1.0,)),
+}  # fmt: skip
+
 
 @dataclass(frozen=True)
 class Drive:
-    """Motors. They take two commands in [-1, 1].
+    """Motors. They take commands in [-1, 1].
 
     - differential: left and right wheel speed, as fractions of `speed`;
-    - holonomic: forward and leftward speed, in the robot's own frame; it does not turn.
+    - holonomic: forward and leftward speed, in the robot's own frame; it does not turn;
+    - flyer: one command, a left turn as a fraction of `turn_rate`; it always moves at `speed`.
+
+    A robot has no inertia. Held back, it pushes as a DC motor does, with
+    `force * (commanded speed - actual speed) / speed`.
     """
 
-    kind: Literal["differential", "holonomic"]
+    kind: Literal["differential", "holonomic", "flyer"]
     speed: float
     axle: float = 0.0
     noise: float = 0.0  # each command is scaled by 1 +- up to this, anew each control step
-    force: float = math.inf  # the most that the motors can push with
+    force: float | None = None  # its push when stalled at full command; by default its weight
+    turn_rate: float = 0.0
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "kind", choose(self.kind, _MOTIONS, "kind of drive"))
+        needed = {"differential": ["axle"], "flyer": ["turn_rate"]}.get(self.kind, [])
+        _require_positive(self, f"a {self.kind} drive", "speed", "force", *needed)
 
     @property
     def motions(self) -> Motions:
-        levels = (0.0, 1.0, -1.0)
-        return tuple(itertools.product(levels, levels))
+        """Nine rows of commands for a discrete policy. The first is all zeros."""
+        return _MOTIONS[self.kind]
+
+
+@dataclass(frozen=True)
+class Rays:
+    """Range finders on the rim, pointing outwards at `angles` to the left of the heading."""
+
+    angles: tuple[float, ...]
+    reach: float  # from the rim
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "angles", tuple(self.angles))
+        _require_positive(self, "a ray", "reach")
+
+
+@dataclass(frozen=True)
+class Microphones:
+    """Each hears best towards its angle, and nothing from straight behind it."""
+
+    angles: tuple[float, ...]
+    reach: float  # centre to centre
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "angles", tuple(self.angles))
+        _require_positive(self, "a microphone", "reach")
+
+
+@dataclass(frozen=True)
+class Camera:
+    """A field of view around the heading, cut into equal sectors from right to left."""
+
+    sectors: int
+    reach: float  # from the centre
+    field: float = 2 * math.pi
+
+    def __post_init__(self) -> None:
+        _require_positive(self, "a camera", "sectors", "reach", "field")
+
+    @property
+    def edges(self) -> tuple[float, ...]:
+        """The angles that bound the sectors."""
+        return tuple(self.field * (edge / self.sectors - 0.5) for edge in range(self.sectors + 1))
 
 
 @dataclass(frozen=True)
@@ -44,7 +111,7 @@ class Controls:
 class Body:
     """A disc or a convex polygon. It is an agent if it has a team; its kind is then its role.
 
-    A robot's commands are the drive's two, then the signal's, then the gripper's, if it has them.
+    A robot's commands are the drive's, then the signal's, then the gripper's, if it has them.
     """
 
     kind: str
@@ -62,6 +129,17 @@ class Body:
     gripper: bool = False
     grippable: bool = False
     custom_controls: Controls | None = None  # replaces those that follow from the equipment
+    sensors: tuple[Rays | Camera | Microphones, ...] = ()  # for the viewer to draw
+
+    def __post_init__(self) -> None:
+        _require_positive(self, f"a {self.kind}", "mass")
+        if min(self.radius, self.friction, self.ground_friction) < 0:
+            raise UsageError(f"the radius and friction of a {self.kind} cannot be negative")
+        if self.corners and not _is_convex(self.corners):
+            raise UsageError(
+                f"the corners of a {self.kind} must go anticlockwise around (0, 0), "
+                "and form a convex polygon"
+            )
 
     @property
     def reach(self) -> float:
@@ -117,3 +195,21 @@ class Stage:
             for name, found in (kinds | teams).items()
             if name
         }
+
+
+def _require_positive(part: object, label: str, *fields: str) -> None:
+    for field in fields:
+        value = getattr(part, field)
+        if value is not None and not value > 0:
+            raise UsageError(f"the {field} of {label} must be above 0, not {value}")
+
+
+def _is_convex(corners: tuple[Point, ...]) -> bool:
+    """Whether the origin is left of every edge, and no corner is right of one."""
+    for (ax, ay), (bx, by) in itertools.pairwise((*corners, corners[0])):
+        origin, *others = (
+            (bx - ax) * (y - ay) - (by - ay) * (x - ax) for x, y in ((0, 0), *corners)
+        )
+        if origin <= 0 or min(others) < -1e-9 * origin:
+            return False
+    return True

@@ -4,22 +4,30 @@ A body allocates nothing, returns nothing and uses only `math` and other device 
 a CPU loop and a CUDA launch can share it.
 """
 
+import contextlib
 import functools
 import hashlib
 import inspect
+import logging
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
+import numpy as np
+from numba.core import event
 from numba.extending import register_jitable
 from torch import Tensor
 
 Array: TypeAlias = Any  # a tensor, as a kernel sees it
+Record: TypeAlias = Any  # a row of a structured array, whose fields a kernel reads as attributes
 F = TypeVar("F", bound=Callable[..., Any])
 
+# A bare 0.5 is a float64, and would widen all the arithmetic that it touches.
+ZERO, HALF, ONE, TWO, TINY, FAR = np.float32([0, 0.5, 1, 2, 1e-12, 1e15])
+
 # Without reference counting, passing an array to a device function costs nothing.
-_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
+_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "fastmath": {"contract"}}
 
 
 def device(function: F) -> F:
@@ -27,12 +35,31 @@ def device(function: F) -> F:
     return cast(F, register_jitable(forceinline=True, **_OPTIONS)(function))
 
 
-def launch(body: Callable[..., None], count: int, *arguments: object) -> None:
+def launch(
+    body: Callable[..., None], count: int, *arguments: object, scratch: object = None
+) -> None:
     """Run `body(index, *arguments)` for every index below `count`.
 
-    Tensors must be contiguous, or numba compiles the body again for their layout.
+    Tensors, alone or in a named tuple, must be contiguous, or numba compiles the body again for
+    their layout. `scratch` is working memory, passed last. It carries nothing from one index to
+    the next, so a loop reuses it and a parallel launch would give each thread a copy.
     """
-    _loop(body)(count, *[a.numpy() if isinstance(a, Tensor) else a for a in arguments])
+    extra = () if scratch is None else (scratch,)
+    _loop(body)(count, *map(_as_arrays, arguments), *extra)
+
+
+def record(floats: str = "", indices: str = "", flags: str = "") -> np.dtype[Any]:
+    """The type of a structured array, from the names of its float32, uint32 and bool fields."""
+    groups = ((floats, np.float32), (indices, np.uint32), (flags, np.bool_))
+    return np.dtype([(name, kind) for names, kind in groups for name in names.split()], align=True)
+
+
+def _as_arrays(argument: Any) -> object:
+    if isinstance(argument, Tensor):
+        return argument.numpy()
+    if hasattr(argument, "_fields"):
+        return argument._make(map(_as_arrays, argument))
+    return argument
 
 
 @functools.cache
@@ -47,7 +74,10 @@ def _loop(body: Callable[..., None]) -> Callable[..., None]:
             body(index, *arguments)
 
     loop.__qualname__ = f"{body.__module__}.{body.__name__}"  # a cache file of its own
-    return cast(Callable[..., None], numba.njit(cache=True, nogil=True, **_OPTIONS)(loop))
+    compiled = numba.njit(nogil=True, **_OPTIONS)(loop)
+    with contextlib.suppress(RuntimeError):  # no folder can be written: compile on every run
+        compiled.enable_caching()
+    return cast(Callable[..., None], compiled)
 
 
 def _source_files(function: Callable[..., Any]) -> set[str]:
@@ -55,3 +85,20 @@ def _source_files(function: Callable[..., Any]) -> set[str]:
     callees = (function.__globals__.get(name) for name in function.__code__.co_names)
     nested = (_source_files(callee) for callee in callees if inspect.isfunction(callee))
     return {function.__code__.co_filename}.union(*nested)
+
+
+class _CompileNotice(event.Listener):
+    """Explains the wait, once, when a kernel is not in the disk cache."""
+
+    given = False
+
+    def on_start(self, started: Any) -> None:
+        if not self.given and started.data["dispatcher"].py_func.__module__ == __name__:
+            self.given = True
+            logging.getLogger("swarm").info("Compiling kernels; later runs load them from disk.")
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())

@@ -2,13 +2,40 @@
 
 import math
 from dataclasses import replace
+from typing import NamedTuple
 
-import torch
+import numpy as np
 
-from swarm.bodies import Point
-from swarm.kernel import Array, device, launch
+from swarm.bodies import Point, Stage
+from swarm.errors import UsageError
+from swarm.kernel import ONE, TWO, ZERO, Array, device, launch
 from swarm.noise import draw, purpose_id, stream
+from swarm.scene import Scene, arrange, make_scene, search
+from swarm.shapes import PI, clearance, outlines
 from swarm.world import World
+
+# Discs dropped at random jam when they cover 55% of the ground, and get slow to place before that.
+COVER = 0.4
+ROUNDS = 2000
+
+
+class _Bodies(NamedTuple):
+    pose: Array
+    velocity: Array
+    active: Array
+    grip: Array
+    seed: Array
+    step: Array
+    trying: Array  # active, or waiting for a place
+
+
+class _Request(NamedTuple):
+    start: int
+    stop: int
+    purpose: int
+    region: tuple[float, float, float, float]  # left, bottom, right, top
+    avoided: tuple[int, int]
+    distance: float
 
 
 def scatter(
@@ -19,42 +46,99 @@ def scatter(
     centre: Point = (0.0, 0.0),
     away_from: tuple[str, float] | None = None,
 ) -> World:
-    """With the inactive bodies of a team or kind placed at random, and active.
+    """With the inactive bodies of a team or kind placed at random, at rest and active.
 
     They lie in the rectangle of `size` around `centre` (by default the arena), overlap nothing
-    solid, and keep a distance, centre to centre, from the bodies that `away_from` names.
+    solid, and keep a distance, centre to centre, from the bodies that `away_from` names. Too many
+    are refused at an episode's start; later, a body that finds no room stays inactive.
     """
     stage, span = world.stage, world.stage.span(name)
+    left, bottom, right, top = region = _region(stage, size or stage.size, centre)
+    place = f"in {right - left:g} x {top - bottom:g} m"
+    shapes = outlines(stage)[0][span]
+    taken = math.pi * float(np.square(shapes["reach"]) @ shapes["solid"])
+    if taken:
+        fit = max(int(COVER * (right - left) * (top - bottom) / taken * len(shapes)), 1)
+        if len(shapes) > fit:
+            raise UsageError(f"{len(shapes)} bodies of {name!r} do not fit {place}; {fit} do")
+
     avoided, distance = (stage.span(away_from[0]), away_from[1]) if away_from else (slice(0, 0), 0)
-    pose, active = world.pose.clone(), world.active.clone()
-    launch(
-        _scatter, len(pose), pose, active, world.seed, world.step, purpose_id(name),
-        torch.tensor([body.reach for body in stage.bodies]), span.start, span.stop,
-        *map(float, (*centre, *(size or stage.size), distance)), avoided.start, avoided.stop,
+    changed = {key: getattr(world, key).clone() for key in ("pose", "velocity", "active", "grip")}
+    bodies = _Bodies(**changed, seed=world.seed, step=world.step, trying=world.active.clone())
+    request = _Request(
+        span.start, span.stop, purpose_id(name), tuple(np.float32(region)),
+        (avoided.start, avoided.stop), np.float32(distance),
     )  # fmt: skip
-    return replace(world, pose=pose, active=active)
+    fewest, scene = np.array([len(shapes)]), make_scene(stage, solids=True)
+    launch(_scatter, len(world.seed), bodies, request, fewest, scratch=scene)
+    if fewest[0] < len(shapes):
+        raise UsageError(
+            f"{len(shapes)} bodies of {name!r} do not fit {place} with what is there already; "
+            f"{fewest[0]} do"
+        )
+    return replace(world, **changed)
+
+
+def _region(stage: Stage, size: Point, centre: Point) -> tuple[float, float, float, float]:
+    """The part of a rectangle that is inside the arena."""
+    x, y = (side / 2 if stage.bounded else math.inf for side in stage.size)
+    left, right = (min(max(centre[0] + side * size[0] / 2, -x), x) for side in (-1, 1))
+    bottom, top = (min(max(centre[1] + side * size[1] / 2, -y), y) for side in (-1, 1))
+    return left, bottom, right, top
 
 
 @device
-def _scatter(
-    w: int, pose: Array, active: Array, seed: Array, step: Array, purpose: int, reach: Array,
-    start: int, stop: int, cx: float, cy: float, sx: float, sy: float, distance: float,
-    avoid_start: int, avoid_stop: int,
-) -> None:  # fmt: skip
-    key, drawn = stream(seed[w], step[w], purpose), 0
-    for i in range(start, stop):
-        if active[w, i]:
-            continue
-        for _ in range(200):
-            pose[w, i, 0] = cx + (draw(key, drawn) - 0.5) * (sx - 2 * reach[i])
-            pose[w, i, 1] = cy + (draw(key, drawn + 1) - 0.5) * (sy - 2 * reach[i])
-            pose[w, i, 2] = (2 * draw(key, drawn + 2) - 1) * math.pi
-            drawn += 3
-            clear = True
-            for j in range(pose.shape[1]):
-                need = max(reach[i] + reach[j], distance if avoid_start <= j < avoid_stop else 0)
-                gap = math.hypot(pose[w, i, 0] - pose[w, j, 0], pose[w, i, 1] - pose[w, j, 1])
-                clear = clear and (not active[w, j] or gap >= need)
-            if clear:
-                break
-        active[w, i] = True
+def _scatter(w: int, bodies: _Bodies, request: _Request, fewest: Array, scene: Scene) -> None:
+    """In rounds: every waiting body tries a place, and keeps it if it is clear of those placed."""
+    if fewest[0] < request.stop - request.start:  # an earlier world has been refused
+        return
+    pose, active, waiting = bodies.pose[w], bodies.active[w], 0
+    for own in range(request.start, request.stop):
+        if not active[own]:
+            bodies.trying[w, own], bodies.grip[w, own], waiting = True, -1, waiting + 1
+            for axis in range(3):
+                bodies.velocity[w, own, axis] = 0
+    if not waiting:
+        return
+    for holder in range(len(active)):
+        if bodies.grip[w, holder] >= 0 and not active[bodies.grip[w, holder]]:
+            bodies.grip[w, holder] = -1
+    key, drawn = stream(bodies.seed[w], bodies.step[w], request.purpose), 0
+    left, bottom, right, top = request.region
+    for _ in range(ROUNDS):
+        for own in range(request.start, request.stop):
+            if not active[own]:
+                reach = scene.shapes[own].reach
+                pose[own, 0] = _between(left, right, reach, draw(key, drawn))
+                pose[own, 1] = _between(bottom, top, reach, draw(key, drawn + 1))
+                pose[own, 2] = _between(-PI, PI, ZERO, draw(key, drawn + 2))
+                drawn += 3
+        arrange(scene, pose, bodies.trying[w])
+        for own in range(request.start, request.stop):
+            if not active[own] and _is_clear(scene, request, pose, active, own):
+                active[own], waiting = True, waiting - 1
+        if not waiting:
+            return
+    if bodies.step[w] == 0:
+        fewest[0] = request.stop - request.start - waiting
+
+
+@device
+def _between(low: float, high: float, reach: float, luck: float) -> float:
+    """Where a body lies within an interval; in the middle if it is too large."""
+    return (low + high) / TWO + (TWO * luck - ONE) * max((high - low) / TWO - reach, ZERO)
+
+
+@device
+def _is_clear(scene: Scene, request: _Request, pose: Array, active: Array, own: int) -> bool:
+    x, y, reach = pose[own, 0], pose[own, 1], scene.shapes[own].reach
+    for other in range(*request.avoided):
+        dx, dy = pose[other, 0] - x, pose[other, 1] - y
+        if active[other] and dx * dx + dy * dy < request.distance * request.distance:
+            return False
+    for slot in range(search(scene, x, y, reach)):
+        other = scene.found[slot]
+        placed = other >= len(active) or active[other]
+        if placed and clearance(scene.shapes[other], scene.edges, x, y)[0] < reach:
+            return False
+    return True

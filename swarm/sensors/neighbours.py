@@ -1,15 +1,20 @@
-"""Range and bearing of the nearest bodies."""
+"""The nearest bodies, and the clusters that bodies form."""
 
 import math
-from typing import NamedTuple
+from dataclasses import dataclass
 
+import numpy as np
 from torch import Tensor
 
-from swarm.kernel import Array, device, launch
+from swarm.kernel import FAR, ONE, TINY, TWO, Array, device, launch
+from swarm.scene import Scene, arrange, make_scene, search
+from swarm.sensors.watchers import Watchers, watchers
+from swarm.shapes import cos_sin, rotate
 from swarm.world import World
 
 
-class Sighting(NamedTuple):
+@dataclass(frozen=True)
+class Sighting:
     reading: Tensor  # [world, observer, k, (range, cos, sin)] in its own frame; zeros for none
     index: Tensor  # [world, observer, k] among the targets, nearest first; -1 for none
 
@@ -18,41 +23,100 @@ def nearest(
     world: World, observers: str, targets: str, k: int = 1, reach: float = math.inf
 ) -> Sighting:
     """The `k` nearest active `targets` within `reach` of each observer, centre to centre."""
-    own, other = world.stage.span(observers), world.stage.span(targets)
-    shape = (len(world.pose), own.stop - own.start, k)
-    reading, index = world.pose.new_zeros(*shape, 3), world.seed.new_full(shape, -1)
-    launch(
-        _nearest, shape[0], world.pose, world.active, own.start, other.start, other.stop,
-        float(reach), reading, index,
-    )  # fmt: skip
+    who, reading = watchers(world, observers, k, 3)
+    index = world.seed.new_full(reading.shape[:3], -1)
+    first, scene = world.stage.span(targets).start, make_scene(world.stage, targets)
+    if k:
+        limit = np.float32(min(reach, FAR))
+        launch(_nearest, len(index), who, first, limit, reading, index, scratch=scene)
     return Sighting(reading, index)
+
+
+def clusters(world: World, name: str, link: float) -> Tensor:
+    """`[world]`: the share of a team's or kind's active bodies that its largest cluster holds.
+
+    Bodies whose centres are within `link` of each other are in one cluster.
+    """
+    who, share = watchers(world, name)[0], world.pose.new_empty(len(world.pose))
+    scratch = make_scene(world.stage, name), np.empty(len(world.stage.bodies), np.int32)
+    launch(_clusters, len(share), who, np.float32(link), share, scratch=scratch)
+    return share
 
 
 @device
 def _nearest(
-    w: int, pose: Array, active: Array, first: int, start: int, stop: int, reach: float,
-    reading: Array, index: Array,
-) -> None:  # fmt: skip
-    for a in range(index.shape[1]):
-        i, found = first + a, 0
-        if not active[w, i]:
+    w: int, who: Watchers, first: int, reach: float, reading: Array, index: Array, scene: Scene
+) -> None:
+    arrange(scene, who.pose[w], who.active[w])
+    k = index.shape[2]
+    for own in range(who.start, who.stop):
+        if not who.active[w, own]:
             continue
-        for j in range(start, stop):
-            gap = (pose[w, j, 0] - pose[w, i, 0]) ** 2 + (pose[w, j, 1] - pose[w, i, 1]) ** 2
-            if j == i or not active[w, j] or gap > reach * reach:
-                continue
-            slot, found = found, min(found + 1, index.shape[2])
-            while slot > 0 and reading[w, a, slot - 1, 0] > gap:
-                if slot < found:
-                    reading[w, a, slot, 0] = reading[w, a, slot - 1, 0]
-                    index[w, a, slot] = index[w, a, slot - 1]
-                slot -= 1
-            if slot < found:
-                reading[w, a, slot, 0], index[w, a, slot] = gap, j - start
-        cos, sin = math.cos(pose[w, i, 2]), math.sin(pose[w, i, 2])
-        for slot in range(found):
-            j, gap = start + index[w, a, slot], math.sqrt(reading[w, a, slot, 0])
-            dx, dy = pose[w, j, 0] - pose[w, i, 0], pose[w, j, 1] - pose[w, i, 1]
-            reading[w, a, slot, 0] = gap
-            reading[w, a, slot, 1] = (cos * dx + sin * dy) / max(gap, 1e-9)
-            reading[w, a, slot, 2] = (cos * dy - sin * dx) / max(gap, 1e-9)
+        x, y = who.pose[w, own, 0], who.pose[w, own, 1]
+        sights, seen = reading[w, own - who.start], index[w, own - who.start]
+        radius, kept = scene.grid[0].cell, 0
+        while True:  # widen the search until it is sure to hold the nearest
+            radius, kept = min(TWO * radius, reach), 0
+            count = search(scene, x, y, radius)
+            for slot in range(count):
+                other = scene.found[slot]
+                dx, dy = scene.shapes[other].x - x, scene.shapes[other].y - y
+                if other != own and dx * dx + dy * dy <= radius * radius:
+                    kept = _insert(sights, seen, kept, dx * dx + dy * dy, other - first)
+            if kept == k or radius >= reach:
+                break
+        cos, sin = cos_sin(who.pose[w, own, 2])
+        for slot in range(kept):
+            shape, distance = scene.shapes[first + seen[slot]], math.sqrt(sights[slot, 0])
+            ahead, left = rotate(shape.x - x, shape.y - y, cos, -sin)
+            scale = ONE / max(distance, TINY)
+            sights[slot, 0], sights[slot, 1], sights[slot, 2] = (
+                distance,
+                ahead * scale,
+                left * scale,
+            )
+
+
+@device
+def _insert(sights: Array, seen: Array, kept: int, square: float, target: int) -> int:
+    """Keep a list in order of squared distance, dropping its last entry if it is full."""
+    slot, kept = kept, min(kept + 1, len(seen))
+    while slot > 0 and sights[slot - 1, 0] > square:
+        if slot < kept:
+            sights[slot, 0], seen[slot] = sights[slot - 1, 0], seen[slot - 1]
+        slot -= 1
+    if slot < kept:
+        sights[slot, 0], seen[slot] = square, target
+    return kept
+
+
+@device
+def _clusters(
+    w: int, who: Watchers, link: float, share: Array, scratch: tuple[Scene, Array]
+) -> None:
+    """Union-find. A root's `parent` is minus the size of its cluster."""
+    scene, parent = scratch
+    arrange(scene, who.pose[w], who.active[w])
+    present, largest = 0, 1
+    for own in range(who.start, who.stop):
+        if not who.active[w, own]:
+            continue
+        x, y = who.pose[w, own, 0], who.pose[w, own, 1]
+        parent[own], present = -1, present + 1
+        for slot in range(search(scene, x, y, link)):
+            other = scene.found[slot]
+            dx, dy = scene.shapes[other].x - x, scene.shapes[other].y - y
+            if other < own and dx * dx + dy * dy <= link * link:
+                a, b = _root(parent, own), _root(parent, np.int64(other))
+                if a != b:
+                    a, b = (a, b) if parent[a] < parent[b] else (b, a)  # the larger takes in
+                    parent[a], parent[b] = parent[a] + parent[b], a
+                    largest = max(largest, -parent[a])
+    share[w] = largest / present if present else 0
+
+
+@device
+def _root(parent: Array, body: int) -> int:
+    while parent[body] >= 0:
+        body = parent[body]
+    return body

@@ -1,0 +1,94 @@
+"""One body's way through a control step of the batched engine.
+
+A mover's `vx, vy, spin` are a load's velocity, or what a robot aims for in its own frame.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from swarm.kernel import HALF, ONE, TWO, ZERO, Array, Record, device
+from swarm.scene import Scene, place
+from swarm.shapes import PI, cos_sin, is_polygon, rotate
+from swarm.world import FRICTION, MASS
+
+
+class Bodies(NamedTuple):
+    """Each `[world, body, ...]`. The kernel overwrites `pose` and `velocity`."""
+
+    pose: Array
+    velocity: Array
+    active: Array
+    gain: Array
+    speeds: Array
+    grip: Array
+
+
+@device
+def load(bodies: Bodies, w: int, own: int, material: Record, shape: Record, mover: Record) -> float:
+    """Read a body from the world. Returns the speed of its outline."""
+    mover.friction = material.friction * bodies.gain[w, own, FRICTION]
+    place(shape, bodies.pose[w, own])
+    if not material.movable:
+        return ZERO
+    speeds = bodies.speeds[w, own] if material.driven else bodies.velocity[w, own]
+    mover.heading = bodies.pose[w, own, 2]
+    mover.vx, mover.vy, mover.spin = speeds[0], speeds[1], speeds[2]
+    speed = math.sqrt(mover.vx * mover.vx + mover.vy * mover.vy)
+    return speed + abs(mover.spin) * shape.reach if is_polygon(shape) else speed
+
+
+@device
+def weigh(material: Record, gain: Array, h: float, mover: Record) -> None:
+    """Set how a body yields in substeps of `h`."""
+    mass = material.damping * h if material.driven else material.mass
+    mover.inverse_mass = ONE / (mass * gain[MASS])
+    mover.inverse_moment = mover.inverse_mass * material.turnability
+    mover.hold = material.braking * gain[FRICTION] * h * h
+    mover.turn_hold = material.turn_braking * gain[FRICTION] * h * h
+
+
+@device
+def intend(material: Record, h: float, mover: Record) -> None:
+    """The move that a body would make in `h` if nothing stopped it: for a robot, an arc's chord."""
+    mover.dx, mover.dy, mover.turn = mover.vx * h, mover.vy * h, mover.spin * h
+    mover.drag_x = mover.drag_y = mover.drag_turn = 0
+    if material.driven:
+        half = HALF * mover.turn
+        chord = cos_sin(half)[1] / half if abs(half) > 1e-6 else ONE
+        cos, sin = cos_sin(mover.heading + half)
+        mover.dx, mover.dy = rotate(chord * mover.dx, chord * mover.dy, cos, sin)
+
+
+@device
+def move(scene: Scene, shape: Record, mover: Record, longest: float) -> None:
+    """Make the move, cut to `longest`, and stay inside the arena whatever the solver left."""
+    square = mover.dx * mover.dx + mover.dy * mover.dy
+    scale = longest / math.sqrt(square) if square > longest * longest else ONE
+    mover.heading += mover.turn
+    left = right = below = above = shape.reach
+    if is_polygon(shape):
+        shape.cos, shape.sin = cos_sin(mover.heading)
+        left = right = below = above = ZERO
+        for index in range(shape.first, shape.last):
+            x, y = rotate(scene.edges[index].x, scene.edges[index].y, shape.cos, shape.sin)
+            left, right, below, above = max(left, -x), max(right, x), max(below, -y), max(above, y)
+    width, height = scene.grid[0].half_width, scene.grid[0].half_height
+    shape.x = min(max(shape.x + scale * mover.dx, left - width), width - right)
+    shape.y = min(max(shape.y + scale * mover.dy, below - height), height - above)
+
+
+@device
+def finish(
+    bodies: Bodies, w: int, own: int, material: Record, shape: Record, mover: Record, dt: float
+) -> None:
+    """Write a body back. A robot's velocity is its mean over the control step."""
+    pose, velocity = bodies.pose[w, own], bodies.velocity[w, own]
+    if material.driven:
+        velocity[0], velocity[1] = (shape.x - pose[0]) / dt, (shape.y - pose[1]) / dt
+        velocity[2] = (mover.heading - pose[2]) / dt
+    else:
+        velocity[0], velocity[1], velocity[2] = mover.vx, mover.vy, mover.spin
+    turns = np.float32(math.floor(mover.heading * (HALF / PI) + HALF))
+    pose[0], pose[1], pose[2] = shape.x, shape.y, mover.heading - turns * TWO * PI

@@ -1,0 +1,121 @@
+"""Discs and convex polygons as kernels see them. A wall is a polygon with two corners."""
+
+import functools
+import itertools
+import math
+
+import numpy as np
+
+from swarm.bodies import Point, Stage
+from swarm.kernel import FAR, HALF, ONE, TINY, TWO, ZERO, Array, Record, device, record
+
+# Its edges are `edges[first:last]`; a disc has none. `cos` and `sin` are kept for polygons only.
+SHAPE = record("x y cos sin reach", "first last", "solid")
+# In its body's frame: where the edge starts, and its outward normal.
+EDGE = record("x y nx ny length")
+
+PI = np.float32(math.pi)
+_SINE = tuple(np.float32((-1) ** n / math.factorial(2 * n + 1)) for n in range(5, -1, -1))
+_COSINE = tuple(np.float32((-1) ** n / math.factorial(2 * n)) for n in range(6, -1, -1))
+
+
+@functools.lru_cache(32)
+def outlines(stage: Stage) -> tuple[Array, Array]:
+    """The shapes of a stage's bodies and then of its walls, and all their edges."""
+    shapes, edges = [], list[tuple[float, ...]]()
+
+    def add(x: float, y: float, reach: float, corners: tuple[Point, ...], solid: bool) -> None:
+        shapes.append((x, y, 1, 0, reach, len(edges), len(edges) + len(corners), solid))
+        for (ax, ay), (bx, by) in itertools.pairwise(corners + corners[:1]):
+            length = math.hypot(bx - ax, by - ay)
+            edges.append((ax, ay, (by - ay) / length, (ax - bx) / length, length))
+
+    for body in stage.bodies:
+        add(0, 0, body.reach, tuple(body.corners), body.solid)
+    for (ax, ay), (bx, by) in stage.walls:
+        x, y = (bx - ax) / 2, (by - ay) / 2
+        add(ax + x, ay + y, math.hypot(x, y), ((-x, -y), (x, y)) if x or y else (), True)
+    return np.array(shapes, SHAPE), np.array(edges, EDGE)
+
+
+@device
+def cos_sin(angle: float) -> tuple[float, float]:
+    """To float32 precision, by series: without branches it is several times faster than libm."""
+    half_turns = math.floor(angle * (ONE / PI) + HALF)
+    rest = angle - np.float32(half_turns) * PI
+    square, sign = rest * rest, ONE - TWO * np.float32(half_turns & 1)
+    cos = sin = ZERO
+    for term in _COSINE:
+        cos = cos * square + term
+    for term in _SINE:
+        sin = sin * square + term
+    return sign * cos, sign * sin * rest
+
+
+@device
+def rotate(x: float, y: float, cos: float, sin: float) -> tuple[float, float]:
+    return cos * x - sin * y, sin * x + cos * y
+
+
+@device
+def is_polygon(shape: Record) -> bool:
+    return bool(shape.last > shape.first)
+
+
+@device
+def corner(shape: Record, edge: Record) -> tuple[float, float]:
+    """Where an edge starts, in the world."""
+    x, y = rotate(edge.x, edge.y, shape.cos, shape.sin)
+    return shape.x + x, shape.y + y
+
+
+@device
+def clearance(shape: Record, edges: Array, x: float, y: float) -> tuple[float, float, float]:
+    """How far a point is outside a shape (negative inside), and the outward direction there."""
+    x, y = x - shape.x, y - shape.y
+    if not is_polygon(shape):
+        distance = math.sqrt(x * x + y * y)
+        if distance < TINY:
+            return -shape.reach, ONE, ZERO
+        return distance - shape.reach, x / distance, y / distance
+    x, y = rotate(x, y, shape.cos, -shape.sin)
+    gap, facing = -FAR, edges[shape.first]
+    for index in range(shape.first, shape.last):
+        edge = edges[index]
+        height = (x - edge.x) * edge.nx + (y - edge.y) * edge.ny
+        if height > gap:
+            gap, facing = height, edge
+    nx, ny = facing.nx, facing.ny
+    along = (y - facing.y) * nx - (x - facing.x) * ny
+    beyond = along - min(max(along, ZERO), facing.length)
+    if abs(beyond) > TINY:  # nearest to a corner
+        distance = math.sqrt(gap * gap + beyond * beyond)
+        nx, ny = rotate(nx, ny, gap / distance, beyond / distance)
+        gap = distance
+    nx, ny = rotate(nx, ny, shape.cos, shape.sin)
+    return gap, nx, ny
+
+
+@device
+def ray_length(shape: Record, edges: Array, x: float, y: float, dx: float, dy: float) -> float:
+    """How far a ray from a point, in a unit direction, goes until it enters a shape, or FAR."""
+    x, y = x - shape.x, y - shape.y
+    aside = x * dy - y * dx
+    if abs(aside) > shape.reach:
+        return FAR
+    if not is_polygon(shape):
+        ahead = -(x * dx + y * dy)
+        depth = math.sqrt(max(shape.reach * shape.reach - aside * aside, ZERO))
+        return max(ahead - depth, ZERO) if ahead > 0 else FAR
+    x, y = rotate(x, y, shape.cos, -shape.sin)
+    dx, dy = rotate(dx, dy, shape.cos, -shape.sin)
+    for index in range(shape.first, shape.last):
+        edge = edges[index]
+        height = (x - edge.x) * edge.nx + (y - edge.y) * edge.ny
+        closing = -(dx * edge.nx + dy * edge.ny)
+        if height >= 0 and closing > 0:
+            length = height / closing
+            along = (y + length * dy - edge.y) * edge.nx - (x + length * dx - edge.x) * edge.ny
+            if abs(along - HALF * edge.length) <= 0.50001 * edge.length:  # no leak at a corner
+                return length
+    return FAR
