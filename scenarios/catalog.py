@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from swarm import plugins
+from swarm.bridges import is_outside, sources
+from swarm.bridges.outside import Outside
 from swarm.env import Env
-from swarm.errors import choose
+from swarm.errors import UsageError, choose
 from swarm.options import configure
 from swarm.policy import Policy, Random
 from swarm.scenario import Scenario
@@ -14,6 +16,7 @@ from swarm.scenarios import games, mpe, robots
 from swarm.simulation import Simulation
 
 SCENARIOS = robots.SCENARIOS | mpe.SCENARIOS | games.SCENARIOS
+ACTION_SWITCHES = ("continuous_actions", "continuous")  # as outside constructors call it
 
 
 @dataclass(frozen=True)
@@ -26,14 +29,38 @@ class Task:
     radio: bool = False
 
     def resolved(self) -> Self:
-        """The same task under its proper name, with every option spelled out."""
+        """The same task under its proper name, with every option spelled out.
+
+        An outside environment's defaults stay its own, so only the given options appear.
+        """
+        if is_outside(self.name):
+            source = sources.find(self.name)
+            return replace(self, name=source.name, options=source.spell(self.options))
         return replace(self, name=proper_name(self.name), options=asdict(self._scenario()))
 
-    def for_actions(self, kind: str) -> Self:
-        """The form of the task that takes this kind of actions. A Scenario takes both."""
-        return self
+    def for_actions(self, kind: Literal["continuous", "discrete"]) -> Self:
+        """With this kind of actions, where an environment has a switch that is still unset."""
+        if not is_outside(self.name):
+            return self
+        source = sources.find(self.name)
+        switches = {key: kind == "continuous" for key in ACTION_SWITCHES if key in source.defaults}
+        return replace(self, options=switches | source.spell(self.options))
+
+    def filmed(self) -> Self:
+        """With an outside environment told to draw, so that its Env's `render` gives frames."""
+        if not is_outside(self.name):
+            return self
+        source = sources.find(self.name)
+        if "render_mode" not in source.defaults and not source.open_ended:
+            return self
+        return replace(self, options=source.spell(self.options) | {"render_mode": "rgb_array"})
 
     def __call__(self, worlds: int = 1, seed: int = 0) -> Env:
+        if is_outside(self.name):
+            if self.engine:
+                raise UsageError(f"{self.name} has its own physics, so it takes no engine")
+            source = sources.find(self.name)
+            return Outside(source, self.options, worlds=worlds, seed=seed, radio=self.radio)
         return Simulation(
             self._scenario(), worlds=worlds, seed=seed, engine=self.engine, radio=self.radio
         )
@@ -56,12 +83,16 @@ def make(
 
 
 def proper_name(name: str) -> str:
+    if is_outside(name):
+        return sources.find(name).name
     if plugins.is_plugin(name):
         return plugins.absolute(name)
     return choose(name, SCENARIOS, "scenario")
 
 
 def scenario_class(name: str) -> type[Scenario]:
+    if is_outside(name):
+        raise UsageError(f"{name} is an outside environment, and this needs a Swarm scenario")
     if plugins.is_plugin(name):
         return plugins.load_class(name, Scenario)
     return SCENARIOS[proper_name(name)]

@@ -3,13 +3,15 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 import torch
 from torch import Tensor
 
 from swarm.batch import Batch
 from swarm.world import World
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,13 @@ class View(Batch):
     world: World | None = None  # for scripted policies and the viewer; learners never get it
 
 
+def teammates(alive: Tensor) -> Tensor:
+    """`View.neighbours` where every living agent hears all the others."""
+    agents = torch.arange(alive.shape[1], device=alive.device)
+    others = (agents[:, None] + agents[1:]) % len(agents)
+    return torch.where(alive[:, others] & alive[..., None], others, -1)
+
+
 @dataclass(frozen=True)
 class Step:
     """The result of one control step. The dicts are by team, except `metrics`."""
@@ -68,6 +77,13 @@ class Step:
     # [world] each; an episode's figure is the one at its last step. "TEAM.NAME" is NAME as it
     # stands for that team alone, such as the prey's success.
     metrics: dict[str, Tensor]
+
+
+def own_metrics(metrics: Mapping[str, T], team: str) -> dict[str, T]:
+    """`Step.metrics` as they stand for one team."""
+    prefix = f"{team}."
+    common = {name: value for name, value in metrics.items() if "." not in name}
+    return common | {k.removeprefix(prefix): v for k, v in metrics.items() if k.startswith(prefix)}
 
 
 class Env(Protocol):

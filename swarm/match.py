@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from swarm.batch import Batch
-from swarm.env import Env, Step, View
+from swarm.env import Env, Step, View, own_metrics
 from swarm.noise import Noise
 from swarm.policy import Memory, Policy
 
@@ -107,7 +107,4 @@ class Match:
         return Episodes(returns, steps, self.env.behaviour(self.team), metrics)
 
     def own_metrics(self, metrics: Mapping[str, Tensor]) -> dict[str, Tensor]:
-        prefix = f"{self.team}."
-        common = {name: value for name, value in metrics.items() if "." not in name}
-        own = {k.removeprefix(prefix): v for k, v in metrics.items() if k.startswith(prefix)}
-        return common | own
+        return own_metrics(metrics, self.team)

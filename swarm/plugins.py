@@ -24,7 +24,7 @@ def absolute(name: str) -> str:
 def load_class(name: str, base: type) -> type[Any]:
     """The subclass of `base` that `name` points to. This runs the file."""
     path, class_name = _split(name)
-    module = _import(path)
+    module = load_module(path)
     classes = {
         key: value
         for key, value in inspect.getmembers(module, inspect.isclass)
@@ -40,7 +40,7 @@ def _split(name: str) -> tuple[Path, str]:
     return Path(file).expanduser().resolve(), class_name
 
 
-def _import(path: Path) -> ModuleType:
+def load_module(path: Path) -> ModuleType:
     if not path.is_file():
         raise UsageError(f"there is no file {path}")
     # Named by content, so that it shadows no real module and an edited file is read again.

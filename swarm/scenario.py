@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from swarm.bodies import Stage
+from swarm.env import teammates
 from swarm.options import option
 from swarm.policy import Policy
 from swarm.sensors.neighbours import nearest
@@ -68,10 +69,7 @@ class Scenario(ABC):
 
     def neighbours(self, world: World, team: str) -> Tensor:
         """`[world, agent, k]` whom each agent hears by radio: by default all its teammates."""
-        present = world.present(team)
-        agents = torch.arange(present.shape[1], device=present.device)
-        others = (agents[:, None] + agents[1:]) % len(agents)
-        return torch.where(present[:, others] & present[..., None], others, -1)
+        return teammates(world.present(team))
 
     def behaviour(self, world: World, team: str) -> Tensor:
         """`[world, feature]` for novelty search: by default the team's centroid and spread."""

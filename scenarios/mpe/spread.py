@@ -34,7 +34,7 @@ class Spread(Particles):
 
     def stage(self) -> Stage:
         agent = Body("agent", RADIUS, colour="blue", team="agents", custom_controls=PUSH)
-        landmark = Body("landmark", 0.05, fixed=True, solid=False, colour="black")
+        landmark = Body("landmark", 0.05, fixed=True, solid=False, colour="yellow")
         return particle_stage(*[agent] * self.agents, *[landmark] * self.agents)
 
     def motor(self, kind: str) -> tuple[float, float]:

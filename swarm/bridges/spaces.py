@@ -1,0 +1,160 @@
+"""Between Gymnasium's spaces and the flat rows that learners use."""
+
+import math
+from collections.abc import Iterator, Mapping
+from typing import Any, TypeAlias
+
+import numpy as np
+from gymnasium import spaces
+from numpy.typing import NDArray
+
+from swarm.errors import UsageError
+
+Row: TypeAlias = NDArray[Any]
+Space: TypeAlias = spaces.Space[Any]
+
+MASK = "action_mask"
+MOST_FEATURES = 10_000  # beyond this it is a picture, and the networks have no convolutions
+MOST_CHOICES = 1024  # combinations of several discrete actions that still make one table
+REACH = 10.0  # stands in for the missing bound of a Box
+
+
+class Observations:
+    """Flattens an agent's observations: Discrete parts become one-hot, a mask is left out."""
+
+    def __init__(self, space: Space, agent: str) -> None:
+        self._masked = isinstance(space, spaces.Dict) and MASK in space.spaces
+        if isinstance(space, spaces.Dict) and self._masked:
+            space = spaces.Dict([item for item in space.items() if item[0] != MASK])
+        _leaves(space, f"{agent}'s observation")
+        self.space, self.size, self._agent = space, spaces.flatdim(space), agent
+        if self.size > MOST_FEATURES:
+            raise UsageError(
+                f"{agent}'s observation has {self.size:,} numbers and the limit is "
+                f"{MOST_FEATURES:,}: images are not supported, so choose vector observations"
+            )
+
+    def flatten(self, observation: Any) -> Row:
+        row = np.asarray(spaces.flatten(self.space, observation), np.float32)
+        if len(row) != self.size:
+            raise UsageError(
+                f"{self._agent} observed {len(row)} numbers, but its space declares {self.size}"
+            )
+        return row
+
+    def mask(self, observation: Any, info: Mapping[str, Any]) -> Any:
+        return observation[MASK] if self._masked else info.get(MASK)
+
+
+class Actions:
+    """Turns a choice, or commands in [-1, 1], into an action of an agent's space.
+
+    A space of discrete parts has `choices`: a row for each combination, the last part changing
+    fastest. Any space has `commands`: one for each number of a Box, spread over its bounds, and
+    one for each value of a discrete part, where the largest legal one wins.
+    """
+
+    def __init__(self, space: Space, agent: str) -> None:
+        self.space, self._agent = space, agent
+        self._leaves = _leaves(space, f"{agent}'s action")
+        self._counts = [count for leaf in self._leaves for count in _counts(leaf)]
+        boxes = [leaf for leaf in self._leaves if isinstance(leaf, spaces.Box)]
+        self._bounds = [_finite_bounds(box) for box in boxes]
+        self.commands = sum(self._counts) + sum(map(spaces.flatdim, boxes))
+        combinations = math.prod(self._counts)
+        tabular = not boxes and (len(self._counts) == 1 or combinations <= MOST_CHOICES)
+        self.choices = combinations if tabular else 0
+
+    def legal(self, mask: Any) -> Row:
+        """`[choice]` from a mask with an entry for each value of each discrete part."""
+        legal = np.ones(1, bool)
+        for allowed in self._allowed(mask):
+            legal = np.outer(legal, allowed).ravel()
+        return legal
+
+    def from_choice(self, choice: int) -> Any:
+        if not 0 <= choice < self.choices:
+            raise UsageError(f"{self._agent} has choices 0 to {self.choices - 1}, not {choice}")
+        return _assemble(self.space, iter(np.unravel_index(choice, self._counts)), iter(()))
+
+    def from_commands(self, commands: Row, mask: Any) -> Any:
+        boxes, picks, at = [], [], 0
+        for low, high in self._bounds:
+            share = (commands[at : at + len(low)] + 1) / 2
+            boxes.append(low + share * (high - low))
+            at += len(low)
+        for allowed in self._allowed(mask):
+            picks.append(np.where(allowed, commands[at : at + len(allowed)], -np.inf).argmax())
+            at += len(allowed)
+        return _assemble(self.space, iter(picks), iter(boxes))
+
+    def _allowed(self, mask: Any) -> list[Row]:
+        """A mask for each discrete part. One that forbids everything forbids nothing."""
+        if mask is None or not self._counts:
+            return [np.ones(count, bool) for count in self._counts]
+        flat = _flat_mask(mask)
+        if len(flat) != sum(self._counts):
+            raise UsageError(
+                f"{self._agent}'s action mask has {len(flat)} entries, "
+                f"but {self.space} needs {sum(self._counts)}"
+            )
+        return [part | ~part.any() for part in np.split(flat, np.cumsum(self._counts)[:-1])]
+
+
+def fits(space: Space) -> bool:
+    """Whether a space flattens to a row that the networks can take."""
+    return space.is_np_flattenable and spaces.flatdim(space) <= MOST_FEATURES
+
+
+def _leaves(space: Space, what: str) -> list[Space]:
+    if isinstance(space, spaces.Dict | spaces.Tuple):
+        parts = space.values() if isinstance(space, spaces.Dict) else space.spaces
+        if not parts:
+            raise UsageError(f"{what} space is empty")
+        return [leaf for part in parts for leaf in _leaves(part, what)]
+    if isinstance(space, spaces.Box | spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary):
+        return [space]
+    raise UsageError(
+        f"{what} is a {type(space).__name__} space, which is not supported; Box, Discrete, "
+        "MultiDiscrete, MultiBinary, and Dict or Tuple of these are"
+    )
+
+
+def _counts(leaf: Space) -> list[int]:
+    """The number of values of each discrete part."""
+    if isinstance(leaf, spaces.Discrete):
+        return [int(leaf.n)]
+    if isinstance(leaf, spaces.MultiDiscrete):
+        return [int(count) for count in leaf.nvec.flat]
+    return [2] * spaces.flatdim(leaf) if isinstance(leaf, spaces.MultiBinary) else []
+
+
+def _finite_bounds(box: spaces.Box) -> tuple[Row, Row]:
+    low, high = box.low.astype(float).ravel(), box.high.astype(float).ravel()
+    open_below, open_above = low < -1e18, high > 1e18  # the largest number often stands for none
+    low = np.where(open_below, np.minimum(high, 0) - REACH, low)
+    return low, np.where(open_above, np.maximum(low, 0) + REACH, high)
+
+
+def _flat_mask(mask: Any) -> Row:
+    if isinstance(mask, Mapping):
+        mask = list(mask.values())
+    if isinstance(mask, list | tuple):
+        return np.concatenate([_flat_mask(part) for part in mask])
+    return np.asarray(mask, bool).ravel()
+
+
+def _assemble(space: Space, picks: Iterator[Any], boxes: Iterator[Row]) -> Any:
+    """An action from the values of its discrete parts and of its boxes, each in order."""
+    if isinstance(space, spaces.Dict):
+        return {key: _assemble(part, picks, boxes) for key, part in space.items()}
+    if isinstance(space, spaces.Tuple):
+        return tuple(_assemble(part, picks, boxes) for part in space.spaces)
+    if isinstance(space, spaces.Discrete):
+        return int(space.start + next(picks))
+    if isinstance(space, spaces.Box):
+        values = next(boxes).reshape(space.shape)
+        values = values if np.issubdtype(space.dtype, np.floating) else values.round()
+        return np.asarray(values.clip(space.low, space.high), space.dtype)
+    chosen = np.array([next(picks) for _ in _counts(space)], space.dtype).reshape(space.shape or ())
+    return chosen + space.start if isinstance(space, spaces.MultiDiscrete) else chosen
