@@ -1,6 +1,7 @@
 """How each sort of body looks."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -8,9 +9,12 @@ from numpy.typing import ArrayLike, NDArray
 from swarm.bodies import Body
 from swarm.viz.camera import FLIP, Lens
 from swarm.viz.canvas import Canvas
-from swarm.viz.palette import BACKGROUND, FLOOR, INK, LIGHT, MUTED, WALL, colour, mix
+from swarm.viz.palette import BACKGROUND, FLOOR, INK, LIGHT, WALL, colour, mix
 from swarm.viz.raster import Floats
 from swarm.viz.snapshot import Snapshot
+
+# In the order of painting. A marker is a zone so small that an agent on it would hide it.
+Sort = Literal["zone", "obstacle", "loose", "agent", "marker"]
 
 SMALLEST = 1.3  # pixels of radius: a body never vanishes
 DETAILED = 3.5  # below this radius only the disc is drawn
@@ -32,15 +36,12 @@ class Group:
 
     body: Body
     members: NDArray[np.int64]
+    sort: Sort
     emblem: int
 
     @property
     def colour(self) -> Floats:
         return colour(self.body.colour)
-
-    @property
-    def is_zone(self) -> bool:
-        return self.body.fixed and not self.body.solid and not self.body.team
 
 
 def draw_group(canvas: Canvas, lens: Lens, group: Group, now: Snapshot) -> None:
@@ -67,13 +68,14 @@ def draw_glyphs(
     body, broken = group.body, np.logical_and(broken, bool(group.body.team))
     hue = np.where(broken[:, None], WALL, group.colour)
     rim = min(max(radius / 10, 1), 2.5)
-    if group.is_zone:
-        _draw_shapes(canvas, body, at, heading, radius, hue, 0.16, mix(hue, FLOOR, 0.2), rim * 0.7)
-    elif body.team:
-        _draw_shapes(canvas, body, at, heading, radius, hue, 1, mix(hue, INK, 0.45), rim)
-    else:
-        inside, edge = mix(hue, FLOOR, 0.6 if body.fixed else 0.35), mix(hue, MUTED, 0.15)
-        _draw_shapes(canvas, body, at, heading, radius, inside, 1, edge, 1.3 * rim)
+    inside, alpha, edge = {
+        "zone": (hue, 0.16, mix(hue, FLOOR, 0.3)),
+        "obstacle": (mix(hue, FLOOR, 0.6), 1, hue),
+        "loose": (mix(hue, FLOOR, 0.35), 1, hue),
+        "agent": (hue, 1, mix(hue, INK, 0.45)),
+        "marker": (hue, 0.55, hue),
+    }[group.sort]
+    _draw_shapes(canvas, body, at, heading, radius, inside, alpha, edge, rim)
     if radius < DETAILED:
         return
     emblem, stroke = EMBLEMS[group.emblem % len(EMBLEMS)], max(radius / 5.5, 1.1)

@@ -26,7 +26,7 @@ ROBOTS = {
     "Right click, D": "disable or revive a robot",
 }
 DRIVING = {"Arrows": "drive the ringed robot", "L  G": "its LED or speaker; its gripper"}
-WIDTH, HEIGHT = 50, 23  # in em
+WIDTH, HEIGHT = 48, 23  # in em
 
 
 def draw_help(canvas: Canvas, overlays: Set[str], play: bool) -> None:

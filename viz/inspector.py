@@ -16,7 +16,7 @@ COLUMNS, ROW = 4, 1.35  # cells in a row, and its height in em, while the number
 def draw_inspector(
     canvas: Canvas, box: Box, sandbox: Sandbox, em: float, floating: bool = False
 ) -> None:
-    if sandbox.selected is None or (floating and sandbox.keys):
+    if sandbox.selected is None or box.width < 4 * em or (floating and sandbox.keys):
         return
     (team, agent), body = sandbox.seat(sandbox.selected), sandbox.env.stage.bodies[sandbox.selected]
     observation = sandbox.views[team].observation[0, agent].double().numpy()

@@ -17,7 +17,7 @@ HUES = {
     "sky": "#8ad4fa",
     "yellow": "#f2e65c",
     "grey": "#7f8b9b",
-    "black": "#414b5a",
+    "black": "#dde3ea",  # the colour of ink, which on this ground is light
 }
 
 

@@ -1,6 +1,7 @@
 """Draws any Stage from its data alone: floor, zones, walls and bodies."""
 
 import math
+from typing import get_args
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from swarm.bodies import Body, Stage
 from swarm.errors import UsageError
 from swarm.viz.camera import Lens
 from swarm.viz.canvas import Box, Canvas, text_width
-from swarm.viz.glyphs import Group, draw_group
+from swarm.viz.glyphs import Group, Sort, draw_group
 from swarm.viz.palette import FLOOR, GRID, INK, MUTED, WALL, colour, mix
 from swarm.viz.raster import Floats
 from swarm.viz.snapshot import Snapshot
@@ -50,7 +51,7 @@ class Scene:
         ground.fill(FLOOR)
         _draw_grid(ground, lens)
         for group in self.groups:
-            if group.is_zone:
+            if group.sort == "zone":
                 draw_group(ground, lens, group, now)
                 _name_zones(ground, lens, group, now)
 
@@ -62,7 +63,7 @@ class Scene:
             ends = lens.pixels(self.stage.walls)
             canvas.lines(ends[:, 0], ends[:, 1], 1.5 * width, mix(WALL, INK, 0.25))
         for group in self.groups:
-            if not group.is_zone:
+            if group.sort != "zone":
                 draw_group(canvas, lens, group, now)
         self._draw_grips(canvas, lens, now)
 
@@ -106,17 +107,27 @@ def _name_zones(ground: Canvas, lens: Lens, group: Group, now: Snapshot) -> None
 
 
 def _groups(bodies: tuple[Body, ...]) -> list[Group]:
-    """In the order of painting: fixed bodies, loose ones, agents; the larger first."""
+    """In the order of painting: by sort, and then the larger first."""
     members: dict[Body, list[int]] = {}
     for index, body in enumerate(bodies):
         members.setdefault(body, []).append(index)
     # Kinds that could be confused differ by an emblem as well as by colour: the roles of a
     # team, and the loose objects.
     rivals: dict[str, list[str]] = {}
-    groups = []
+    smallest, groups = min(body.reach for body in members if body.team), []
     for body, found in members.items():
         kinds = [] if body.fixed else rivals.setdefault(body.team, [])
         if body.kind not in kinds:
             kinds.append(body.kind)
-        groups.append(Group(body, np.array(found), kinds.index(body.kind)))
-    return sorted(groups, key=lambda g: (bool(g.body.team), not g.body.fixed, -g.body.reach))
+        groups.append(Group(body, np.array(found), _sort(body, smallest), kinds.index(body.kind)))
+    return sorted(groups, key=lambda group: (get_args(Sort).index(group.sort), -group.body.reach))
+
+
+def _sort(body: Body, smallest_agent: float) -> Sort:
+    if body.team:
+        return "agent"
+    if not body.fixed:
+        return "loose"
+    if body.solid:
+        return "obstacle"
+    return "zone" if body.reach > smallest_agent else "marker"

@@ -64,6 +64,7 @@ class Window:
             "paused" if controls.paused else "",
             f"{controls.speed:g}x" if controls.speed != 1 else "",
             f"episode {self.screen.episode + 1}",
+            "arrows drive" if controls.play else "",
             "H for help",
         )
         return "  ·  ".join(filter(None, parts))
