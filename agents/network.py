@@ -7,6 +7,7 @@ from typing import Literal
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from swarm.agents.design import Design
 from swarm.agents.layers import Layers, activate, gru, hear, team_affine
@@ -75,6 +76,12 @@ class TeamNetwork:
         """`[size]` true for the weights of the output layer."""
         start = sum(self.layers.parts[:-2])
         return (torch.arange(self.layers.size) >= start).repeat(self.copies)
+
+    def shifted(self, weights: Tensor, shifts: Tensor) -> Tensor:
+        """`[..., size]` with `shifts [..., copies x width]` added to the first layer's biases."""
+        start, width = self.layers.parts[:2]
+        padding = (start, self.layers.size - start - width)
+        return weights + pad(shifts.unflatten(-1, (self.copies, width)), padding).flatten(-2)
 
     def initial(self, generator: torch.Generator, last_gain: float = 1.0) -> Tensor:
         return torch.cat([self.layers.initial(generator, last_gain) for _ in range(self.copies)])

@@ -40,6 +40,11 @@ class Normaliser:
         mean, scale = self._affine
         return (x - mean).mul_(scale).clamp_(-CLIP, CLIP)
 
+    @property
+    def mean_and_scale(self) -> tuple[Tensor | float, Tensor | float]:
+        """The mean, and 1 / deviation."""
+        return self._affine or (0.0, 1.0)
+
     @cached_property
     def _affine(self) -> tuple[Tensor, Tensor] | None:
         count, total, squares = self.moments

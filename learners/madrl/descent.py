@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from swarm.errors import UsageError
 from swarm.learners.adam import Adam
 from swarm.learners.recipe import Recipe
 from swarm.options import option
@@ -19,10 +20,15 @@ class GradientRecipe(Recipe):
     rate: float = option(1e-3, "Adam's learning rate at the start", gt=0, le=10)
     rate_halves: int = option(1_000_000, "steps until the rate is half; it falls as 1/t", ge=1)
     max_norm: float = option(10.0, "longer gradients are shortened to this", gt=0)
-    scale_rewards: bool = option(True, "divide rewards by their running root mean square")
 
     def rate_at(self, steps: int) -> float:
         return self.rate / (1 + steps / self.rate_halves)
+
+    def insist(self, name: str, **settings: object) -> None:
+        """Refuse the settings under which a learner would not be what its name says."""
+        for key, value in settings.items():
+            if getattr(self, key) != value:
+                raise UsageError(f"{name} is defined by {key}={value}, not {getattr(self, key)}")
 
 
 def descend(adam: Adam, weights: Tensor, loss: Tensor, max_norm: float) -> Tensor:

@@ -6,11 +6,13 @@ from typing import Self
 import torch
 from torch import Tensor
 
+from swarm.agents.network import TeamNetwork
 from swarm.agents.normaliser import Normaliser, moments
 from swarm.agents.policy import NeuralPolicy
 from swarm.arena import Arena, Trajectory
 from swarm.batch import Batch, stack
 from swarm.env import View
+from swarm.learners.madrl.returns import lambda_returns
 from swarm.learners.stateful import Stateful
 from swarm.match import Transition
 from swarm.policy import Memory
@@ -37,6 +39,25 @@ class Windows(Batch):
     @property
     def memory(self) -> Memory:
         return None if self.memories is None else self.memories[0]
+
+    def ahead(self, network: TeamNetwork, weights: Tensor) -> tuple[Memory, Tensor, Memory]:
+        """A network's memory after each step, then its outputs and memory at what that reached."""
+        memories = self.memory
+        if memories is not None:
+            _, memories = network.unroll(weights, self.steps.view, memories)
+        return memories, *network(weights, self.steps.reached, memories)
+
+    def returns(self, following: Tensor, gamma: float, trace: float) -> Tensor:
+        """TD(lambda) targets, from the value of what each step reached: `[time, window, unit]`.
+
+        A unit is an agent, whose death ends its rewards, or the one team, paid its members' mean.
+        """
+        steps, units = self.steps, following.shape[-1]
+        reward, alive = steps.reward, steps.view.alive
+        if units < reward.shape[-1]:
+            reward = reward.sum(-1, keepdim=True) / alive.sum(-1, keepdim=True).clamp_min(1)
+        goes_on = present(steps.reached.alive, units) & ~steps.terminated[..., None]
+        return lambda_returns(reward, gamma * goes_on, following, steps.truncated[..., None], trace)
 
     def noting(self, **notes: Tensor) -> Self:
         return replace(self, notes=self.notes | notes)
@@ -80,6 +101,17 @@ class Scales(Stateful):
 def living(values: Tensor, alive: Tensor) -> Tensor:
     """`values [..., agent]` or `[..., agent, feature]`, with zeros for the dead."""
     return values.where(alive if values.dim() == alive.dim() else alive[..., None], 0)
+
+
+def living_mean(values: Tensor, alive: Tensor) -> Tensor:
+    """The mean of `values [..., unit]` over the units that are there."""
+    counted = present(alive, values.shape[-1])
+    return values.where(counted, 0).sum() / counted.sum().clamp_min(1)
+
+
+def present(alive: Tensor, units: int) -> Tensor:
+    """Whether each agent is alive, or for one unit whether any is."""
+    return alive if units == alive.shape[-1] else alive.any(-1, keepdim=True)
 
 
 def specimen(arena: Arena, policy: NeuralPolicy, steps: int) -> Trajectory:

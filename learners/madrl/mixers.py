@@ -77,15 +77,3 @@ class Monotonic:
     @cached_property
     def _hypernetwork(self) -> MLP:
         return MLP((self.spec.state_size, self.hyper_width, sum(self._terms)))
-
-
-def pooled(reward: Tensor, alive: Tensor, units: int) -> Tensor:
-    """Each agent's reward, or for one unit the mean over the living."""
-    if units == reward.shape[-1]:
-        return reward
-    return reward.sum(-1, keepdim=True) / alive.sum(-1, keepdim=True).clamp_min(1)
-
-
-def present(alive: Tensor, units: int) -> Tensor:
-    """Whether each agent is alive, or for one unit whether any is."""
-    return alive if units == alive.shape[-1] else alive.any(-1, keepdim=True)

@@ -22,6 +22,21 @@ class ReplayRecipe(GradientRecipe):
     batch: int = option(32, "windows in an update", ge=1, le=100_000)
     updates: int = option(8, "updates after each collection", ge=1, le=10_000)
     polyak: float = option(0.02, "how far targets move at each update", gt=0, le=1)
+    scale_rewards: bool = option(True, "divide rewards by their running root mean square")
+    explore: int = option(50_000, "steps over which exploration falls to its least", ge=1)
+    fingerprints: bool = option(False, "tell values when in training each step was taken")
+
+    def exploration(self, steps: int) -> float:
+        """From 1 at the start to 0."""
+        return max(0.0, 1 - steps / self.explore)
+
+    def fingerprint(self, steps: int) -> Tensor:
+        """`[2 or 0]` exploration and progress, which stand for what teammates did at the time.
+
+        Foerster et al., 2017: with them, old experience does not contradict new.
+        """
+        marks = [self.exploration(steps), steps / (steps + self.rate_halves)]
+        return torch.tensor(marks if self.fingerprints else [])
 
 
 class Replay:

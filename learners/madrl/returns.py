@@ -1,6 +1,5 @@
 """Targets for values, as pure functions of `[time, ...]` tensors."""
 
-import torch
 from torch import Tensor
 
 
@@ -24,7 +23,3 @@ def lambda_returns(
     ):
         now.addcmul_(share, later)
     return returns
-
-
-def masked_mean(values: Tensor, counted: Tensor) -> Tensor:
-    return torch.where(counted, values, 0).sum() / counted.sum().clamp_min(1)

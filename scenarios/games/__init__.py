@@ -1,5 +1,13 @@
 """Small games with known answers."""
 
 from swarm.scenario import Scenario
+from swarm.scenarios.games.levers import Levers
+from swarm.scenarios.games.matrices import Climbing, TwoStep
+from swarm.scenarios.games.switch_riddle import SwitchRiddle
 
-SCENARIOS: dict[str, type[Scenario]] = {}
+SCENARIOS: dict[str, type[Scenario]] = {
+    "two_step": TwoStep,
+    "climbing": Climbing,
+    "switch_riddle": SwitchRiddle,
+    "levers": Levers,
+}

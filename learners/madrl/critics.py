@@ -1,0 +1,48 @@
+"""Critics: a value for each agent, from features that a policy may not have."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import torch
+from torch import Tensor
+
+from swarm.agents.design import Design
+from swarm.agents.network import TeamNetwork
+from swarm.env import View
+from swarm.policy import Memory
+
+
+@dataclass(frozen=True)
+class Critic:
+    """A perceptron whose weights are shared among the agents as the actor's are."""
+
+    network: TeamNetwork
+
+    @classmethod
+    def beside(cls, actor: TeamNetwork, features: int, hidden: tuple[int, ...]) -> Self:
+        spec = replace(actor.spec, observation_size=features, commands=(1,) * actor.spec.agents)
+        like = actor.design
+        design = Design(hidden, like.activation, "continuous", sharing=like.sharing, ids=like.ids)
+        return cls(TeamNetwork(spec, design))
+
+    def __call__(self, weights: Tensor, features: Tensor, view: View) -> Tensor:
+        """`[..., agent]` from `features [..., agent, feature]`."""
+        return self.network(weights, replace(view, observation=features), None)[0].squeeze(-1)
+
+
+def situation(view: View, memory: Memory) -> Tensor:
+    """`[..., agent, feature]` an agent's observation, whatever state the view has, and its memory.
+
+    The actor's memory brings the history, so that a critic needs no recurrence of its own.
+    """
+    parts = [view.observation, view.state[..., None, :]]
+    parts += [] if memory is None else [memory.detach()]
+    return torch.cat([part.expand(*view.alive.shape, -1) for part in parts], -1)
+
+
+def teammates(values: Tensor) -> Tensor:
+    """`[..., agent, (agents - 1) x feature]` the others' `values`, starting from the next agent."""
+    order = torch.arange(values.shape[-2], device=values.device)
+    others = (order[:, None] + order[1:]) % len(order)
+    width = others.shape[1] * values.shape[-1]
+    return values.index_select(-2, others.flatten()).view(*values.shape[:-1], width)

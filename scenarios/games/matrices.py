@@ -1,0 +1,78 @@
+"""Two games for two players, each a trap for one kind of Q-learner."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.nn.functional import one_hot
+
+from swarm.bodies import Stage
+from swarm.policy import Policy, Scripted
+from swarm.scenario import Outcome, Scenario
+from swarm.scenarios.games.game import TEAM, chosen, paid, seated, table
+from swarm.world import World
+
+CLIMBING = ((11, -30, 0), (-30, 7, 0), (0, 6, 5))
+TWO_STEP = (((0, 0), (0, 0)), ((7, 7), (7, 7)), ((0, 1), (1, 8)))  # the start, game A, game B
+
+
+@dataclass(frozen=True)
+class Climbing(Scenario):
+    """The climbing game: the best joint action, worth 11, lies between two penalties of 30."""
+
+    horizon: int = 1
+
+    def stage(self) -> Stage:
+        return table(("row", "column"), 3)
+
+    def spawn(self, world: World) -> World:
+        return seated(world)
+
+    def observe(self, world: World) -> dict[str, Tensor]:
+        return {TEAM: world.active[..., None].float()}
+
+    def state(self, world: World) -> Tensor:
+        return world.active[:, :1].float()
+
+    def resolve(self, before: World, after: World) -> Outcome:
+        reward = after.pose.new_tensor(CLIMBING)[chosen(after).unbind(1)]
+        return paid(after, reward, True, reward == 11)
+
+    def policies(self, team: str) -> dict[str, Policy]:
+        return {"scripted": Scripted(_first_choice)}
+
+
+@dataclass(frozen=True)
+class TwoStep(Scenario):
+    """One player picks a safe game or a risky one, whose payoffs no sum of values can express."""
+
+    horizon: int = 2
+
+    def stage(self) -> Stage:
+        return table(("picker", "partner"), 2)
+
+    def spawn(self, world: World) -> World:
+        return seated(world).remember(game=torch.zeros_like(world.step))
+
+    def observe(self, world: World) -> dict[str, Tensor]:
+        return {TEAM: self.state(world)[:, None].repeat(1, 2, 1)}
+
+    def state(self, world: World) -> Tensor:
+        return one_hot(world.extras["game"], 3).float()
+
+    def resolve(self, before: World, after: World) -> Outcome:
+        game, (first, second) = before.extras["game"], chosen(after).unbind(1)
+        reward = after.pose.new_tensor(TWO_STEP)[game, first, second]
+        world = after.remember(game=game.where(game > 0, 1 + first))
+        return paid(world, reward, game > 0, reward == 8)
+
+    def policies(self, team: str) -> dict[str, Policy]:
+        return {"scripted": Scripted(_second_choice)}
+
+
+def _first_choice(world: World) -> Tensor:
+    return torch.zeros_like(world.grip)
+
+
+def _second_choice(world: World) -> Tensor:
+    return torch.ones_like(world.grip)
