@@ -40,7 +40,7 @@ def add_pair(scene: Scene, contacts: Array, count: int, a: int, b: int, margin: 
 
 @device
 def add_grip(scene: Scene, contacts: Array, count: int, item: int, holder: int) -> int:
-    """A pivot at the holder's centre, which keeps its rim on the item."""
+    """Keeps the holder's rim on the item: by a rod to a disc's centre, or a pivot on a polygon."""
     robot = scene.shapes[holder]
     gap, nx, ny = clearance(scene.shapes[item], scene.edges, robot.x, robot.y)
     added = _add(contacts, count, item, holder, (robot.x, robot.y, nx, ny, gap - robot.reach))

@@ -80,7 +80,7 @@ class _Space:
         self.inertia = np.stack([mass, mass, mass / np.maximum(table["turnability"], 1e-9)], 1)
         brakes = np.stack([table["braking"], table["turn_braking"]], 1) * gain[:, [FRICTION]]
         self.shapes: dict[int, pymunk.Shape] = {}
-        self.grips: dict[tuple[int, int], pymunk.PivotJoint] = {}
+        self.grips: dict[tuple[int, int], pymunk.Constraint] = {}
         for index, inertia, brake in zip(self.moving, self.inertia[:, 1:], brakes, strict=True):
             self._add(world, index, pymunk.Body(*inertia), *(inertia * brake))
         for index in np.setdiff1d(np.flatnonzero(active), self.moving):
@@ -92,7 +92,7 @@ class _Space:
         self._reading, self._writing = batch.Buffer(), batch.Buffer()
 
     def hold(self, grip: Array) -> None:
-        """Make the joints match the grips: a pivot at the holder's centre, its rim on the item."""
+        """Make the joints match the grips, each holder's rim on its item."""
         wanted = {(holder, grip[holder]) for holder in np.flatnonzero(grip >= 0)}
         wanted = {pair for pair in wanted if all(index in self.shapes for index in pair)}
         for pair in sorted(self.grips.keys() - wanted):
@@ -106,8 +106,10 @@ class _Space:
                 robot.position = near.point + near.gradient * self.stage.bodies[holder].reach
             elif held not in self.moving:
                 continue
-            joint = self.grips[holder, held] = pymunk.PivotJoint(robot, item, robot.position)
-            joint.collide_bodies = False
+            joint: pymunk.Constraint = pymunk.PinJoint(robot, item)
+            if self.stage.bodies[held].corners:
+                joint = pymunk.PivotJoint(robot, item, robot.position)
+            joint.collide_bodies, self.grips[holder, held] = False, joint
             self.space.add(joint)
 
     def advance(self, pose: Array, velocity: Array, speeds: Array) -> None:

@@ -8,7 +8,8 @@ import math
 
 import numpy as np
 
-from swarm.kernel import ONE, TINY, ZERO, Array, Record, device, record
+from swarm.kernel import FAR, ONE, TINY, ZERO, Array, Record, device, record
+from swarm.shapes import is_polygon
 
 # `dx, dy, turn` is a body's move in this substep, and `drag_*` the ground's share of it.
 MOVER = record(
@@ -30,7 +31,9 @@ def prepare(contact: Record, movers: Array, shapes: Array) -> None:
     contact.push_arm_a, contact.push_arm_b = ax * ny - ay * nx, bx * ny - by * nx
     contact.push_mass = _mass(a, b, contact.push_arm_a, contact.push_arm_b)
     contact.friction, contact.push, contact.rub = a.friction * b.friction, 0, 0
-    if contact.friction or contact.held:
+    if contact.held:
+        contact.friction = FAR if is_polygon(shapes[contact.a]) else ZERO
+    if contact.friction:
         contact.rub_arm_a, contact.rub_arm_b = ax * nx + ay * ny, bx * nx + by * ny
         contact.rub_mass = _mass(a, b, contact.rub_arm_a, contact.rub_arm_b)
 
@@ -44,7 +47,7 @@ def press(contact: Record, a: Record, b: Record) -> float:
     push = push if contact.held else max(push, ZERO)
     _apply(a, b, nx, ny, arms, push - contact.push)
     error, contact.push = abs(push - contact.push), push
-    if contact.friction or contact.held:
+    if contact.friction:
         arms = (contact.rub_arm_a, contact.rub_arm_b)
         rub = contact.rub - _opening(a, b, -ny, nx, arms) * contact.rub_mass
         if not contact.held:

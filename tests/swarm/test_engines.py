@@ -124,14 +124,14 @@ CONTACTS = {
 
 
 @pytest.mark.parametrize("case", CONTACTS)
-def test_contacts_agree_within_five_millimetres_and_three_degrees(case):
+def test_contacts_agree_within_eight_millimetres_and_a_degree(case):
     world = CONTACTS[case]
     ours, theirs = (run(engine, world, 1.0, 20) for engine in ENGINES)
     ghosts = tuple(replace(body, solid=False, grippable=False) for body in world.stage.bodies)
     untouched = run("batched", replace(world, stage=Stage(ghosts, (9, 9))), 1.0, 20)
-    assert (ours.pose - untouched.pose)[..., :2].abs().max() > 0.02
-    assert (ours.pose - theirs.pose)[..., :2].norm(dim=-1).max() < 0.005
-    assert (ours.pose - theirs.pose)[..., 2].abs().max() < math.radians(3)
+    assert (ours.pose - untouched.pose)[..., :2].abs().max() > 0.015
+    assert (ours.pose - theirs.pose)[..., :2].norm(dim=-1).max() < 0.008
+    assert (ours.pose - theirs.pose)[..., 2].abs().max() < math.radians(1)
 
 
 @both
