@@ -1,0 +1,110 @@
+"""Predator-prey's kernels: what each side observes, who is caught, and how predators encircle.
+
+Predators stand first on the body axis, then the prey, then any obstacles.
+"""
+
+import math
+
+from torch import Tensor
+
+from swarm.kernel import Array, device, launch
+from swarm.scenarios.rover import RADIUS, head_for
+from swarm.scenarios.sighting import frame_of, sight, turned
+from swarm.world import World
+
+CONTACT = 2 * RADIUS + 0.005  # centres this close are touching
+CAPTURE_REWARD = 10.0
+
+
+def observations(world: World) -> tuple[Tensor, Tensor]:
+    """The predators' and the prey's, each in the robot's own frame."""
+    prey, (worlds, bodies) = world.stage.span("prey"), world.active.shape
+    obstacles = 6 * (bodies > prey.stop)
+    hunters = world.pose.new_empty(worlds, prey.start, 13 + obstacles)
+    hunted = world.pose.new_empty(worlds, prey.stop - prey.start, 11 + obstacles)
+    launch(_observe, worlds, world.pose, world.active, hunters, hunted)
+    return hunters, hunted
+
+
+def captures(world: World, cost: float) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """Who stays active, the predators' and the prey's rewards, and how many prey are free.
+
+    A metre to the nearest enemy costs a predator `cost`, and earns a prey as much.
+    """
+    active, free = world.active.clone(), world.pose.new_zeros(len(world.pose))
+    hunters, hunted = (free.new_zeros(world.present(team).shape) for team in world.stage.teams)
+    launch(_capture, len(free), world.pose, world.active, cost, active, hunters, hunted, free)
+    return active, hunters, hunted, free
+
+
+def encircle(world: World, fan: float = 1.0) -> Tensor:
+    """Head for the prey, and sideways away from the two nearest teammates while it is far."""
+    seen = observations(world)[0]
+    course = seen.new_empty(seen.shape[:2])
+    launch(_encircle, len(seen), seen, float(fan), course)
+    return head_for(course)
+
+
+@device
+def _observe(w: int, poses: Array, actives: Array, hunters: Array, hunted: Array) -> None:
+    pose, active, predators = poses[w], actives[w], hunters.shape[1]
+    robots = predators + hunted.shape[1]
+    for i in range(predators):
+        frame, out = frame_of(pose, i), hunters[w, i]
+        prey = sight(pose, active, i, frame, predators, robots, 1, out)
+        sight(pose, active, i, frame, 0, predators, 2, out[3:])
+        turn = pose[prey, 2] - pose[i, 2]
+        out[9], out[10] = math.cos(turn), math.sin(turn)
+        out[11], out[12] = turned(frame, -frame[0], -frame[1])
+        if len(pose) > robots:
+            sight(pose, active, i, frame, robots, len(pose), 2, out[13:])
+    for i in range(predators, robots):
+        frame, out = frame_of(pose, i), hunted[w, i - predators]
+        sight(pose, active, i, frame, 0, predators, 3, out)
+        out[9], out[10] = turned(frame, -frame[0], -frame[1])
+        if len(pose) > robots:
+            sight(pose, active, i, frame, robots, len(pose), 2, out[11:])
+
+
+@device
+def _capture(
+    w: int, pose: Array, active: Array, cost: float, stays: Array, hunters: Array, hunted: Array,
+    free: Array,
+) -> None:  # fmt: skip
+    predators, robots, caught = hunters.shape[1], hunters.shape[1] + hunted.shape[1], 0
+    for i in range(predators, robots):
+        if active[w, i]:
+            gap = _gap(pose[w], active[w], i, 0, predators)
+            stays[w, i] = not 0 < gap <= CONTACT
+            hunted[w, i - predators] = cost * gap - CAPTURE_REWARD * (not stays[w, i])
+            caught += not stays[w, i]
+            free[w] += stays[w, i]
+    for i in range(predators):
+        gap = _gap(pose[w], active[w], i, predators, robots)
+        hunters[w, i] = CAPTURE_REWARD * caught - cost * gap
+
+
+@device
+def _gap(pose: Array, active: Array, i: int, start: int, stop: int) -> float:
+    """From body i to the nearest in start:stop, or 0 if there is none."""
+    least = math.inf
+    for j in range(start, stop):
+        if active[j]:
+            least = min(least, (pose[j, 0] - pose[i, 0]) ** 2 + (pose[j, 1] - pose[i, 1]) ** 2)
+    return math.sqrt(least) if least < math.inf else 0.0
+
+
+@device
+def _encircle(w: int, seen: Array, fan: float, course: Array) -> None:
+    for i in range(seen.shape[1]):
+        distance, cos, sin, crowding = seen[w, i, 0], seen[w, i, 1], seen[w, i, 2], 0.0
+        for mate in (3, 6):
+            gap, mate_cos, mate_sin = seen[w, i, mate], seen[w, i, mate + 1], seen[w, i, mate + 2]
+            # Seen from the prey, a teammate crowds us the more, the closer its direction to ours.
+            beyond = gap * (mate_cos * cos + mate_sin * sin) - distance
+            aside = gap * (mate_sin * cos - mate_cos * sin)
+            if gap > 0 and aside != 0:
+                closeness = (1 - beyond / math.sqrt(beyond * beyond + aside * aside)) / 2
+                crowding += math.copysign(closeness, aside)
+        tangent = fan * crowding * min(max((distance - CONTACT) / 0.4, 0.0), 1.0)
+        course[w, i] = math.atan2(sin - tangent * cos, cos + tangent * sin)
