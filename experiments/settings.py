@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal, Self
 
-from swarm.errors import UsageError
+from swarm.errors import UsageError, choose
 from swarm.experiments.config import SECTIONS, section
 from swarm.options import configure, option
 from swarm.storage import FORMAT
@@ -44,9 +44,11 @@ class Settings(General):
     def parse(cls, flat: Mapping[str, Any]) -> Self:
         """From a table that `config.merge` made. A run's own config.toml is a valid one."""
         skipped = (*SECTIONS, "format", "versions")
-        general = vars(
-            configure(General, {k: v for k, v in flat.items() if k.split(".")[0] not in skipped})
-        )
+        given = {key: value for key, value in flat.items() if key.split(".")[0] not in skipped}
+        for key in given:
+            hint = f"other options are written scenario.{key} or learner.{key}"
+            choose(key, (known.name for known in fields(General)), "setting", hint)
+        general = vars(configure(General, given))
         if general["steps"] and general["seconds"]:
             raise UsageError("give the budget in steps or in seconds, not both")
         if not general["steps"]:

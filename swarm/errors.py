@@ -13,13 +13,12 @@ def plain(name: str) -> str:
     return name.strip().lower().replace("-", "_")
 
 
-def choose(name: str, known: Iterable[str], what: str) -> str:
+def choose(name: str, known: Iterable[str], what: str, hint: str = "") -> str:
     """The known name that `name` spells, or an error that offers the nearest."""
     spellings = {plain(candidate): candidate for candidate in known}
     if plain(name) in spellings:
         return spellings[plain(name)]
     near = difflib.get_close_matches(plain(name), spellings, n=1, cutoff=0.5)
-    if near:
-        raise UsageError(f"unknown {what} {name!r}; did you mean {spellings[near[0]]!r}?")
     choices = ", ".join(spellings.values()) or "nothing: there are none"
-    raise UsageError(f"unknown {what} {name!r}; choose from {choices}")
+    advice = f"did you mean {spellings[near[0]]!r}?" if near else f"choose from {choices}"
+    raise UsageError(f"unknown {what} {name!r}; {advice}" + (hint and f" ({hint})"))

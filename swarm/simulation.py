@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from swarm.batch import overlay
+from swarm.commands import Commander
 from swarm.engines import make_engine
 from swarm.env import Step, TeamSpec, View
 from swarm.errors import UsageError
@@ -21,6 +22,10 @@ class Simulation:
 
     Radio neighbours cost a search, so views list them only with `radio`.
     """
+
+    world: World
+    _restart: bool
+    _ended: Tensor
 
     def __init__(
         self,
@@ -39,7 +44,7 @@ class Simulation:
         self._seeds = episode_seeds(worlds, seed, "worlds")
         self._start(self._spawn(self._seeds[:1]), restart=True)
         self.teams = self._describe_teams()
-        self._motions = {team: self._motion_table(team) for team in self.teams}
+        self._commander = Commander(self.stage, self.teams)
         self._start(self._spawn(self._seeds), restart=True)
 
     def reset(self, seeds: Tensor | None = None, *, restart: bool = True) -> dict[str, View]:
@@ -51,7 +56,7 @@ class Simulation:
         before = self.world
         if not self._restart:  # kernels skip inactive bodies, so ended worlds cost little
             before = replace(before, active=before.active & ~self._ended[:, None])
-        commanded = replace(before, command=self._commands(actions))
+        commanded = replace(before, command=self._commander(before, actions))
         moved = self._engine.step(commanded) if self._engine else self.scenario.move(commanded)
         outcome = self.scenario.resolve(before, replace(moved, step=before.step + 1))
         self.world = outcome.world
@@ -113,24 +118,6 @@ class Simulation:
             neighbours = world.seed.new_empty(*alive.shape, 0)
         return View(observation, state, alive, legal, neighbours, world.seed, world.step, world)
 
-    def _commands(self, actions: Mapping[str, Tensor]) -> Tensor:
-        if actions.keys() != self.teams.keys():
-            raise UsageError(f"step needs actions for {list(self.teams)}, not {list(actions)}")
-        command = torch.zeros_like(self.world.command)
-        for team, spec in self.teams.items():
-            action, rows = torch.as_tensor(actions[team]).detach(), (len(command), spec.agents)
-            if action.is_floating_point() and action.shape == (*rows, max(spec.commands)):
-                action = action.nan_to_num().clamp_(-1, 1)
-            elif not action.is_floating_point() and action.shape == rows:
-                action = self._motions[team][torch.arange(spec.agents), action]
-            else:
-                raise UsageError(
-                    f"{team} takes float commands of shape {(*rows, max(spec.commands))} or "
-                    f"integer choices of shape {rows}, not {action.dtype} {tuple(action.shape)}"
-                )
-            command[:, self.stage.span(team), : action.shape[-1]] = action
-        return command
-
     def _describe_teams(self) -> dict[str, TeamSpec]:
         observations, state = self.scenario.observe(self.world), self.scenario.state(self.world)
         teams = {}
@@ -145,12 +132,3 @@ class Simulation:
                 state_size=state.shape[-1],
             )
         return teams
-
-    def _motion_table(self, team: str) -> Tensor:
-        """`[agent, choice, command]`, padded with zeros."""
-        spec, members = self.teams[team], self.stage.bodies[self.stage.span(team)]
-        tables = torch.zeros(len(spec.role_names), max(spec.choices), self.stage.command_width)
-        for table, role in zip(tables, spec.role_names, strict=True):
-            motions = torch.tensor(members[spec.roles.index(role)].controls.motions)
-            table[: len(motions), : motions.shape[1]] = motions
-        return tables[spec.role_index]

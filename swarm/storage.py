@@ -41,17 +41,12 @@ def save_tree(path: Path, kind: str, tree: Any) -> None:
     """Store nested dicts and lists of tensors and plain values as one safetensors file."""
     tensors: dict[str, Tensor] = {}
 
-    def outline(node: Any, name: str) -> Any:
-        if isinstance(node, Tensor):
-            tensors[name] = node.detach().cpu().clone(memory_format=torch.contiguous_format)
-            return {"$tensor": name}
-        if isinstance(node, dict):
-            return {key: outline(value, f"{name}/{key}") for key, value in node.items()}
-        if isinstance(node, list | tuple):
-            return [outline(value, f"{name}/{index}") for index, value in enumerate(node)]
-        return node
+    def refer(tensor: Tensor) -> dict[str, str]:
+        name = str(len(tensors))
+        tensors[name] = tensor.detach().cpu().clone(memory_format=torch.contiguous_format)
+        return {"$tensor": name}
 
-    header = json.dumps({"format": FORMAT, "kind": kind, "tree": outline(tree, kind)})
+    header = json.dumps({"format": FORMAT, "kind": kind, "tree": tree}, default=refer)
     write_whole(path, safetensors.torch.save(tensors, {"swarm": header}))
 
 

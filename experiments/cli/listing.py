@@ -52,13 +52,15 @@ def _entry(name: str, cls: type) -> dict[str, Any]:
 def _show_options(name: str, cls: type, as_json: bool) -> None:
     from swarm.options import describe
 
-    entry = _entry(name, cls) | {"options": describe(cls)}
+    own = inspect.get_annotations(cls)
+    options = sorted(describe(cls), key=lambda option: option["name"] not in own)
+    entry = _entry(name, cls) | {"options": options}
     if as_json:
         typer.echo(json.dumps(entry, default=str))
         return
     prefix = "learner" if "family" in entry else "scenario"
     typer.echo(f"{name}: {entry['about']}\n")
-    rows = [(f"{prefix}.{o['name']}", _typed(o["default"]), _meaning(o)) for o in entry["options"]]
+    rows = [(f"{prefix}.{o['name']}", _typed(o["default"]), _meaning(o)) for o in options]
     _table(("--set", "Default", "Meaning"), rows)
 
 

@@ -1,0 +1,82 @@
+"""What holds for every learner, on every scenario."""
+
+import dataclasses
+
+import pytest
+import torch
+
+from swarm import UsageError
+from swarm.experiments.config import merge
+from swarm.experiments.plan import make_plan
+from swarm.experiments.settings import Settings
+from swarm.experiments.trainer import Trainer
+from swarm.learners.catalog import LEARNERS
+from swarm.scenarios.catalog import SCENARIOS
+from swarm.storage import load_tree, save_tree
+
+SMALL = {"hidden": 8, "worlds": 4, "episodes": 2, "replay": 500, "updates": 1, "batch": 4}
+
+
+def trainer(scenario, learner, **settings):
+    known = {field.name for field in dataclasses.fields(LEARNERS[learner])}
+    small = {f"learner.{name}": value for name, value in SMALL.items() if name in known}
+    names = {"scenario": scenario, "learner": learner, "scenario.horizon": 6, "episodes": 2}
+    return Trainer(make_plan(Settings.parse(merge(names, small, settings))))
+
+
+def improved(trainer, times):
+    for _ in range(times):
+        trainer.improve()
+    return trainer.policies[0].weights
+
+
+@pytest.mark.parametrize("learner", LEARNERS)
+def test_it_trains_on_every_scenario_or_refuses_at_once(learner):
+    trained = []
+    for scenario in SCENARIOS:
+        try:
+            run = trainer(scenario, learner)
+        except UsageError as refusal:
+            assert "needs" in str(refusal)
+            continue
+        assert improved(run, 1).isfinite().all()
+        assert run.steps > 0
+        trained.append(scenario)
+    assert "predator_prey" in trained
+
+
+@pytest.mark.parametrize("learner", LEARNERS)
+def test_it_resumes_exactly(learner, tmp_path):
+    original, restored = trainer("predator_prey", learner), trainer("predator_prey", learner)
+    start = original.policies[0].weights
+    improved(original, 3)
+    save_tree(tmp_path / "file", "checkpoint", original.state_dict())
+    restored.load_state_dict(load_tree(tmp_path / "file", "checkpoint"))
+    assert torch.equal(improved(restored, 3), improved(original, 3))
+    assert restored.steps == original.steps
+    assert not torch.equal(original.policies[0].weights, start)
+
+
+@pytest.mark.parametrize("learner", LEARNERS)
+@pytest.mark.parametrize(
+    "switch",
+    [
+        {"sharing": "role"},
+        {"sharing": "none"},
+        {"control": "networked"},
+        {"control": "centralized"},
+        {"actions": "discrete"},
+        {"learner.memory": "gru"},
+    ],
+    ids=lambda switch: "=".join(*switch.items()),
+)
+def test_it_follows_a_switch_on_a_mixed_team_or_refuses_it_by_name(learner, switch):
+    ((key, value),) = switch.items()
+    name = key.removeprefix("learner.")
+    try:
+        run = trainer("transport", learner, **switch, **{"scenario.scouts": 1})
+    except UsageError as refusal:
+        assert name in str(refusal)
+    else:
+        assert improved(run, 1).isfinite().all()
+        assert getattr(run.policies[0].network.design, name) == value
