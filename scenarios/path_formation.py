@@ -18,7 +18,7 @@ from swarm.sensors.neighbours import nearest
 from swarm.world import World
 
 ZONE = 0.25  # radius
-PACE = 0.6  # success is this share of the trips that robots could make in an empty corridor
+PACE = 0.5  # success is this share of the trips that a robot could make if it never slowed
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class PathFormation(ShapedScenario):
     """Robots with LEDs travel to and fro between two zones, and must not jam."""
 
     horizon: int = 150
-    robots: int = option(16, "number of robots", ge=1, le=1000)
+    robots: int = option(20, "number of robots", ge=1, le=1000)
     arena: float = option(2.0, "length of the corridor, in metres", ge=1.4, le=1000)
     width: float = option(0.7, "width of the corridor, in metres", ge=0.5, le=1000)
     inputs: Literal["positions", "local"] = option("positions", "local: rays, ground and camera")
@@ -89,8 +89,8 @@ class PathFormation(ShapedScenario):
     def _keep_right(self, world: World) -> Tensor:
         """Follow the right-hand lane, and turn into the zone at its end."""
         way = self._to_zone(world)
-        lane = -0.15 * world.extras["bound"] * (way[..., 0].abs() > ZONE)
-        aim = torch.stack([way[..., 0].clamp(-0.2, 0.2), way[..., 1] + lane], -1)
+        lane = -0.15 * world.extras["bound"] * (way[..., 0].abs() > ZONE + 0.1)
+        aim = torch.stack([way[..., 0].clamp(-0.12, 0.12), way[..., 1] + lane], -1)
         return self._drive(world, aim)
 
     def _direct(self, world: World) -> Tensor:

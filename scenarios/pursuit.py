@@ -10,6 +10,7 @@ from torch import Tensor
 from swarm.kernel import Array, device, launch
 from swarm.scenarios.rover import RADIUS, head_for
 from swarm.scenarios.sighting import frame_of, sight, turned
+from swarm.shapes import cos_sin
 from swarm.world import World
 
 CONTACT = 2 * RADIUS + 0.005  # centres this close are touching
@@ -53,8 +54,7 @@ def _observe(w: int, poses: Array, actives: Array, hunters: Array, hunted: Array
         frame, out = frame_of(pose, i), hunters[w, i]
         prey = sight(pose, active, i, frame, predators, robots, 1, out)
         sight(pose, active, i, frame, 0, predators, 2, out[3:])
-        turn = pose[prey, 2] - pose[i, 2]
-        out[9], out[10] = math.cos(turn), math.sin(turn)
+        out[9], out[10] = cos_sin(pose[prey, 2] - pose[i, 2])
         out[11], out[12] = turned(frame, -frame[0], -frame[1])
         if len(pose) > robots:
             sight(pose, active, i, frame, robots, len(pose), 2, out[13:])

@@ -7,22 +7,23 @@ import math
 
 import numpy as np
 
-from swarm.kernel import Array, device
+from swarm.kernel import ONE, ZERO, Array, device
+from swarm.shapes import cos_sin
 
-f32 = np.float32
-Frame = tuple[f32, f32, f32, f32]  # x, y, and the heading's cosine and sine
+Frame = tuple[float, float, float, float]  # x, y, and the heading's cosine and sine
 # A key is a squared distance above a body's index, so that min and max rank without branching.
-INDEX_BITS, NOBODY = 14, 2**62
+SCALE, INDEX_BITS, NOBODY = np.float32(2**26), 14, 2**62
 
 
 @device
 def frame_of(pose: Array, i: int) -> Frame:
     """`pose` is one world's, as are all the arrays here."""
-    return pose[i, 0], pose[i, 1], f32(math.cos(pose[i, 2])), f32(math.sin(pose[i, 2]))
+    cos, sin = cos_sin(pose[i, 2])
+    return pose[i, 0], pose[i, 1], cos, sin
 
 
 @device
-def turned(frame: Frame, x: f32, y: f32) -> tuple[f32, f32]:
+def turned(frame: Frame, x: float, y: float) -> tuple[float, float]:
     """A world vector as (ahead, left)."""
     return frame[2] * x + frame[3] * y, frame[2] * y - frame[3] * x
 
@@ -35,7 +36,7 @@ def sight(
     first = second = third = NOBODY
     for j in range(np.uint64(start), np.uint64(stop)):  # unsigned indices need no wrapping
         dx, dy = pose[j, 0] - frame[0], pose[j, 1] - frame[1]
-        key = int((dx * dx + dy * dy) * f32(2**26)) << INDEX_BITS | np.int64(j)
+        key = int((dx * dx + dy * dy) * SCALE) << INDEX_BITS | np.int64(j)
         key = key if active[j] & (np.int64(j) != i) else NOBODY
         third = min(third, max(second, key))
         first, second = min(first, key), min(second, max(first, key))
@@ -51,6 +52,6 @@ def sight(
 def _write(pose: Array, frame: Frame, key: int, out: Array, column: int) -> None:
     j = np.uint64(key % 2**INDEX_BITS)
     ahead, left = turned(frame, pose[j, 0] - frame[0], pose[j, 1] - frame[1])
-    gap = f32(math.sqrt(ahead * ahead + left * left)) if key != NOBODY else f32(0)
-    scale = f32(1) / gap if gap > 0 else f32(0)
+    gap = math.sqrt(ahead * ahead + left * left) if key != NOBODY else ZERO
+    scale = ONE / gap if gap > 0 else ZERO
     out[column], out[column + 1], out[column + 2] = gap, ahead * scale, left * scale

@@ -9,14 +9,14 @@ from torch import Tensor
 
 from swarm.bodies import Body, Stage
 from swarm.geometry import direction, length
-from swarm.kernel import Array, device, launch
+from swarm.kernel import TINY, Array, device, launch
 from swarm.options import option
 from swarm.placement import scatter
 from swarm.policy import Policy, Scripted
 from swarm.scenario import Outcome
 from swarm.scenarios import pushing, rover
 from swarm.scenarios.shaping import ShapedScenario
-from swarm.scenarios.sighting import f32, frame_of, sight, turned
+from swarm.scenarios.sighting import frame_of, sight, turned
 from swarm.sensors.camera import camera
 from swarm.sensors.neighbours import nearest
 from swarm.world import World
@@ -126,8 +126,8 @@ def _way_to_go(w: int, poses: Array, pushers: int, metres: Array) -> None:
 
 
 @device
-def _route(pose: Array, load: int) -> tuple[Array, Array, Array]:
+def _route(pose: Array, load: int) -> tuple[float, float, float]:
     """The distance and direction from the load to the goal, which stands next to it in `pose`."""
     dx, dy = pose[load + 1, 0] - pose[load, 0], pose[load + 1, 1] - pose[load, 1]
-    distance = math.sqrt(dx * dx + dy * dy) + f32(1e-9)
+    distance = math.sqrt(dx * dx + dy * dy) + TINY
     return distance, dx / distance, dy / distance
