@@ -1,3 +1,4 @@
+from .checking import check_scenario as check_scenario
 from .evaluation import evaluate as evaluate
 from .training import resume as resume
 from .training import train as train

@@ -61,7 +61,7 @@ def line_up(
         policy = policy or run.path
     else:
         task = Task(str(subject))
-    task = _changed(task, options or {}, engine)
+    task = changed(task, options or {}, engine)
     env = task()
     team = find_team(env, team)
     cast |= {other_team(env, team, name): who for name, who in (opponents or {}).items()}
@@ -130,9 +130,9 @@ def _names_run(subject: str | Path) -> bool:
     return is_run(subject) or (not outside and is_path(subject, known=SCENARIOS))
 
 
-def _changed(task: Task, options: Mapping[str, Any], engine: str | None) -> Task:
+def changed(task: Task, options: Mapping[str, Any], engine: str | None) -> Task:
     for key in merge(options):
         if not key.startswith("scenario."):
             raise UsageError(f"only scenario.X can be set here, not {key}")
-    changed = section(merge({"scenario": task.options}, options), "scenario")
-    return replace(task, options=changed, engine=engine or task.engine).resolved()
+    options = section(merge({"scenario": task.options}, options), "scenario")
+    return replace(task, options=options, engine=engine or task.engine).resolved()

@@ -8,6 +8,7 @@ from swarm.agents.policy import NeuralPolicy
 from swarm.env import Env, TeamSpec
 from swarm.errors import UsageError, choose, plain
 from swarm.experiments import lineup
+from swarm.experiments.checking import check_task
 from swarm.experiments.evaluation import usual_episodes
 from swarm.experiments.settings import Choice, Settings
 from swarm.learners.catalog import LEARNERS, proper_name, recipe_class
@@ -30,6 +31,8 @@ class Plan:
 def make_plan(settings: Settings, borrowed: Mapping[str, NeuralPolicy] | None = None) -> Plan:
     """`borrowed` stands in for the other runs that the settings name, which may be gone."""
     task = lineup.task_of(settings).resolved()
+    if is_plugin(task.name):
+        check_task(task)
     env = task()
     team = lineup.find_team(env, settings.team)
     opponents = _opponents(env, team, settings.opponents)

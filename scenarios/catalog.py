@@ -36,7 +36,7 @@ class Task:
         if is_outside(self.name):
             source = sources.find(self.name)
             return replace(self, name=source.name, options=source.spell(self.options))
-        return replace(self, name=proper_name(self.name), options=asdict(self._scenario()))
+        return replace(self, name=proper_name(self.name), options=asdict(self.scenario()))
 
     def for_actions(self, kind: Literal["continuous", "discrete"]) -> Self:
         """With this kind of actions, where an environment has a switch that is still unset."""
@@ -62,10 +62,10 @@ class Task:
             source = sources.find(self.name)
             return Outside(source, self.options, worlds=worlds, seed=seed, radio=self.radio)
         return Simulation(
-            self._scenario(), worlds=worlds, seed=seed, engine=self.engine, radio=self.radio
+            self.scenario(), worlds=worlds, seed=seed, engine=self.engine, radio=self.radio
         )
 
-    def _scenario(self) -> Scenario:
+    def scenario(self) -> Scenario:
         return configure(scenario_class(self.name), self.options, "scenario")
 
 

@@ -1,5 +1,6 @@
 from .arena import Arena as Arena
 from .bodies import Body as Body
+from .bodies import Controls as Controls
 from .bodies import Drive as Drive
 from .bodies import Stage as Stage
 from .env import Env as Env
@@ -7,7 +8,10 @@ from .env import Step as Step
 from .env import TeamSpec as TeamSpec
 from .env import View as View
 from .errors import UsageError as UsageError
+from .geometry import steer as steer
 from .noise import Noise as Noise
+from .noise import episode_seeds as episode_seeds
+from .noise import generator as generator
 from .options import option as option
 from .placement import scatter as scatter
 from .policy import Policy as Policy
@@ -15,4 +19,5 @@ from .policy import Scripted as Scripted
 from .scenario import Outcome as Outcome
 from .scenario import RobotScenario as RobotScenario
 from .scenario import Scenario as Scenario
+from .sensors.neighbours import nearest as nearest
 from .world import World as World

@@ -1,5 +1,6 @@
 """Loading a user's class from `file.py:Class`."""
 
+import dataclasses
 import hashlib
 import importlib.util
 import inspect
@@ -30,7 +31,13 @@ def load_class(name: str, base: type) -> type[Any]:
         for key, value in inspect.getmembers(module, inspect.isclass)
         if issubclass(value, base) and value.__module__ == module.__name__
     }
-    return classes[choose(class_name, classes, f"{base.__name__} class in {path.name}")]
+    found = classes[choose(class_name, classes, f"{base.__name__} class in {path.name}")]
+    if inspect.isabstract(found):
+        missing = ", ".join(sorted(found.__abstractmethods__))
+        raise UsageError(f"{found.__name__} must define these methods too: {missing}")
+    if any(isinstance(value, dataclasses.Field) for value in vars(found).values()):
+        raise UsageError(f"{found.__name__} has options, so it needs @dataclass(frozen=True)")
+    return found
 
 
 def _split(name: str) -> tuple[Path, str]:

@@ -9,6 +9,7 @@ import typer
 from rich.console import Console
 from rich.table import Table
 
+from swarm.bridges import is_outside
 from swarm.errors import choose
 from swarm.experiments.cli import flags
 from swarm.plugins import is_plugin, load_class
@@ -29,7 +30,11 @@ def show(
 
     if name:
         known: dict[str, type] = {**SCENARIOS, **LEARNERS}
-        if is_plugin(name):
+        if is_outside(name):
+            from swarm.bridges.sources import find
+
+            known = {name: find(name).as_options()}
+        elif is_plugin(name):
             known = {name: load_class(name, object)}
         name = choose(name, known, "scenario or learner")
         _show_options(name, known[name], as_json)

@@ -86,7 +86,7 @@ def name_the_colour(observation: Tensor) -> Tensor:
 
 
 def go_to_the_middle(observation: Tensor) -> Tensor:
-    """The best that can be done without a word: the mark that communication has to beat."""
+    """The listener ignores the speaker: the mark that communication has to beat."""
     moves = _listen(observation[:, LISTENER], observation.new_full((1, WORDS), 1 / WORDS))
     return torch.stack([torch.full_like(moves, -1), moves], 1)
 

@@ -6,7 +6,7 @@ import inspect
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, make_dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -17,10 +17,14 @@ from gymnasium.envs.registration import load_env_creator
 
 from swarm import plugins
 from swarm.errors import UsageError, choose, plain
-from swarm.options import count
+from swarm.options import count, option
 
 STEP_LIMIT = 10_000  # some environments never end an episode, and evaluation would hang
 OWN_OPTIONS = {"teams": "", "step_limit": STEP_LIMIT}  # the bridge's, not the constructor's
+_ABOUT = {
+    "teams": "such as adversary,agent or us:a_0+a_1,them:a_2; by default all are one team",
+    "step_limit": "an episode is cut after this many steps",
+}
 _WORDS = {"true": True, "false": False, "none": None, "null": None}
 
 
@@ -48,6 +52,15 @@ class Source:
             name: _literal(value, self.defaults.get(name), f"scenario.{name}")
             for name, value in self.spell(options).items()
         }
+
+    def as_options(self) -> type:
+        """A dataclass that describes the known options, as a scenario's class does."""
+        fields = [
+            (name, object, option(_shown(default), _ABOUT.get(name, "")))
+            for name, default in self.defaults.items()
+        ]
+        about = "An outside environment. Options without a meaning go to its constructor."
+        return make_dataclass("Options", fields, namespace={"__doc__": about})
 
 
 def find(name: str) -> Source:
@@ -147,6 +160,10 @@ def _parameters(function: Any) -> tuple[dict[str, Any], bool]:
     named = (p for p in parameters if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY))
     defaults = {p.name: None if p.default is p.empty else p.default for p in named}
     return defaults, any(p.kind is p.VAR_KEYWORD for p in parameters)
+
+
+def _shown(default: Any) -> Any:
+    return default if isinstance(default, int | float | None) else str(default)
 
 
 def _literal(value: Any, default: Any, label: str) -> Any:
