@@ -157,9 +157,9 @@ class TeamNetwork:
             sent = memory[..., self._state_size :]
             parts += [sent, hear(sent, view.neighbours)]
         x = torch.cat(parts, -1) if len(parts) > 1 else parts[0]
-        if self.design.control == "centralized":
-            return x.where(view.alive[..., None], 0).flatten(-2)[..., None, :]
-        return x
+        if self.design.control != "decentralized" or self.memory_size:
+            x = x.where(view.alive[..., None], 0)  # or the junk of the dead would spread or last
+        return x.flatten(-2)[..., None, :] if self.design.control == "centralized" else x
 
     def _speak(self, values: Tensor, view: View) -> Tensor:
         lead = values[..., 1::2] - values[..., ::2]

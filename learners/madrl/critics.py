@@ -22,6 +22,8 @@ class Critic:
     def beside(cls, actor: TeamNetwork, features: int, hidden: tuple[int, ...]) -> Self:
         spec = replace(actor.spec, observation_size=features, commands=(1,) * actor.spec.agents)
         like = actor.design
+        if like.control == "centralized":  # it can tell its agents apart, so the critic must too
+            like = replace(like, sharing="team", ids=True)
         design = Design(hidden, like.activation, "continuous", sharing=like.sharing, ids=like.ids)
         return cls(TeamNetwork(spec, design))
 

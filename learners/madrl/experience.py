@@ -128,11 +128,9 @@ def specimen(arena: Arena, policy: NeuralPolicy, steps: int) -> Trajectory:
 
 
 def _cleaned(view: View, state: bool) -> View:
-    dead = ~view.alive[..., None]
     return replace(
         view,
         observation=living(view.observation, view.alive),
         state=view.state if state else view.state[..., :0],
-        legal=view.legal | dead,
-        neighbours=view.neighbours.masked_fill(dead, -1),
+        neighbours=view.neighbours.where(view.alive[..., None], -1),
     )

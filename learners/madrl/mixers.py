@@ -52,7 +52,7 @@ class Monotonic:
     """Q = |w2(s)| . elu(|W1(s)| q + b1(s)) + b2(s), which no agent's q lowers by rising.
 
     Rashid et al., 2018. One hypernetwork makes all four terms from the state, and each weight is
-    divided by its fan-in, so that a large team starts on the scale of a small one.
+    offset by 1 and divided by its fan-in, so that a team of any size starts near a plain mean.
     """
 
     spec: TeamSpec
@@ -61,14 +61,15 @@ class Monotonic:
     uses_state = True
 
     def initial(self, generator: torch.Generator) -> Tensor:
-        return self._hypernetwork.initial(generator)
+        return self._hypernetwork.initial(generator, last_gain=0.3)
 
     def __call__(self, weights: Tensor, values: Tensor, view: View) -> Tensor:
         terms = self._hypernetwork(weights, view.state).split_with_sizes(self._terms, -1)
         first, first_bias, second, second_bias = terms
         shares = values.where(view.alive, 0)[..., None] / self.spec.agents
-        hidden = elu((shares * first.abs().unflatten(-1, (-1, self.width))).sum(-2) + first_bias)
-        return (hidden * second.abs()).mean(-1, keepdim=True) + second_bias
+        first, second = (1 + first).abs().unflatten(-1, (-1, self.width)), (1 + second).abs()
+        hidden = elu((shares * first).sum(-2) + first_bias)
+        return (hidden * second).mean(-1, keepdim=True) + second_bias
 
     @cached_property
     def _terms(self) -> list[int]:

@@ -99,7 +99,7 @@ class OnPolicy(Stateful):
         # Only now, so that the epochs judged the actions on the inputs that gave them.
         self.policy = self.scales.see(windows.steps, self.policy)
         self.policy = self.policy.with_weights(self.weights[: self.network.size])
-        return {"loss": loss.item(), "entropy": entropy.mean().item()}
+        return {"loss": loss.item(), "entropy": entropy.item()}
 
     def lesson(self, batch: Windows) -> Lesson:
         view, reached, action = batch.steps.view, batch.steps.reached, batch.steps.action
@@ -118,7 +118,7 @@ class OnPolicy(Stateful):
         return Lesson(view, batch.memories, here, action, likelihood, advantage, target)
 
     def loss(self, weights: Tensor, lesson: Lesson) -> tuple[Tensor, Tensor]:
-        """The loss, and each action's entropy."""
+        """The loss, and the mean entropy."""
         recipe, view, advantage = self.recipe, lesson.view, lesson.advantage
         actor, spread, critic = weights.split_with_sizes(self.sizes)
         memory = None if lesson.memories is None else lesson.memories[0]
@@ -129,7 +129,7 @@ class OnPolicy(Stateful):
         gain = torch.minimum(ratio * advantage, clipped * advantage)
         error = self.critic(critic, lesson.situation, view) - lesson.target
         loss = 0.5 * error.square() - gain - recipe.entropy * entropy
-        return living_mean(loss, view.alive), entropy
+        return living_mean(loss, view.alive), living_mean(entropy.detach(), view.alive)
 
     def value(self, features: Tensor, view: View) -> Tensor:
         """In the task's own units."""

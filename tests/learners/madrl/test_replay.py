@@ -1,0 +1,51 @@
+import psutil
+import pytest
+import torch
+
+from swarm.errors import UsageError
+from swarm.learners.madrl.experience import Windows
+from swarm.learners.madrl.replay import Replay
+from swarm.match import Transition
+from swarm.noise import generator
+
+
+def numbered(first, count):
+    """Windows of two steps, whose rewards are their number and its negative."""
+    reward = torch.arange(first, first + count) * torch.tensor([[1], [-1]])
+    return Windows(Transition(None, None, reward, None, None, None), None)
+
+
+def drawn(replay):
+    first, second = replay.sample(200, generator()).steps.reward
+    assert torch.equal(first, -second)
+    return first.unique().tolist()
+
+
+def test_it_holds_the_latest_windows_whole():
+    replay = Replay(numbered(0, 1), steps=10)
+    replay.add(numbered(1, 3))
+    assert drawn(replay) == [1, 2, 3]
+    replay.add(numbered(4, 4))
+    assert drawn(replay) == [3, 4, 5, 6, 7]
+    restored = Replay(numbered(0, 1), steps=10)
+    restored.load_state_dict(replay.state_dict())
+    restored.add(numbered(8, 1))
+    assert drawn(restored) == [4, 5, 6, 7, 8]
+
+
+def test_the_estimate_is_what_a_full_buffer_takes_and_it_grows_no_more(trial):
+    run = trial("levers", "qmix", replay=200_000, worlds=64, window=8, updates=1).train(1)
+    replay, process = run.learner.replay, psutil.Process()
+    windows, used = replay.sample(500, generator()), [process.memory_info().rss]
+    for _ in range(2):
+        for _ in range(replay.capacity // 500):
+            replay.add(windows)
+        used.append(process.memory_info().rss)
+    assert used[1] - used[0] == pytest.approx(replay.bytes, rel=0.2)
+    assert used[2] - used[1] < 0.02 * replay.bytes
+
+
+@pytest.mark.parametrize("name", ["idqn", "maddpg", "rial"])
+def test_one_that_cannot_fit_is_refused_before_any_step(trial, name):
+    with pytest.raises(UsageError, match=r"GB .* lower learner\.replay"):
+        trial("levers", name, replay=10**10)
