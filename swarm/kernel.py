@@ -35,6 +35,12 @@ def device(function: F) -> F:
     return cast(F, register_jitable(forceinline=True, **_OPTIONS)(function))
 
 
+def summing(function: F) -> F:
+    """Mark a device function whose sums may be taken in any order, so that they vectorise."""
+    options = _OPTIONS | {"fastmath": {"contract", "reassoc", "nsz"}}
+    return cast(F, register_jitable(forceinline=True, **options)(function))
+
+
 def launch(
     body: Callable[..., None], count: int, *arguments: object, scratch: object = None
 ) -> None:
@@ -58,7 +64,7 @@ def _as_arrays(argument: Any) -> object:
     if isinstance(argument, Tensor):
         return argument.numpy()
     if hasattr(argument, "_fields"):
-        return argument._make(map(_as_arrays, argument))
+        return argument._make([a.numpy() if isinstance(a, Tensor) else a for a in argument])
     return argument
 
 

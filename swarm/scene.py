@@ -1,24 +1,29 @@
 """The Scene: a kernel's working copy of one world's shapes, which finds those near a point.
 
-A few shapes are searched one by one. Many are sorted into a uniform grid over their bounding box,
+A few shapes are searched as one list. Many are sorted into a uniform grid over their bounding box,
 with about one cell for each, so that time and memory grow linearly.
 """
 
 import functools
 import math
+import threading
 from typing import NamedTuple
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from swarm.bodies import Stage
 from swarm.kernel import FAR, ONE, ZERO, Array, Record, device, record
 from swarm.shapes import cos_sin, is_polygon, outlines
 
-GRID_FROM = 64  # shapes; below this a grid does not pay
+GRID_FROM = 57  # shapes; below this a grid does not pay
 OVERSIZED = 16  # so many of the largest shapes stay out of the grid, and every search tries them
+LANES = 8  # a loop over a multiple of this many is all vector instructions
 
-_SPOT = record("x y reach", "shape")
 _GRID = record("left bottom cell largest half_width half_height", "columns rows")
+_BIT = np.uint64(1)
+
+Box = tuple[int, int, int, int]  # columns from left to right, rows from bottom to top
 
 
 class Scene(NamedTuple):
@@ -26,40 +31,37 @@ class Scene(NamedTuple):
     edges: Array
     members: Array  # the shapes that searches can find, if they are active
     grid: Array  # one record; `largest` is the greatest reach in the cells, or -1 without cells
-    spots: Array  # the active members: first those outside the grid, then cell by cell
-    ends: Array  # where the spots outside the grid end, then where each cell's do
+    order: Array  # the active members: first those outside the grid, then cell by cell
+    circles: Array  # [(x, y, reach), slot] around them, in that order
+    ends: Array  # the slot where those outside the grid end, then where each cell's do
     found: Array  # the result of the last search
+    values: Array  # a number for each slot or find, for a kernel's own use
 
 
 def make_scene(stage: Stage, *names: str, solids: bool = False, signal: str = "") -> Scene:
     """Scratch in which to find some teams or kinds, all that is solid, and all with a signal."""
-    shapes, edges, members, grid = _template(stage, names, solids, signal)
-    count = len(members)
-    return Scene(
-        _copy(shapes), edges, members, _copy(grid),
-        np.empty(count, _SPOT), np.empty(3 * count + 3, np.uint32), np.empty(count + 1, np.uint32),
-    )  # fmt: skip
+    return _scene(stage, names, solids, signal, threading.get_ident())
 
 
-@functools.lru_cache(256)
-def _template(stage: Stage, names: tuple[str, ...], solids: bool, signal: str) -> tuple[Array, ...]:
+@functools.lru_cache(128)
+def _scene(stage: Stage, names: tuple[str, ...], solids: bool, signal: str, thread: int) -> Scene:
     shapes, edges = outlines(stage)
     chosen = shapes["solid"] & solids
     chosen[: len(stage.bodies)] |= [body.signal == signal for body in stage.bodies]
     for name in names:
         chosen[stage.span(name)] = True
-    reaches = np.sort(shapes["reach"][chosen])
-    grid = np.zeros(1, _GRID)
+    reaches, grid = np.sort(shapes["reach"][chosen]), np.zeros(1, _GRID)
     grid["largest"] = reaches[-OVERSIZED - 1] if len(reaches) >= GRID_FROM else -1
     grid["cell"] = FAR
-    grid["half_width"], grid["half_height"] = (
-        np.divide(stage.size, 2) if stage.bounded else [FAR] * 2
-    )
-    return shapes, edges, np.flatnonzero(chosen).astype(np.uint32), grid
-
-
-def _copy(records: Array) -> Array:
-    return np.frombuffer(bytearray(records), records.dtype)  # copy() goes field by field
+    grid["half_width"] = stage.size[0] / 2 if stage.bounded else FAR
+    grid["half_height"] = stage.size[1] / 2 if stage.bounded else FAR
+    slots = len(reaches) + LANES
+    return Scene(
+        shapes.copy(), edges, np.flatnonzero(chosen).astype(np.uint32), grid,
+        order=np.zeros(slots, np.uint32), circles=np.zeros((3, slots), np.float32),
+        ends=np.zeros(3 * slots, np.uint32), found=np.zeros(slots, np.uint32),
+        values=np.zeros(slots, np.float32),
+    )  # fmt: skip
 
 
 @device
@@ -70,87 +72,109 @@ def place(shape: Record, pose: Array) -> None:
 
 
 @device
-def arrange(scene: Scene, pose: Array, active: Array) -> None:
-    """Put the members where one world has them. Searches then find the active ones."""
-    grid, loose = scene.grid[0], 0
+def arrange(scene: Scene, pose: Array, active: Array) -> int:
+    """Put the members where one world has them, for searches to find. Counts the active ones."""
+    largest, loose, small = scene.grid[0].largest, 0, 0
     for index in scene.members:
         shape = scene.shapes[index]
         if index < len(active):
             if not active[index]:
                 continue
             place(shape, pose[index])
-        if shape.reach > grid.largest:
-            _mark(scene.spots[loose], shape, index)
+        if shape.reach > largest:
+            _enter(scene, np.uint32(loose), index)
             loose += 1
+        else:
+            scene.found[small], small = index, small + 1
     scene.ends[0] = loose
-    if grid.largest >= 0:
-        _fill_grid(scene, active)
+    if largest >= 0:
+        _fill_grid(scene, scene.found[:small])
+    return loose + small
 
 
 @device
 def search(scene: Scene, x: float, y: float, radius: float) -> int:
     """List in `found` the shapes whose circles come within `radius` of a point; count them."""
+    box, count = cover(scene, x, y, radius), 0
+    for row in range(box[2] - 1, box[3] + 1):
+        start, stop = slots_of(scene, box, row)
+        while start < stop:
+            size, near = min(stop - start, 64 - LANES), np.uint64(0)
+            for lane in range(whole_lanes(size)):
+                slot = np.uint64(start + lane)
+                dx, dy = scene.circles[0, slot] - x, scene.circles[1, slot] - y
+                within = scene.circles[2, slot] + radius
+                near |= np.uint64(dx * dx + dy * dy <= within * within) << np.uint64(lane)
+            near &= (_BIT << np.uint64(size)) - _BIT
+            while near:
+                scene.found[np.uint64(count)] = scene.order[np.uint64(start) + trailing_zeros(near)]
+                near, count = near & (near - _BIT), count + 1
+            start += size
+    return count
+
+
+@device
+def cover(scene: Scene, x: float, y: float, radius: float) -> Box:
+    """The cells that can hold a shape within `radius` of a point; no rows if there is no grid."""
     grid = scene.grid[0]
-    count = _collect(scene, 0, 0, scene.ends[0], x, y, radius)
-    if grid.largest >= 0:
-        span = radius + grid.largest
-        left, bottom = _cell(grid, x - span, y - span)
-        right, top = _cell(grid, x + span, y + span)
-        for row in range(bottom, top + 1):
-            start = scene.ends[row * grid.columns + left]
-            stop = scene.ends[row * grid.columns + right + 1]
-            count = _collect(scene, count, start, stop, x, y, radius)
-    return count
+    if grid.largest < 0:
+        return 0, 0, 1, 0
+    span = radius + grid.largest
+    (left, bottom), (right, top) = _cell(grid, x - span, y - span), _cell(grid, x + span, y + span)
+    return left, right, bottom, top
 
 
 @device
-def _collect(
-    scene: Scene, count: int, start: int, stop: int, x: float, y: float, radius: float
-) -> int:
-    for index in range(np.uint32(start), np.uint32(stop)):
-        spot = scene.spots[index]
-        dx, dy, within = spot.x - x, spot.y - y, spot.reach + radius
-        scene.found[np.uint32(count)] = spot.shape  # kept only if counted: no branch to mispredict
-        count += dx * dx + dy * dy <= within * within
-    return count
+def slots_of(scene: Scene, box: Box, row: int) -> tuple[int, int]:
+    """The slots in a row of a box. The row below the box stands for those outside the grid."""
+    if row < box[2]:
+        return 0, np.int64(scene.ends[0])
+    first = row * scene.grid[0].columns
+    return np.int64(scene.ends[first + box[0]]), np.int64(scene.ends[first + box[1] + 1])
 
 
 @device
-def _fill_grid(scene: Scene, active: Array) -> None:
+def whole_lanes(count: int) -> int:
+    return (count + LANES - 1) & -LANES
+
+
+@device
+def _fill_grid(scene: Scene, members: Array) -> None:
     """A counting sort by cell."""
     grid, ends = scene.grid[0], scene.ends
-    left, bottom, right, top, count = FAR, FAR, -FAR, -FAR, 0
-    for index in scene.members:
+    left, bottom, right, top = FAR, FAR, -FAR, -FAR
+    for index in members:
         shape = scene.shapes[index]
-        if shape.reach <= grid.largest and (index >= len(active) or active[index]):
+        if abs(shape.x) + abs(shape.y) < FAR:  # the grid's size must not become NaN
             left, right = min(left, shape.x), max(right, shape.x)
             bottom, top = min(bottom, shape.y), max(top, shape.y)
-            scene.found[count] = index
-            count += 1
-    width, height = max(right - left, ZERO), max(top - bottom, ZERO)
-    share = 1 / max(count, 1)
+    width, height, share = (
+        max(right - left, ZERO),
+        max(top - bottom, ZERO),
+        1 / max(len(members), 1),
+    )
     grid.left, grid.bottom = left, bottom
     grid.cell = max(math.sqrt(width * height * share), (width + height) * share, 1e-3)
     grid.columns, grid.rows = width / grid.cell + ONE, height / grid.cell + ONE
     cells = grid.columns * grid.rows
     for cell in range(1, cells + 1):
         ends[cell] = 0
-    for slot in range(count):
-        ends[_bucket(grid, scene.shapes[scene.found[slot]])] += 1
+    for index in members:
+        ends[_bucket(grid, scene.shapes[index])] += 1
     total = ends[0]
     for cell in range(1, cells + 1):
         ends[cell], total = total, total + ends[cell]
-    for slot in range(count):
-        shape = scene.shapes[scene.found[slot]]
-        bucket = _bucket(grid, shape)
-        _mark(scene.spots[ends[bucket]], shape, scene.found[slot])
+    for index in members:
+        bucket = _bucket(grid, scene.shapes[index])
+        _enter(scene, ends[bucket], index)
         ends[bucket] += 1
 
 
 @device
 def _cell(grid: Record, x: float, y: float) -> tuple[int, int]:
-    column = min(np.float32(grid.columns) - ONE, max(ZERO, (x - grid.left) / grid.cell))
-    row = min(np.float32(grid.rows) - ONE, max(ZERO, (y - grid.bottom) / grid.cell))
+    column, row = (x - grid.left) / grid.cell, (y - grid.bottom) / grid.cell
+    column = min(column, np.float32(grid.columns) - ONE) if column > 0 else ZERO
+    row = min(row, np.float32(grid.rows) - ONE) if row > 0 else ZERO
     return int(column), int(row)
 
 
@@ -161,5 +185,7 @@ def _bucket(grid: Record, shape: Record) -> int:
 
 
 @device
-def _mark(spot: Record, shape: Record, index: int) -> None:
-    spot.x, spot.y, spot.reach, spot.shape = shape.x, shape.y, shape.reach, index
+def _enter(scene: Scene, slot: int, index: int) -> None:
+    shape, circles = scene.shapes[index], scene.circles
+    circles[0, slot], circles[1, slot], circles[2, slot] = shape.x, shape.y, shape.reach
+    scene.order[slot] = index

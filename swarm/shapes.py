@@ -97,16 +97,22 @@ def clearance(shape: Record, edges: Array, x: float, y: float) -> tuple[float, f
 
 
 @device
+def ray_to_disc(x: float, y: float, radius: float, dx: float, dy: float) -> float:
+    """How far a ray from the origin goes until it enters the disc around (x, y), or FAR."""
+    ahead, aside = x * dx + y * dy, x * dy - y * dx
+    depth = radius * radius - aside * aside
+    length = max(ahead - math.sqrt(abs(depth)), ZERO)
+    return length if (depth >= 0) & (ahead > 0) else FAR
+
+
+@device
 def ray_length(shape: Record, edges: Array, x: float, y: float, dx: float, dy: float) -> float:
     """How far a ray from a point, in a unit direction, goes until it enters a shape, or FAR."""
     x, y = x - shape.x, y - shape.y
-    aside = x * dy - y * dx
-    if abs(aside) > shape.reach:
-        return FAR
     if not is_polygon(shape):
-        ahead = -(x * dx + y * dy)
-        depth = math.sqrt(max(shape.reach * shape.reach - aside * aside, ZERO))
-        return max(ahead - depth, ZERO) if ahead > 0 else FAR
+        return ray_to_disc(-x, -y, shape.reach, dx, dy)
+    if abs(x * dy - y * dx) > shape.reach:
+        return FAR
     x, y = rotate(x, y, shape.cos, -shape.sin)
     dx, dy = rotate(dx, dy, shape.cos, -shape.sin)
     for index in range(shape.first, shape.last):

@@ -4,6 +4,8 @@ A body that can meet nothing in this control step follows its arc in one move. T
 `busy`, and go through substeps in which none travels far enough to pass through anything.
 """
 
+import functools
+import threading
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -15,9 +17,9 @@ from swarm.engines.contacts import CONTACT, add_bounds, add_grip, add_pair
 from swarm.engines.materials import materials, thinnest
 from swarm.engines.motion import Bodies, finish, intend, load, move, weigh
 from swarm.engines.solver import MOVER, brake, part, prepare, press
-from swarm.kernel import FAR, TWO, ZERO, Array, device, launch
+from swarm.kernel import FAR, TWO, ZERO, Array, Record, device, launch
 from swarm.scene import Scene, arrange, make_scene, search
-from swarm.shapes import clearance
+from swarm.shapes import clearance, is_polygon
 from swarm.world import World
 
 # In units of the thinnest moving body's radius: a substep's travel, the most that being shoved
@@ -57,49 +59,55 @@ class BatchedEngine:
         speeds, signal, grip = self._actuators(world)
         pose, velocity = world.pose.clone(), world.velocity.clone()
         bodies = Bodies(pose, velocity, world.active, world.gain, speeds, grip)
-        launch(_advance, len(pose), bodies, self._settings, scratch=self._work())
+        work = _workspace(self.stage, threading.get_ident())
+        launch(_advance, len(pose), bodies, self._settings, scratch=work)
         return replace(world, pose=pose, velocity=velocity, signal=signal, grip=grip)
 
-    def _work(self) -> _Work:
-        scene, count = make_scene(self.stage, solids=True), len(self._settings.materials)
-        pairs = np.empty((count * min(count, 64), 2), np.uint32)
-        contacts = np.empty(16 * count + 2 * len(scene.edges), CONTACT)
-        return _Work(scene, np.zeros(count, MOVER), np.empty(count, np.uint32), pairs, contacts)
+
+@functools.lru_cache(16)
+def _workspace(stage: Stage, thread: int) -> _Work:
+    scene = make_scene(stage, solids=True)
+    count = len(scene.shapes) + 1
+    pairs = np.empty((count * min(count, 64), 2), np.uint32)
+    contacts = np.empty(16 * count + 2 * len(scene.edges), CONTACT)
+    return _Work(scene, np.zeros(count, MOVER), np.empty(count, np.uint32), pairs, contacts)
 
 
 @device
 def _advance(w: int, bodies: Bodies, settings: _Settings, work: _Work) -> None:
-    scene, movers, dt = work.scene, work.movers, settings.dt
-    active, grip, longest = bodies.active[w], bodies.grip[w], LONGEST_MOVE * settings.thinnest
+    scene, movers, dt, active = work.scene, work.movers, settings.dt, bodies.active[w]
     arrange(scene, bodies.pose[w], active)
-    fastest = ZERO
-    for own in range(len(active)):
-        movers[own].busy = False
-        if active[own]:
-            speed = load(bodies, w, own, settings.materials[own], scene.shapes[own], movers[own])
-            fastest = max(fastest, speed)
-    substeps = int(min(fastest * dt / (STRIDE * settings.thinnest), MAX_SUBSTEPS - 1)) + 1
-    h = dt / np.float32(substeps)
-    pairs = _find_pairs(work, settings, active, fastest * dt, longest * np.float32(substeps))
-    for own in range(len(active)):
-        if active[own] and grip[own] >= 0 and active[grip[own]]:
-            movers[own].busy = movers[grip[own]].busy = True
+    travel = ZERO
+    for own in range(len(movers)):
+        mover = movers[own]
+        mover.dx = mover.dy = mover.turn = mover.travel = 0
+        mover.busy = False
+        if own < len(active) and active[own]:
+            load(bodies, w, own, settings.materials[own], scene.shapes[own], mover, dt)
+            travel = max(travel, mover.travel)
+    strides = travel / (STRIDE * settings.thinnest)
+    substeps = int(strides) + 1 if strides < MAX_SUBSTEPS else MAX_SUBSTEPS
+    h, longest = dt / np.float32(substeps), LONGEST_MOVE * settings.thinnest
+    pairs = _find_pairs(work, settings, bodies, w, travel, longest * np.float32(substeps))
+    pairs = _spread_busy(work, settings.materials, pairs)
 
     busy = 0
     for own in range(len(active)):
-        material, mover = settings.materials[own], movers[own]
-        if not active[own] or not material.movable:
-            continue
-        if mover.busy or (not material.driven and (mover.vx or mover.vy or mover.spin)):
+        material, shape, mover = settings.materials[own], scene.shapes[own], movers[own]
+        if mover.busy:
             work.busy[busy], busy = own, busy + 1
             weigh(material, bodies.gain[w, own], h, mover)
-        elif material.driven:
-            intend(material, dt, mover)
-            move(scene, scene.shapes[own], mover, FAR)
+        elif active[own] and material.driven:
+            # Sliding along the bounds is no more than being kept inside at every substep.
+            pieces = substeps if _room(scene, shape) < mover.travel else 1
+            for _ in range(pieces):
+                intend(material, dt / np.float32(pieces), mover)
+                move(scene, shape, mover, FAR)
     for _ in range(substeps if busy else 0):
         for own in work.busy[:busy]:
             intend(settings.materials[own], h, movers[own])
-        count = _find_contacts(work, work.busy[:busy], pairs, bodies, w, fastest * h, longest)
+        stride = travel / np.float32(substeps)
+        count = _find_contacts(work, work.busy[:busy], pairs, bodies, w, stride, longest)
         _solve(work, settings, work.busy[:busy], work.contacts[:count], h)
         for own in work.busy[:busy]:
             move(scene, scene.shapes[own], movers[own], longest)
@@ -110,31 +118,56 @@ def _advance(w: int, bodies: Bodies, settings: _Settings, work: _Work) -> None:
 
 @device
 def _find_pairs(
-    work: _Work, settings: _Settings, active: Array, travel: float, shoved: float
+    work: _Work, settings: _Settings, bodies: Bodies, w: int, travel: float, shoved: float
 ) -> int:
-    """List the solid shapes that may meet, and mark as busy those that may meet anything.
+    """List the solid shapes that may meet, and mark as busy those that may do so by themselves.
 
-    A body goes as far as `travel`. Towards what is fixed, it is trusted only to stay in `shoved`.
+    Once pushed, a body may go as far as the fastest one's `travel`. Towards what is fixed, it is
+    trusted only to stay within `shoved`.
     """
-    scene, grid, count = work.scene, work.scene.grid[0], 0
+    scene, movers, active, count = work.scene, work.movers, bodies.active[w], 0
     for own in range(len(active)):
-        if not active[own] or not settings.materials[own].movable:
+        material, shape, mover = settings.materials[own], scene.shapes[own], movers[own]
+        if not active[own] or not material.movable:
             continue
-        shape, mover = scene.shapes[own], work.movers[own]
-        room = min(grid.half_width - abs(shape.x), grid.half_height - abs(shape.y))
-        mover.busy |= room < shape.reach + travel
-        if not shape.solid:
-            continue
-        for slot in range(search(scene, shape.x, shape.y, shape.reach + max(TWO * travel, shoved))):
+        held = bodies.grip[w, own]
+        if held >= 0 and active[held]:
+            mover.busy, movers[held].busy = True, settings.materials[held].movable
+        if is_polygon(shape) or not material.driven:
+            mover.busy |= bool(mover.vx or mover.vy or mover.spin) or _room(scene, shape) < 0
+        radius = shape.reach + max(TWO * travel, shoved)
+        for slot in range(search(scene, shape.x, shape.y, radius) if shape.solid else 0):
             other = scene.found[slot]
             movable = settings.materials[other].movable
             if (movable and other >= own) or count == len(work.pairs):
                 continue
             gap = clearance(scene.shapes[other], scene.edges, shape.x, shape.y)[0] - shape.reach
-            if gap <= (TWO * travel if movable else shoved):
-                work.pairs[count, 0], work.pairs[count, 1], count = own, other, count + 1
-                mover.busy = work.movers[other].busy = True
+            mover.busy |= gap <= mover.travel + movers[other].travel
+            work.pairs[count, 0], work.pairs[count, 1] = own, other
+            count += gap <= (TWO * travel if movable else shoved)
     return count
+
+
+@device
+def _spread_busy(work: _Work, materials: Array, pairs: int) -> int:
+    """Whatever a busy body may meet is busy too. Moves their pairs to the front and counts them."""
+    kept, before = 0, -1
+    while kept > before:
+        before = kept
+        for pair in range(before, pairs):
+            a, b = work.pairs[pair, 0], work.pairs[pair, 1]
+            if work.movers[a].busy or work.movers[b].busy:
+                work.movers[a].busy, work.movers[b].busy = True, materials[b].movable
+                work.pairs[pair, 0], work.pairs[pair, 1] = work.pairs[kept, 0], work.pairs[kept, 1]
+                work.pairs[kept, 0], work.pairs[kept, 1], kept = a, b, kept + 1
+    return kept
+
+
+@device
+def _room(scene: Scene, shape: Record) -> float:
+    """From a shape's circle to the nearest side of the arena."""
+    grid = scene.grid[0]
+    return min(grid.half_width - abs(shape.x), grid.half_height - abs(shape.y)) - shape.reach
 
 
 @device

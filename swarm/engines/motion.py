@@ -26,17 +26,19 @@ class Bodies(NamedTuple):
 
 
 @device
-def load(bodies: Bodies, w: int, own: int, material: Record, shape: Record, mover: Record) -> float:
-    """Read a body from the world. Returns the speed of its outline."""
+def load(
+    bodies: Bodies, w: int, own: int, material: Record, shape: Record, mover: Record, dt: float
+) -> None:
+    """Read a body from the world, and note how far its outline can travel by itself."""
     mover.friction = material.friction * bodies.gain[w, own, FRICTION]
     place(shape, bodies.pose[w, own])
     if not material.movable:
-        return ZERO
+        return
     speeds = bodies.speeds[w, own] if material.driven else bodies.velocity[w, own]
     mover.heading = bodies.pose[w, own, 2]
     mover.vx, mover.vy, mover.spin = speeds[0], speeds[1], speeds[2]
     speed = math.sqrt(mover.vx * mover.vx + mover.vy * mover.vy)
-    return speed + abs(mover.spin) * shape.reach if is_polygon(shape) else speed
+    mover.travel = dt * (speed + abs(mover.spin) * shape.reach if is_polygon(shape) else speed)
 
 
 @device

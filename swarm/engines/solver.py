@@ -14,7 +14,7 @@ from swarm.shapes import is_polygon
 # `dx, dy, turn` is a body's move in this substep, and `drag_*` the ground's share of it.
 MOVER = record(
     "dx dy turn drag_x drag_y drag_turn hold turn_hold inverse_mass inverse_moment friction "
-    "heading vx vy spin",
+    "heading vx vy spin travel",
     flags="busy",
 )
 

@@ -12,6 +12,8 @@ from swarm.sensors.watchers import Watchers, watchers
 from swarm.shapes import cos_sin, rotate
 from swarm.world import World
 
+_NEVER = np.float32(np.inf)
+
 
 @dataclass(frozen=True)
 class Sighting:
@@ -26,9 +28,8 @@ def nearest(
     who, reading = watchers(world, observers, k, 3)
     index = world.seed.new_full(reading.shape[:3], -1)
     first, scene = world.stage.span(targets).start, make_scene(world.stage, targets)
-    if k:
-        limit = np.float32(min(reach, FAR))
-        launch(_nearest, len(index), who, first, limit, reading, index, scratch=scene)
+    limit = np.float32(min(reach, FAR))
+    launch(_nearest, len(index), who, first, limit, reading, index, scratch=scene)
     return Sighting(reading, index)
 
 
@@ -48,46 +49,40 @@ def _nearest(
     w: int, who: Watchers, first: int, reach: float, reading: Array, index: Array, scene: Scene
 ) -> None:
     arrange(scene, who.pose[w], who.active[w])
-    k = index.shape[2]
+    k, squares = index.shape[2], scene.values
     for own in range(who.start, who.stop):
         if not who.active[w, own]:
             continue
-        x, y = who.pose[w, own, 0], who.pose[w, own, 1]
-        sights, seen = reading[w, own - who.start], index[w, own - who.start]
-        radius, kept = scene.grid[0].cell, 0
+        x, y, radius = who.pose[w, own, 0], who.pose[w, own, 1], scene.grid[0].cell
         while True:  # widen the search until it is sure to hold the nearest
-            radius, kept = min(TWO * radius, reach), 0
-            count = search(scene, x, y, radius)
+            radius = min(TWO * radius, reach)
+            count, within = search(scene, x, y, radius), 0
             for slot in range(count):
-                other = scene.found[slot]
-                dx, dy = scene.shapes[other].x - x, scene.shapes[other].y - y
-                if other != own and dx * dx + dy * dy <= radius * radius:
-                    kept = _insert(sights, seen, kept, dx * dx + dy * dy, other - first)
-            if kept == k or radius >= reach:
+                shape = scene.shapes[scene.found[slot]]
+                dx, dy = shape.x - x, shape.y - y
+                squares[slot] = dx * dx + dy * dy if scene.found[slot] != own else _NEVER
+                within += squares[slot] <= radius * radius
+            if within >= k or not radius < reach:
                 break
         cos, sin = cos_sin(who.pose[w, own, 2])
-        for slot in range(kept):
-            shape, distance = scene.shapes[first + seen[slot]], math.sqrt(sights[slot, 0])
-            ahead, left = rotate(shape.x - x, shape.y - y, cos, -sin)
+        for rank in range(min(k, within)):
+            other, square = _take_least(scene, count)
+            ahead, left = rotate(scene.shapes[other].x - x, scene.shapes[other].y - y, cos, -sin)
+            distance, sight = math.sqrt(square), reading[w, own - who.start, rank]
             scale = ONE / max(distance, TINY)
-            sights[slot, 0], sights[slot, 1], sights[slot, 2] = (
-                distance,
-                ahead * scale,
-                left * scale,
-            )
+            sight[0], sight[1], sight[2] = distance, ahead * scale, left * scale
+            index[w, own - who.start, rank] = other - first
 
 
 @device
-def _insert(sights: Array, seen: Array, kept: int, square: float, target: int) -> int:
-    """Keep a list in order of squared distance, dropping its last entry if it is full."""
-    slot, kept = kept, min(kept + 1, len(seen))
-    while slot > 0 and sights[slot - 1, 0] > square:
-        if slot < kept:
-            sights[slot, 0], seen[slot] = sights[slot - 1, 0], seen[slot - 1]
-        slot -= 1
-    if slot < kept:
-        sights[slot, 0], seen[slot] = square, target
-    return kept
+def _take_least(scene: Scene, count: int) -> tuple[int, float]:
+    """The find with the least value, and that value, which is struck out."""
+    best, least = 0, _NEVER
+    for slot in range(count):
+        best = slot if scene.values[slot] < least else best
+        least = min(least, scene.values[slot])
+    scene.values[best] = _NEVER
+    return scene.found[best], least
 
 
 @device

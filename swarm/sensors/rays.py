@@ -11,7 +11,7 @@ from swarm.errors import UsageError
 from swarm.kernel import FAR, HALF, ONE, TINY, TWO, ZERO, Array, Record, device, launch
 from swarm.scene import Scene, arrange, make_scene, search
 from swarm.sensors.watchers import Watchers, directions, watchers
-from swarm.shapes import cos_sin, ray_length, rotate
+from swarm.shapes import cos_sin, is_polygon, ray_length, ray_to_disc, rotate
 from swarm.world import World
 
 
@@ -57,24 +57,35 @@ def visible(
 @device
 def _proximity(w: int, who: Watchers, rays: Array, reach: float, out: Array, scene: Scene) -> None:
     arrange(scene, who.pose[w], who.active[w])
-    grid = scene.grid[0]
+    grid, fading = scene.grid[0], ONE / reach
     for own in range(who.start, who.stop):
         if not who.active[w, own]:
             continue
         x, y, tip = who.pose[w, own, 0], who.pose[w, own, 1], scene.shapes[own].reach + reach
-        count = search(scene, x, y, tip)
-        at_bounds = abs(x) + tip > grid.half_width or abs(y) + tip > grid.half_height
-        if count == scene.shapes[own].solid and not at_bounds:  # it found only itself
-            continue
         cos, sin = cos_sin(who.pose[w, own, 2])
-        for ray in range(len(rays)):
-            dx, dy = rotate(rays[ray, 0], rays[ray, 1], cos, sin)
-            length = _to_bounds(grid, x, y, dx, dy) if at_bounds else FAR
-            for slot in range(count):
-                if scene.found[slot] != own:
-                    shape = scene.shapes[scene.found[slot]]
-                    length = min(length, ray_length(shape, scene.edges, x, y, dx, dy))
-            out[w, own - who.start, ray] = min(max((tip - length) / reach, ZERO), ONE)
+        readings = out[w, own - who.start]
+        # In the robot's frame the rays are constants, and loops over them need no branch.
+        for gap, nx, ny in (
+            (grid.half_width - x, cos, -sin), (grid.half_width + x, -cos, sin),
+            (grid.half_height - y, sin, cos), (grid.half_height + y, -sin, -cos),
+        ):  # fmt: skip
+            for ray in range(len(readings) if gap < tip else 0):
+                length = max(gap, TINY) / max(nx * rays[0, ray] + ny * rays[1, ray], TINY * TINY)
+                readings[ray] = max(readings[ray], min((tip - length) * fading, ONE))
+        for slot in range(search(scene, x, y, tip)):
+            shape = scene.shapes[scene.found[slot]]
+            if scene.found[slot] == own:
+                continue
+            if is_polygon(shape):
+                for ray in range(len(readings)):
+                    dx, dy = rotate(rays[0, ray], rays[1, ray], cos, sin)
+                    length = ray_length(shape, scene.edges, x, y, dx, dy)
+                    readings[ray] = max(readings[ray], min((tip - length) * fading, ONE))
+                continue
+            (ahead, left), radius = rotate(shape.x - x, shape.y - y, cos, -sin), shape.reach
+            for ray in range(len(readings)):
+                length = ray_to_disc(ahead, left, radius, rays[0, ray], rays[1, ray])
+                readings[ray] = max(readings[ray], min((tip - length) * fading, ONE))
 
 
 @device

@@ -6,8 +6,8 @@ import numpy as np
 from torch import Tensor
 
 from swarm.bodies import Microphones
-from swarm.kernel import FAR, HALF, ONE, TINY, ZERO, Array, device, launch
-from swarm.scene import Scene, arrange, make_scene, search
+from swarm.kernel import FAR, HALF, ONE, TINY, ZERO, Array, device, launch, summing
+from swarm.scene import Scene, arrange, cover, make_scene, slots_of, whole_lanes
 from swarm.sensors.watchers import Watchers, directions, watchers
 from swarm.shapes import cos_sin, rotate
 from swarm.world import World
@@ -29,23 +29,36 @@ def microphones(world: World, observers: str, ears: Microphones) -> Tensor:
 def _listen(
     w: int, who: Watchers, signal: Array, ears: Array, reach: float, out: Array, scene: Scene
 ) -> None:
-    arrange(scene, who.pose[w], who.active[w])
-    fading = ONE / reach
+    for slot in range(arrange(scene, who.pose[w], who.active[w])):
+        scene.values[slot] = signal[w, scene.order[slot]]
     for own in range(who.start, who.stop):
         if not who.active[w, own]:
             continue
-        x, y = who.pose[w, own, 0], who.pose[w, own, 1]
-        # The cardioid is linear in the direction, so one total and one vector serve all the ears.
-        total = east = north = ZERO
-        for slot in range(search(scene, x, y, reach)):
-            other = scene.found[slot]
-            dx, dy = scene.shapes[other].x - x, scene.shapes[other].y - y
-            distance = math.sqrt(dx * dx + dy * dy + TINY)
-            level = signal[w, other] * max(ONE - distance * fading, ZERO) * np.float32(other != own)
-            total += level
-            east, north = east + level / distance * dx, north + level / distance * dy
+        total, east, north = _sound_at(scene, who.pose[w, own, 0], who.pose[w, own, 1], reach, own)
         cos, sin = cos_sin(who.pose[w, own, 2])
         ahead, left = rotate(east, north, cos, -sin)
-        for ear in range(len(ears)):
-            heard = max(HALF * (total + ahead * ears[ear, 0] + left * ears[ear, 1]), ZERO)
+        for ear in range(out.shape[2]):
+            heard = max(HALF * (total + ahead * ears[0, ear] + left * ears[1, ear]), ZERO)
             out[w, own - who.start, ear] = heard / (ONE + heard)
+
+
+@summing
+def _sound_at(
+    scene: Scene, x: float, y: float, reach: float, own: int
+) -> tuple[float, float, float]:
+    """The total level and its vector sum. A cardioid is linear, so these serve every ear."""
+    box, fading = cover(scene, x, y, reach), ONE / reach
+    total = east = north = ZERO
+    for row in range(box[2] - 1, box[3] + 1):
+        start, stop = slots_of(scene, box, row)
+        for lane in range(whole_lanes(stop - start)):
+            slot = np.uint64(start + lane)
+            dx, dy = scene.circles[0, slot] - x, scene.circles[1, slot] - y
+            distance = math.sqrt(dx * dx + dy * dy + TINY)
+            counts = (start + lane < stop) & (scene.order[slot] != np.uint32(own))
+            level = scene.values[slot] * max(ONE - distance * fading, ZERO)
+            share = level / distance
+            total += level if counts else ZERO
+            east += share * dx if counts else ZERO
+            north += share * dy if counts else ZERO
+    return total, east, north

@@ -1,7 +1,6 @@
 """What every sensor's kernel starts from."""
 
 import functools
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -30,8 +29,8 @@ def watchers(world: World, name: str, *shape: int) -> tuple[Watchers, Tensor]:
 
 @functools.lru_cache(64)
 def directions(angles: tuple[float, ...]) -> Array:
-    """`[angle, (cos, sin)]`"""
-    return np.array([(math.cos(a), math.sin(a)) for a in angles], np.float32).reshape(-1, 2)
+    """`[(cos, sin), angle]`"""
+    return np.array([np.cos(angles), np.sin(angles)], np.float32)
 
 
 @functools.lru_cache(64)
