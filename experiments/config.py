@@ -67,7 +67,7 @@ def _flatten(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, 
         first = choose(first, SECTIONS, "group of settings") if rest else plain(first)
         path = ["learner", first] if first in SWITCHES else [first, *rest]
         depth = 2 if first == "opponent" else 1  # of the key that holds a name
-        if isinstance(value, Mapping) and first in SECTIONS and len(path) <= depth:
+        if isinstance(value, Mapping) and first != "versions" and len(path) <= depth:
             yield from _flatten(value, ".".join(path) + ".")
         elif value is not None:
             named = len(path) == depth + 1 and plain(path[-1]) == "name"

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields, replace
+from pathlib import Path
 
 from swarm.agents.design import Design
 from swarm.agents.policy import NeuralPolicy
@@ -76,7 +77,9 @@ def _opponents(env: Env, team: str, given: Mapping[str, Choice]) -> dict[str, Ch
     chosen = {name: Choice(lineup.default_name(env, name)) for name in env.teams if name != team}
     for name, who in given.items():
         name = lineup.other_team(env, team, name)
-        if not is_plugin(who.name) and not _is_stored(env, name, who):
+        if _is_stored(env, name, who):  # in full, so that it reads as a path even when it is gone
+            who = replace(who, name=str(Path(who.name).expanduser().absolute()))
+        elif not is_plugin(who.name):
             known = [*named_policies(env, name), *LEARNERS]
             who = replace(who, name=choose(who.name, known, "opponent"))
         chosen[name] = who

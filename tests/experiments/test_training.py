@@ -16,6 +16,7 @@ from swarm.agents import load_policy
 from swarm.experiments import evaluate, resume, train
 from swarm.experiments.runs import Run
 from swarm.learners.catalog import LEARNERS
+from swarm.scenarios import predator_prey
 
 SHORT = {"scenario.horizon": 10, "episodes": 2}
 
@@ -140,9 +141,10 @@ def test_a_newer_run_folder_is_refused():
         evaluate("run")
 
 
-def test_a_nan_stops_the_run_and_keeps_the_last_good_state():
+def test_a_nan_stops_the_run_and_keeps_the_last_good_state(monkeypatch):
+    monkeypatch.setattr(predator_prey, "DISTANCE_COST", float("nan"))
     with pytest.raises(UsageError, match="NaN"):
-        brief("idqn", 50_000, "run", {"learner.rate": 1e30})
+        brief("idqn", 50_000, "run")
     assert load_policy("run").weights.isfinite().all()
     assert Run.open("run").checkpoint()["sides"]["predators"]["learner"]["weights"].isfinite().all()
 
