@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from swarm.errors import UsageError, plain
-from swarm.experiments.lineup import Who, default_name, is_path, line_up
+from swarm.experiments.lineup import Lineup, Who, default_name, is_path, line_up
 from swarm.experiments.runs import Run, is_run
+from swarm.match import Match
 from swarm.scenarios.catalog import SCENARIOS
 from swarm.viz.charts import short
 from swarm.viz.exhibit import Exhibit
@@ -38,7 +39,7 @@ def exhibit(subject: str | Path, policy: Who | None, **changes: Any) -> Exhibit:
         if policy is None:
             return _following(run, lambda: _of_run(run, changes))
     lineup = line_up(subject, policy, as_trained=True, **changes)
-    match = lineup.match
+    match = _filmed(lineup)
     label = _name(policy or default_name(match.env, lineup.team))
     return Exhibit(match, lineup.policy, label, _bare(lineup.task.name), origin=str(policy or ""))
 
@@ -67,7 +68,11 @@ def _of_run(run: Run, changes: dict[str, Any]) -> Exhibit:
     steps, spent = _progress(run)
     note = f"{short(steps)} steps" + (f", {spent:.0%} trained" if spent < 1 else " of training")
     task = _bare(lineup.task.name)
-    return Exhibit(lineup.match, lineup.policy, label, task, note, curve, origin=str(run.path))
+    return Exhibit(_filmed(lineup), lineup.policy, label, task, note, curve, origin=str(run.path))
+
+
+def _filmed(lineup: Lineup) -> Match:
+    return replace(lineup, task=lineup.task.filmed()).match
 
 
 def _following(run: Run, load: Callable[[], Exhibit]) -> Exhibit:

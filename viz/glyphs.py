@@ -23,11 +23,11 @@ ARROW = np.array([[(0.3, 0.36), (0.7, 0)], [(0.3, -0.36), (0.7, 0)]])
 CROSS = np.array([[(-1, -1), (1, 1)], [(-1, 1), (1, -1)]]) * 0.8
 EMBLEMS = (
     np.zeros((0, 2, 2)),
-    CROSS,
     np.array([[(0, -1), (0, 1)]]),
-    np.array([[(-0.7, -1), (-0.7, 1)], [(0.7, -1), (0.7, 1)]]),
     np.array([[(1, 0), (-0.7, 1)], [(-0.7, 1), (-0.7, -1)], [(-0.7, -1), (1, 0)]]),
+    np.array([[(-0.7, -1), (-0.7, 1)], [(0.7, -1), (0.7, 1)]]),
 )
+LOOSE_EMBLEMS = (EMBLEMS[0], CROSS, *EMBLEMS[1:])  # on a robot, a cross means dead motors
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,8 @@ def draw_glyphs(
     _draw_shapes(canvas, body, at, heading, radius, inside, alpha, edge, rim)
     if radius < DETAILED:
         return
-    emblem, stroke = EMBLEMS[group.emblem % len(EMBLEMS)], max(radius / 5.5, 1.1)
+    emblems, stroke = EMBLEMS if body.team else LOOSE_EMBLEMS, max(radius / 5.5, 1.1)
+    emblem = emblems[group.emblem % len(emblems)]
     if not body.team:
         _draw_strokes(canvas, 0.4 * emblem, at, heading, radius, min(stroke, 4), INK)
         return
