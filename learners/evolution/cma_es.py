@@ -1,5 +1,6 @@
 """CMA-ES (Hansen and Ostermeier, 2001), by way of pycma."""
 
+import itertools
 import math
 import warnings
 from dataclasses import dataclass
@@ -22,7 +23,7 @@ FULL_BY_DEFAULT, FULL_AT_MOST = 500, 10_000  # weights
 class CmaEs(EvolutionRecipe):
     """CMA-ES: a Gaussian whose step size and covariance adapt to the best candidates."""
 
-    population: int = option(64, "candidates in a generation", ge=6, le=100_000)
+    population: int = option(128, "candidates in a generation", ge=6, le=100_000)
     covariance: Literal["auto", "full", "diagonal"] = option(
         "auto", f"auto is full up to {FULL_BY_DEFAULT} weights"
     )
@@ -35,7 +36,7 @@ class CmaEs(EvolutionRecipe):
                 f"above {FULL_AT_MOST:,} weights, set learner.covariance=diagonal"
             )
         full = self.covariance == "full" or (self.covariance == "auto" and size <= FULL_BY_DEFAULT)
-        return CovarianceSearch(mean, self.sigma, self.population, full, seed)
+        return CovarianceSearch(self, mean, seed, full)
 
 
 class CovarianceSearch:
@@ -45,9 +46,9 @@ class CovarianceSearch:
     Gaussian and loses only its evolution paths.
     """
 
-    def __init__(self, mean: Tensor, sigma: float, population: int, full: bool, seed: int) -> None:
-        self.population, self.full, self.seed, self.device = population, full, seed, mean.device
-        self._begin({"mean": mean.double().cpu(), "sigma": sigma})
+    def __init__(self, options: CmaEs, mean: Tensor, seed: int, full: bool) -> None:
+        self.options, self.seed, self.full, self.device = options, seed, full, mean.device
+        self._begin({"mean": mean.double().cpu(), "sigma": options.sigma})
 
     @property
     def mean(self) -> Tensor:
@@ -65,7 +66,7 @@ class CovarianceSearch:
         self._search.sent_solutions.clear()
 
     def state_dict(self) -> dict[str, Any]:
-        told = torch.stack(self._told) if self._told else torch.empty(0, self.population)
+        told = torch.stack(self._told) if self._told else torch.empty(0)
         return {"origin": self._origin, "told": told, "reached": self._gaussian()}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
@@ -93,13 +94,17 @@ class CovarianceSearch:
         with warnings.catch_warnings(action="ignore"):
             import cma  # slow to import, and only this learner needs it
 
-        luck = np.random.default_rng(derive_seed(self.seed, "cma", origin["sigma"]))
+        seed, draws = derive_seed(self.seed, origin["sigma"]), itertools.count()
+
+        def normal(count: int, size: int) -> Any:
+            return self.options.directions(seed, count, size)(next(draws)).double().cpu().numpy()
+
         settings = {
-            "popsize": self.population,
+            "popsize": self.options.population,
             "CMA_diagonal": not self.full,
             # These three keep pycma off numpy's global generator.
             "seed": math.nan,
-            "randn": lambda *shape: luck.standard_normal(shape),
+            "randn": normal,
             "AdaptSigma": cma.sigma_adaptation.CMAAdaptSigmaCSA,
             "verbose": -9,
             "verb_log": 0,

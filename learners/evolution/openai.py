@@ -6,7 +6,7 @@ from torch import Tensor
 
 from swarm.learners.adam import Adam
 from swarm.learners.evolution.loop import EvolutionRecipe
-from swarm.learners.evolution.sampling import Directions, Mirrored, pair_count
+from swarm.learners.evolution.sampling import Mirrored
 from swarm.learners.evolution.strategy import centred_ranks
 from swarm.learners.stateful import Stateful
 from swarm.options import option
@@ -16,9 +16,8 @@ from swarm.options import option
 class OpenAiEs(EvolutionRecipe):
     """OpenAI-ES: Adam along a gradient estimated from mirrored perturbations."""
 
-    rate: float = option(0.03, "Adam's learning rate", gt=0, le=100)
+    rate: float = option(0.2, "Adam's learning rate", gt=0, le=100)
     decay: float = option(0.005, "L2 penalty on the weights", ge=0, le=1)
-    orthogonal: bool = option(False, "make a generation's perturbations orthogonal")
 
     def strategy(self, mean: Tensor, seed: int) -> "GradientSearch":
         return GradientSearch(self, mean, seed)
@@ -34,8 +33,7 @@ class GradientSearch(Stateful):
 
     def __init__(self, options: OpenAiEs, mean: Tensor, seed: int) -> None:
         self.options, self.mean, self.generation = options, mean, 0
-        pairs = pair_count(options.population)
-        self.directions = Directions(seed, pairs, len(mean), options.orthogonal)
+        self.directions = options.pairs(seed, len(mean))
         self.adam = Adam(mean, options.rate)
 
     def ask(self) -> Mirrored:
@@ -46,7 +44,7 @@ class GradientSearch(Stateful):
 
     def gradient(self, utility: Tensor) -> Tensor:
         """From `utility [candidate]`, or `[block, candidate]` for equal blocks of the vector."""
-        gain = (utility[..., 0::2] - utility[..., 1::2]).view(-1, 1, self.directions.count)
+        gain = (utility[..., 0::2] - utility[..., 1::2]).reshape(-1, 1, self.directions.count)
         blocks = self.directions(self.generation).unflatten(1, (len(gain), -1)).transpose(0, 1)
         return (gain @ blocks).flatten() / (self.options.population * self.options.sigma)
 

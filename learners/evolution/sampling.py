@@ -6,7 +6,6 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from swarm.errors import UsageError
 from swarm.noise import Noise, episode_seeds
 
 
@@ -56,12 +55,6 @@ class Mirrored:
         rows = slice(self.pairs.start, self.pairs.stop)
         step = self.directions(self.generation, rows) * self.sigma
         return torch.stack([self.mean + step, self.mean - step], 1).flatten(0, 1)
-
-
-def pair_count(population: int) -> int:
-    if population % 2:
-        raise UsageError(f"learner.population must be even, for mirrored pairs, not {population}")
-    return population // 2
 
 
 def _orthogonalised(rows: Tensor) -> Tensor:

@@ -40,6 +40,13 @@ def centred_ranks(fitness: Tensor) -> Tensor:
     return (below + up_to - count) / (2 * max(count - 1, 1))
 
 
+def by_rank(fitness: Tensor, best_first: Tensor) -> Tensor:
+    """`[candidate]` the entry of `best_first` at each one's rank; ties share their mean."""
+    below, up_to = _places(fitness)
+    totals = torch.nn.functional.pad(best_first.flip(0).double().cumsum(0), (1, 0))
+    return ((totals[up_to] - totals[below]) / (up_to - below)).float()
+
+
 def _places(fitness: Tensor) -> tuple[Tensor, Tensor]:
     """For each candidate, how many are worse, and how many are no better."""
     fitness = fitness.contiguous()

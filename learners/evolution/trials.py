@@ -10,6 +10,8 @@ from torch import Tensor
 from swarm.agents.normaliser import moments
 from swarm.agents.policy import NeuralPolicy
 from swarm.arena import Arena, Generation, Population
+from swarm.errors import UsageError
+from swarm.learners.evolution.sampling import Directions
 from swarm.learners.recipe import Recipe
 from swarm.learners.stateful import Stateful
 from swarm.match import Observer, Transition
@@ -22,12 +24,26 @@ GLANCE_EVERY = 16  # steps; neighbouring observations tell the normaliser little
 @dataclass(frozen=True)
 class TrialOptions(Recipe):
     hidden: tuple[int, ...] = (16,)
-    population: int = option(64, "candidates in a generation", ge=2, le=100_000)
-    episodes: int = option(4, "episodes that each candidate plays", ge=1, le=10_000)
-    sigma: float = option(0.1, "deviation of the perturbations, at the start", gt=0, le=1000)
+    population: int = option(128, "candidates in a generation", ge=2, le=100_000)
+    episodes: int = option(2, "episodes that each candidate plays", ge=1, le=10_000)
+    sigma: float = option(0.3, "deviation of the perturbations, at the start", gt=0, le=1000)
+    orthogonal: bool = option(False, "make a generation's perturbations orthogonal")
+    first_horizon: int = option(0, "cut the first episodes to this many steps; 0 does not", ge=0)
+    doubling: int = option(10, "generations after which that length doubles", ge=1)
 
     family = "es"
     last_gain = 0.1
+
+    def directions(self, seed: int, count: int, size: int) -> Directions:
+        return Directions(seed, count, size, self.orthogonal)
+
+    def pairs(self, seed: int, size: int) -> Directions:
+        """A direction for each mirrored pair of candidates."""
+        if self.population % 2:
+            raise UsageError(
+                f"learner.population must be even, for mirrored pairs, not {self.population}"
+            )
+        return self.directions(seed, self.population // 2, size)
 
 
 class Trials(Stateful):
@@ -46,6 +62,12 @@ class Trials(Stateful):
         """The vector that the search starts from."""
         return self.base.weights
 
+    @property
+    def horizon(self) -> int | None:
+        """Progressive episode lengths (Fuks et al., 2019)."""
+        length = self.options.first_horizon << self.generation // self.options.doubling
+        return length if 0 < length < 2**31 else None
+
     def policy(self, vector: Tensor) -> NeuralPolicy:
         return self.base.with_weights(vector)
 
@@ -56,7 +78,7 @@ class Trials(Stateful):
         observer: Callable[[], Observer] | None = None,
     ) -> Generation:
         seeds = episode_seeds(self.options.episodes, arena.seed, "generation", self.generation)
-        played = arena.play(self.base, population, seeds, partial(_Glances, observer))
+        played = arena.play(self.base, population, seeds, partial(_Glances, observer), self.horizon)
         self.base = self.base.having_seen(sum(seen for seen, _ in played.observed))
         self.generation += 1
         return replace(played, observed=[result for _, result in played.observed])

@@ -1,0 +1,133 @@
+"""Novelty search on OpenAI-ES: NS-ES, NSR-ES and NSRA-ES (Conti et al., 2018)."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from swarm.agents.policy import NeuralPolicy
+from swarm.arena import Arena
+from swarm.learners.evolution.openai import OpenAiEs
+from swarm.learners.evolution.strategy import centred_ranks, failures_last
+from swarm.learners.evolution.trials import Trials, summary
+from swarm.learners.stateful import Stateful
+from swarm.noise import derive_seed, episode_seeds, generator
+from swarm.options import option
+
+
+@dataclass(frozen=True)
+class NsEs(OpenAiEs):
+    """NS-ES: OpenAI-ES that seeks behaviours unlike all it has had, and ignores the reward."""
+
+    parents: int = option(5, "searches, which take turns by their novelty", ge=1, le=100)
+    nearest: int = option(10, "archived behaviours that novelty is measured from", ge=1, le=1000)
+    check_episodes: int = option(32, "episodes that a parent plays after its step", ge=1, le=10_000)
+
+    def build(self, arena: Arena, policy: NeuralPolicy) -> "NoveltySearch":
+        return NoveltySearch(self, policy, arena.seed, self.balance())
+
+    def balance(self) -> "Balance":
+        return Balance(0.0)
+
+
+@dataclass(frozen=True)
+class NsrEs(NsEs):
+    """NSR-ES: OpenAI-ES on the average of the ranks by reward and by novelty."""
+
+    def balance(self) -> "Balance":
+        return Balance(0.5)
+
+
+@dataclass(frozen=True)
+class NsraEs(NsEs):
+    """NSRA-ES: follows the reward while it improves, and turns to novelty when it stalls."""
+
+    shift: float = option(0.1, "change of the reward's weight at a time", gt=0, le=1)
+    patience: int = option(3, "generations without a new best before it is lowered", ge=1)
+
+    def balance(self) -> "Balance":
+        return Balance(1.0, self.shift, self.patience)
+
+
+@dataclass
+class Balance(Stateful):
+    """The weight of reward against novelty: up on a new best, and down after a wait for one."""
+
+    weight: float
+    shift: float = 0.0
+    patience: int = 1
+    waited: int = 0
+
+    saved = ("weight", "waited")
+
+    def note(self, new_best: bool) -> None:
+        self.waited = 0 if new_best else (self.waited + 1) % self.patience
+        if self.waited == 0:
+            self.weight = min(1, max(0, self.weight + (self.shift if new_best else -self.shift)))
+
+
+def novelty(behaviours: Tensor, archive: Tensor, nearest: int) -> Tensor:
+    """`[candidate]` the mean distance to the nearest rows of the archive."""
+    distances = torch.cdist(behaviours, archive, compute_mode="donot_use_mm_for_euclid_dist")
+    return distances.topk(min(nearest, len(archive)), largest=False).values.mean(1)
+
+
+class NoveltySearch(Stateful):
+    """Each generation steps one parent along w rank(return) + (1 - w) rank(novelty).
+
+    The parent then plays a fixed set of episodes, which gives the archive its behaviour. Parents
+    wander off by design, so `policy` is the one that has had the best return there.
+    """
+
+    saved = ("trials", "balance", "archive", "latest", "policy", "best")
+
+    def __init__(self, options: NsEs, policy: NeuralPolicy, seed: int, balance: Balance) -> None:
+        self.options, self.trials, self.balance = options, Trials(options, policy), balance
+        seeds = (derive_seed(seed, "parent", index) for index in range(options.parents))
+        self.parents = [options.strategy(self.trials.start, own) for own in seeds]
+        self.archive = torch.empty(0)  # [entry, feature]
+        self.latest = [0] * options.parents  # each parent's entry
+        self.policy, self.best = policy, -math.inf
+
+    def improve(self, arena: Arena) -> dict[str, float]:
+        if not len(self.archive):
+            self._check(arena, 0)
+        index = self._choose(arena.seed)
+        parent, weight = self.parents[index], self.balance.weight
+        played = self.trials.play(arena, parent.ask())
+        fitness, novel = played.returns.mean((1, 2)), self._novelty(played.behaviours.mean(1))
+        ranks = centred_ranks(torch.stack([fitness, novel]).where(fitness.isfinite(), -torch.inf))
+        parent.ascend(parent.gradient(weight * ranks[0] + (1 - weight) * ranks[1]))
+        self.balance.note(self._check(arena, index))
+        return summary(played) | {"novelty": float(novel.mean()), "reward_weight": weight}
+
+    def state_dict(self) -> dict[str, Any]:
+        return super().state_dict() | {"parents": [each.state_dict() for each in self.parents]}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        super().load_state_dict(state)
+        for parent, stored in zip(self.parents, state["parents"], strict=True):
+            parent.load_state_dict(stored)
+
+    def _novelty(self, behaviours: Tensor) -> Tensor:
+        return novelty(behaviours, self.archive, self.options.nearest).nan_to_num(0, 0)
+
+    def _choose(self, seed: int) -> int:
+        chances = self._novelty(self.archive[self.latest]) + 1e-12  # all may be zero
+        luck = generator(seed, "parent", self.trials.generation)
+        return int(torch.multinomial(chances, 1, generator=luck))
+
+    def _check(self, arena: Arena, index: int) -> bool:
+        """Archive a parent's behaviour. Returns whether its return is a new best."""
+        policy = self.trials.policy(self.parents[index].mean)
+        seeds = episode_seeds(self.options.check_episodes, arena.seed, "check")
+        played = arena.play(policy, policy.weights[None], seeds)
+        self.latest = [*self.latest[:index], len(self.archive), *self.latest[index + 1 :]]
+        self.archive = torch.cat([self.archive, played.behaviours.mean(1).nan_to_num(0, 0, 0)])
+        achieved = float(failures_last(played.returns.mean()))
+        if achieved <= self.best:
+            return False
+        self.policy, self.best = policy, achieved
+        return True
