@@ -49,7 +49,7 @@ class Decomposition:
 def new_head(head: MLP, luck: torch.Generator) -> Tensor:
     """Weights that predict nothing yet. Random first biases spread the units' kinks about."""
     weights = head.initial(luck, last_gain=0.0)
-    weights.split(head.parts)[1].normal_(generator=luck)
+    weights.split(head.layers.parts)[1].normal_(generator=luck)
     return weights
 
 

@@ -29,7 +29,7 @@ class PesVd(OpenAiEs):
 
     sharing: Literal["team", "role", "none"] = "none"
     head_hidden: tuple[int, ...] = option((32,), "hidden widths of an agent's head", ge=1, le=4096)
-    head_rate: float = option(0.01, "Adam's learning rate for the heads", gt=0, le=100)
+    head_rate: float = option(0.005, "Adam's learning rate for the heads", gt=0, le=100)
     head_updates: int = option(32, "Adam steps that a shard takes on the heads", ge=0, le=10_000)
     residual: float = option(
         1.0, "weight, in an agent's fitness, of the return that no head explains", ge=0, le=1
