@@ -3,6 +3,7 @@
 from swarm.learners.evolution.breeding import Ga, MuLambda
 from swarm.learners.evolution.cma_es import CmaEs
 from swarm.learners.evolution.elite import Cem, Ses
+from swarm.learners.evolution.hybrids import CemRl, Erl
 from swarm.learners.evolution.novelty import NsEs, NsraEs, NsrEs
 from swarm.learners.evolution.one_plus_one import OnePlusOne
 from swarm.learners.evolution.openai import OpenAiEs
@@ -24,4 +25,6 @@ LEARNERS: dict[str, type[Recipe]] = {
     "ns-es": NsEs,
     "nsr-es": NsrEs,
     "nsra-es": NsraEs,
+    "cem-rl": CemRl,
+    "erl": Erl,
 }

@@ -3,20 +3,22 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, Literal, Self
 
 from torch import Tensor
 
 from swarm.agents.normaliser import moments
 from swarm.agents.policy import NeuralPolicy
 from swarm.arena import Arena, Generation, Population
+from swarm.env import View
 from swarm.errors import UsageError
 from swarm.learners.evolution.sampling import Directions
 from swarm.learners.recipe import Recipe
 from swarm.learners.stateful import Stateful
 from swarm.match import Observer, Transition
-from swarm.noise import episode_seeds
+from swarm.noise import Noise, episode_seeds
 from swarm.options import option
+from swarm.policy import Memory
 
 GLANCE_EVERY = 16  # steps; neighbouring observations tell the normaliser little that is new
 
@@ -30,6 +32,7 @@ class TrialOptions(Recipe):
     orthogonal: bool = option(False, "make a generation's perturbations orthogonal")
     first_horizon: int = option(0, "cut the first episodes to this many steps; 0 does not", ge=0)
     doubling: int = option(10, "generations after which that length doubles", ge=1)
+    trainable: Literal["all", "last"] = option("all", "last changes only the output layer")
 
     family = "es"
     last_gain = 0.1
@@ -56,11 +59,12 @@ class Trials(Stateful):
 
     def __init__(self, options: TrialOptions, policy: NeuralPolicy) -> None:
         self.options, self.base, self.generation = options, policy, 0
+        self.tuning = options.trainable == "last"
 
     @property
     def start(self) -> Tensor:
         """The vector that the search starts from."""
-        return self.base.weights
+        return self.base.weights[self.base.network.last_layer if self.tuning else ...]
 
     @property
     def horizon(self) -> int | None:
@@ -69,6 +73,8 @@ class Trials(Stateful):
         return length if 0 < length < 2**31 else None
 
     def policy(self, vector: Tensor) -> NeuralPolicy:
+        if self.tuning:
+            return _LastLayer(self.base).with_weights(vector).policy
         return self.base.with_weights(vector)
 
     def play(
@@ -78,8 +84,10 @@ class Trials(Stateful):
         observer: Callable[[], Observer] | None = None,
     ) -> Generation:
         seeds = episode_seeds(self.options.episodes, arena.seed, "generation", self.generation)
-        played = arena.play(self.base, population, seeds, partial(_Glances, observer), self.horizon)
-        self.base = self.base.having_seen(sum(seen for seen, _ in played.observed))
+        policy = _LastLayer(self.base) if self.tuning else self.base
+        played = arena.play(policy, population, seeds, partial(_Glances, observer), self.horizon)
+        if not self.tuning:  # a moving normaliser would change what the fixed layers compute
+            self.base = self.base.having_seen(sum(seen for seen, _ in played.observed))
         self.generation += 1
         return replace(played, observed=[result for _, result in played.observed])
 
@@ -92,6 +100,21 @@ def summary(played: Generation) -> dict[str, float]:
     if len(finite):
         figures |= {"fitness": float(finite.mean()), "best_fitness": float(finite.max())}
     return figures
+
+
+@dataclass(frozen=True)
+class _LastLayer:
+    """A policy whose only weights, to the outside, are those of its output layer."""
+
+    policy: NeuralPolicy
+
+    def with_weights(self, weights: Tensor) -> Self:
+        whole = self.policy.weights.repeat(*weights.shape[:-1], 1)
+        whole[..., self.policy.network.last_layer] = weights
+        return replace(self, policy=self.policy.with_weights(whole))
+
+    def act(self, view: View, memory: Memory, rng: Noise) -> tuple[Tensor, Memory]:
+        return self.policy.act(view, memory, rng)
 
 
 class _Glances:

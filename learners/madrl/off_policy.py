@@ -77,10 +77,13 @@ class OffPolicy(Stateful):
     def collect(self, arena: Arena, policy: Policy, worlds: int) -> Trajectory:
         """Play one window in each world, and add it to the replay."""
         trajectory = arena.collect(policy, self.recipe.window, worlds, self.recipe.central_critic)
+        self.store(arena, trajectory)
+        return trajectory
+
+    def store(self, arena: Arena, trajectory: Trajectory) -> None:
         windows = self._windows(trajectory, arena)
         self.replay.add(windows)
         self.policy = self.scales.see(windows.steps, self.policy)
-        return trajectory
 
     def sample(self) -> Windows:
         return self.scales(self.replay.sample(self.recipe.batch, self.generator), self.policy)
