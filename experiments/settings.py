@@ -32,6 +32,9 @@ class General:
     engine: Literal["auto", "batched", "pymunk"] = option("auto", "the physics engine")
     init: str | None = option(None, "a run whose policy training starts from")
     episodes: int | None = option(None, "played for each point of the curve", ge=1, le=100_000)
+    turn: int | None = option(None, "updates in a row, where several teams learn", ge=1)
+    ensemble: int | None = option(None, "learners for each opponent that learns", ge=1, le=100)
+    hall: int | None = option(None, "past policies of a team that its rivals face", ge=0, le=100)
 
 
 @dataclass(frozen=True, kw_only=True)

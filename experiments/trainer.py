@@ -10,7 +10,7 @@ from swarm.arena import Arena
 from swarm.errors import UsageError
 from swarm.experiments.evaluation import Judge
 from swarm.experiments.plan import Plan
-from swarm.learners.recipe import Learner
+from swarm.learners.evolution.league import League
 from swarm.match import Match
 from swarm.noise import derive_seed, episode_seeds
 
@@ -19,18 +19,21 @@ from swarm.noise import derive_seed, episode_seeds
 class Side:
     """A team that learns."""
 
-    learner: Learner
+    learner: League
     arena: Arena
     judge: Judge
     report: dict[str, float] = field(default_factory=dict)  # from its last improvement
 
 
 class Trainer:
-    """Teams that learn share one budget: the one with the fewest steps improves next."""
+    """Teams that learn share one budget: the one with the fewest steps has the next turn."""
 
     def __init__(self, plan: Plan) -> None:
         self.settings, self.seconds = plan.settings, 0.0
         self.rows: list[dict[str, Any]] = []
+        league = [name for name in ("turn", "ensemble", "hall") if getattr(self.settings, name)]
+        if league and len(plan.recipes) == 1:
+            raise UsageError(f"{league[0]} needs an opponent that learns: --opponent TEAM=LEARNER")
         self.sides = {team: _side(plan, team) for team in plan.recipes}
 
     @property
@@ -50,10 +53,12 @@ class Trainer:
         return [side.learner.policy for side in self.sides.values()]
 
     def improve(self) -> None:
-        team, side = min(self.sides.items(), key=lambda entry: entry[1].arena.steps)
+        team, side = min(
+            self.sides.items(), key=lambda pair: (not pair[1].learner.mid_turn, pair[1].arena.steps)
+        )
         for name, rival in self.sides.items():
             if name != team:
-                side.arena.face(name, rival.learner.policy)
+                side.arena.face(name, rival.learner.roster)
         start, steps = time.process_time(), side.arena.steps
         side.report = {name: float(v) for name, v in side.learner.improve(side.arena).items()}
         self.seconds += time.process_time() - start
@@ -94,13 +99,19 @@ class Trainer:
 
 
 def _side(plan: Plan, team: str) -> Side:
-    recipe, seed = plan.recipes[team], derive_seed(plan.settings.seed, team)
-    arena = Arena(Match(plan.task, team, dict(plan.policies)), seed)
-    start = plan.borrowed.get(team) or recipe.new_policy(arena.spec, seed)
+    settings, recipe = plan.settings, plan.recipes[team]
+    arena = Arena(Match(plan.task, team, dict(plan.policies)), derive_seed(settings.seed, team))
+    others = range(1, 1 if team == settings.team else settings.ensemble or 1)
+    # A learner takes its luck from the arena that it is built in; all then play in the first.
+    homes = [arena, *(Arena(arena.match, derive_seed(arena.seed, index)) for index in others)]
+    members = [
+        recipe.build(home, plan.borrowed.get(team) or recipe.new_policy(arena.spec, home.seed))
+        for home in homes
+    ]
     assert plan.settings.episodes
     # The same seeds for every run, so that curves differ by their policies alone.
     judge = Judge(plan.task, team, episode_seeds(plan.settings.episodes, "curve"))
-    return Side(recipe.build(arena, start), arena, judge)
+    return Side(League(members, settings.turn or 1, settings.hall or 0), arena, judge)
 
 
 def _finite(figures: dict[str, float]) -> dict[str, float]:
