@@ -3,7 +3,7 @@
 import logging
 import shlex
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -74,7 +74,7 @@ def resume(
             trainer.load_state_dict(checkpoint)
         if wanted != before and trainer.spent < 1:
             stored.write_settings(replace(before, steps=wanted.steps, seconds=wanted.seconds))
-        _spend_budget(trainer, stored, progress)
+        _attend(trainer, stored, progress)
     return stored.path
 
 
@@ -91,29 +91,39 @@ def start(plan: Plan, out: Path | None, progress: bool, watch: bool = False) -> 
             run.write_settings(settings)
             if watch:
                 open_viewer(run.path)
-            _spend_budget(trainer, run, progress)
+            _attend(trainer, run, progress)
     return run.path
 
 
-def _spend_budget(trainer: Trainer, run: Run, progress: bool) -> None:
-    with progress_bar(trainer, shown=progress) as show, deferred_signals() as interruption:
-        if not trainer.rows:
-            trainer.record()
-            run.write_checkpoint(trainer.state_dict())
-        run.publish(trainer.policies, trainer.rows)
-        saved = time.monotonic()
-        while trainer.spent < 1 and not interruption:
-            point = int(trainer.spent * CURVE_POINTS)
-            trainer.improve()
-            if int(trainer.spent * CURVE_POINTS) > point:
-                trainer.record()
-                run.publish(trainer.policies, trainer.rows)
-            overdue = time.monotonic() - saved > SECONDS_BETWEEN_CHECKPOINTS
-            if overdue and trainer.spent < 1:
-                run.write_checkpoint(trainer.state_dict())
-                saved = time.monotonic()
-            show()
+def spend_budget(trainer: Trainer, run: Run, paused: Callable[[], bool]) -> None:
+    """Train until the budget is spent or `paused()`, and leave a checkpoint."""
+    if not trainer.rows:
+        trainer.record()
         run.write_checkpoint(trainer.state_dict())
+    run.publish(trainer.policies, trainer.rows)
+    saved = time.monotonic()
+    while trainer.spent < 1 and not paused():
+        point = int(trainer.spent * CURVE_POINTS)
+        trainer.improve()
+        if int(trainer.spent * CURVE_POINTS) > point:
+            trainer.record()
+            run.publish(trainer.policies, trainer.rows)
+        overdue = time.monotonic() - saved > SECONDS_BETWEEN_CHECKPOINTS
+        if overdue and trainer.spent < 1:
+            run.write_checkpoint(trainer.state_dict())
+            saved = time.monotonic()
+    run.write_checkpoint(trainer.state_dict())
+
+
+def _attend(trainer: Trainer, run: Run, progress: bool) -> None:
+    """Spend the budget under a progress bar, and save the run if it is interrupted."""
+    with progress_bar(trainer, shown=progress) as show, deferred_signals() as interruption:
+
+        def paused() -> bool:
+            show()
+            return bool(interruption)
+
+        spend_budget(trainer, run, paused)
     if trainer.spent < 1:
         command = f"swarm resume {shlex.quote(str(run.path))}"
         logging.getLogger("swarm").warning(f"Saved at step {trainer.steps:,}. Go on: {command}")

@@ -1,15 +1,23 @@
 """Loading a user's class from `file.py:Class`."""
 
+import contextlib
 import dataclasses
+import functools
 import hashlib
 import importlib.util
 import inspect
+import os
 import sys
+import tempfile
+from collections.abc import Mapping
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from swarm.errors import UsageError, choose
+
+_sources: dict[Path, bytes] = {}  # of the files that were loaded
+_copies: dict[Path, Path] = {}  # on a worker, what stands in for files of another machine
 
 
 def is_plugin(name: str) -> bool:
@@ -40,6 +48,28 @@ def load_class(name: str, base: type) -> type[Any]:
     return found
 
 
+def loaded() -> dict[Path, bytes]:
+    """The files loaded so far, for a worker to `adopt`."""
+    return dict(_sources)
+
+
+def adopt(sources: Mapping[Path, bytes]) -> None:
+    """Load another process's files, from copies where this machine lacks them."""
+    for path, source in sources.items():
+        if _sources.get(path) != source:
+            _copies.pop(path, None)
+            if not (os.access(path, os.R_OK) and path.read_bytes() == source):
+                _copies[path] = Path(tempfile.mkdtemp(dir=_scratch().name), path.name)
+                _copies[path].write_bytes(source)
+            with contextlib.suppress(UsageError):  # it is raised again if the task needs the file
+                load_module(path)
+
+
+@functools.cache
+def _scratch() -> tempfile.TemporaryDirectory[str]:
+    return tempfile.TemporaryDirectory(prefix="swarm-plugins-")
+
+
 def _split(name: str) -> tuple[Path, str]:
     file, _, class_name = name.rpartition(":")
     if not file.lower().endswith(".py"):
@@ -48,12 +78,14 @@ def _split(name: str) -> tuple[Path, str]:
 
 
 def load_module(path: Path) -> ModuleType:
-    if not path.is_file():
+    file = _copies.get(path, path)
+    if not file.is_file():
         raise UsageError(f"there is no file {path}")
+    source = file.read_bytes()
     # Named by content, so that it shadows no real module and an edited file is read again.
-    name = f"swarm_plugin_{hashlib.sha256(path.read_bytes()).hexdigest()[:16]}"
+    name = f"swarm_plugin_{hashlib.sha256(source).hexdigest()[:16]}"
     if name not in sys.modules:
-        spec = importlib.util.spec_from_file_location(name, path)
+        spec = importlib.util.spec_from_file_location(name, file)
         assert spec and spec.loader
         sys.modules[name] = importlib.util.module_from_spec(spec)
         try:
@@ -61,4 +93,5 @@ def load_module(path: Path) -> ModuleType:
         except Exception as error:
             del sys.modules[name]
             raise UsageError(f"{path} failed to load: {type(error).__name__}: {error}") from error
+    _sources[path] = source
     return sys.modules[name]

@@ -35,3 +35,7 @@ Policy = Annotated[
     str | None, Option(metavar="P", help="random, scripted, another named policy, or a run folder.")
 ]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
+Workers = Annotated[int | None, Option(metavar="N", help="How many local processes to use.")]
+Cluster = Annotated[
+    str | None, Option(metavar="ADDRESS", help="A Dask scheduler, such as tcp://HOST:8786.")
+]

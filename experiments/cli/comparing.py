@@ -1,0 +1,65 @@
+"""The commands that set learners side by side."""
+
+from typing import Annotated
+
+import typer
+
+from swarm import experiments
+from swarm.experiments.cli import flags
+from swarm.experiments.config import assignments
+
+app = typer.Typer()
+
+
+@app.command()
+def compare(
+    scenarios: Annotated[str | None, typer.Argument(metavar="SCENARIO[,...]")] = None,
+    learners: Annotated[
+        str | None,
+        typer.Option(metavar="A,B,...", help="Learners, a study's variants, or config files."),
+    ] = None,
+    seeds: Annotated[
+        str | None, typer.Option(metavar="N", help="Runs of each learner; 5 unless given.")
+    ] = None,
+    steps: flags.Steps = None,
+    seconds: flags.Seconds = None,
+    seed: Annotated[int | None, typer.Option(metavar="K", help="The first seed.")] = None,
+    out: flags.Out = None,
+    options: flags.Set = None,
+    config: Annotated[
+        str | None, typer.Option(metavar="STUDY.toml", help="A study, which flags override.")
+    ] = None,
+    control: flags.Control = None,
+    sharing: flags.Sharing = None,
+    actions: flags.Actions = None,
+    team: flags.Team = None,
+    opponent: flags.Opponent = None,
+    init: flags.Init = None,
+    engine: flags.Engine = None,
+    workers: flags.Workers = None,
+    cluster: flags.Cluster = None,
+) -> None:
+    """Compare learners over several seeds on one budget, and write a report.
+
+    Repeat the command to go on after an interruption, or to add learners or seeds.
+    """
+    experiments.compare(
+        scenarios,
+        learners,
+        seeds=seeds,
+        steps=steps,
+        seconds=seconds,
+        seed=seed,
+        out=out,
+        options=assignments(options, "--set"),
+        config=config,
+        control=control,
+        sharing=sharing,
+        actions=actions,
+        team=team,
+        opponents=assignments(opponent, "--opponent"),
+        init=init,
+        engine=engine,
+        workers=workers,
+        cluster=cluster,
+    )

@@ -1,0 +1,91 @@
+"""A comparison from start to end: plan, run, report."""
+
+import logging
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from swarm.errors import UsageError
+from swarm.experiments.comparison import plots, summary
+from swarm.experiments.comparison.folder import claimed, default_folder, entries_of
+from swarm.experiments.comparison.results import Results
+from swarm.experiments.comparison.running import run_all
+from swarm.experiments.comparison.study import Names, Study
+from swarm.experiments.config import merge, read_toml
+from swarm.experiments.plan import Plan
+from swarm.experiments.tables import print_table
+from swarm.experiments.threads import one_thread
+from swarm.experiments.trainer import Trainer
+from swarm.experiments.workers import open_workers
+
+
+def compare(
+    scenarios: Names = None,
+    learners: Names = None,
+    *,
+    seeds: int | str | None = None,
+    steps: int | str | None = None,
+    seconds: float | None = None,
+    seed: int | None = None,
+    out: str | Path | None = None,
+    options: Mapping[str, Any] | None = None,
+    config: str | Path | None = None,
+    control: str | None = None,
+    sharing: str | None = None,
+    actions: str | None = None,
+    team: str | None = None,
+    opponents: Mapping[str, str | Path] | None = None,
+    init: str | Path | None = None,
+    engine: str | None = None,
+    workers: int | None = None,
+    cluster: str | None = None,
+    progress: bool = True,
+) -> Path:
+    """Train each learner on each scenario with several seeds, and return the report's folder.
+
+    The arguments are the flags of `swarm compare`, and override `config`, a study file. Runs that
+    the folder has already are not repeated. Without `progress`, nothing is printed.
+    """
+    arguments = {
+        **{"team": team, "opponent": opponents or {}, "init": init and str(init)},
+        **{"steps": steps, "seconds": seconds, "seed": seed, "engine": engine},
+        **{"control": control, "sharing": sharing, "actions": actions},
+    }
+    file = read_toml(Path(config)) if config else {}
+    study = Study.of(file, scenarios, learners, seeds, merge(options or {}, arguments))
+    plans = {(s, v): _tried(study, s, v) for s in study.scenarios for v in study.variants}
+    first = next(iter(plans.values())).settings
+    folder = Path(out).expanduser() if out else default_folder(study, first)
+    entries = entries_of(study, plans, folder)
+    with open_workers(workers, cluster) as pool, claimed(folder, study, entries):
+        run_all(entries, pool, progress)
+        results = Results.read(entries)
+        if results.finished:
+            plots.draw_curves(results, folder / "figures" / "curves")
+    if progress:
+        show(results)
+    return folder
+
+
+def show(results: Results) -> None:
+    for scenario in results.scenarios:
+        print(f"\n{scenario}")
+        print_table(summary.table(results.only(scenario)), left=2)
+    print()
+    for entry, reason in results.failures:
+        print(f"Failed: {entry}: {reason}")
+    lines = summary.verdict(results), summary.family_verdict(results), *summary.warnings(results)
+    print("\n".join(filter(None, lines)))
+
+
+def _tried(study: Study, scenario: str, variant: str) -> Plan:
+    """The plan of a pair, refused before any training if its learner refuses to start."""
+    plan = study.plan(scenario, variant)
+    try:
+        with one_thread():
+            Trainer(plan)
+    except UsageError as error:
+        raise UsageError(f"{variant} on {scenario}: {error}") from None
+    except Exception:  # its runs will fail in the same way, and be shown as failed
+        logging.getLogger("swarm").debug(f"{variant} failed to start", exc_info=True)
+    return plan

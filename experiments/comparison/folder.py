@@ -1,0 +1,145 @@
+"""A comparison's folder: where each run lives, and whether what is there belongs to the study."""
+
+import contextlib
+import hashlib
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import tomli_w
+
+from swarm.errors import UsageError, plain
+from swarm.experiments.comparison.study import Study
+from swarm.experiments.config import BUDGETS, merge, read_toml
+from swarm.experiments.plan import Plan
+from swarm.experiments.runs import LOCK, Run, is_run
+from swarm.experiments.settings import Settings
+from swarm.storage import FORMAT, check_format, write_whole
+
+RECORD = "study.toml"
+RESULT, ERROR = "result.json", "error.txt"  # in a run's folder
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One run of a comparison."""
+
+    scenario: str
+    variant: str
+    plan: Plan
+    run: Run
+
+    @property
+    def seed(self) -> int:
+        return self.plan.settings.seed
+
+    @property
+    def result(self) -> dict[str, Any] | None:
+        """Its final evaluation, once there is one."""
+        with contextlib.suppress(FileNotFoundError, ValueError):  # it is then made again
+            return dict(json.loads((self.run.path / RESULT).read_bytes()))
+        return None
+
+    def __str__(self) -> str:
+        return f"{self.variant} on {self.scenario}, seed {self.seed}"
+
+
+def entries_of(study: Study, plans: Mapping[tuple[str, str], Plan], folder: Path) -> list[Entry]:
+    """Seed by seed, so that all variants share the machine's busy and quiet hours."""
+    entries = []
+    for offset in range(study.seeds):
+        for (scenario, variant), plan in plans.items():
+            settings = replace(plan.settings, seed=plan.settings.seed + offset)
+            path = (
+                folder / "runs" / _escaped(scenario) / _escaped(variant) / f"seed-{settings.seed}"
+            )
+            entries.append(Entry(scenario, variant, replace(plan, settings=settings), Run(path)))
+    return entries
+
+
+def default_folder(study: Study, settings: Settings) -> Path:
+    """The same for the same command, and when learners or seeds are added."""
+    budget = f"{settings.steps}-steps" if settings.steps else f"{settings.seconds:g}s"
+    others = merge(study.shared, study.flags)
+    others = {plain(key): str(value) for key, value in others.items() if key not in BUDGETS}
+    digest = hashlib.sha256(json.dumps(others, sort_keys=True).encode()).hexdigest()[:6]
+    names = re.sub(r"[^\w+-]+", "_", "+".join(sorted(study.scenarios)))[:60]
+    return Path("runs", f"compare-{names}-{budget}" + (f"-{digest}" if others else ""))
+
+
+@contextlib.contextmanager
+def claimed(folder: Path, study: Study, entries: Sequence[Entry]) -> Iterator[None]:
+    """Hold the folder for this study, unless it has other work in it."""
+    if (folder / RECORD).is_file() and (folder / "runs").is_dir():
+        check_format(read_toml(folder / RECORD).get("format"), folder / RECORD)
+    elif folder.is_file() or any(entry.name != LOCK for entry in folder.glob("*")):
+        raise UsageError(f"{folder} is neither empty nor a comparison; choose another --out")
+    with Run(folder).locked():
+        _check_unchanged(folder, entries)
+        write_whole(folder / RECORD, tomli_w.dumps(_record(study, entries)).encode())
+        for entry in entries:
+            if not is_run(entry.run.path):
+                entry.run.borrow(entry.plan.borrowed)
+                entry.run.write_settings(entry.plan.settings)
+        yield
+
+
+def differences(first: Settings, second: Settings) -> dict[str, tuple[Any, Any]]:
+    """By key, the settings other than the seed that differ."""
+    one, other = (json.loads(json.dumps(merge(s.table()), default=str)) for s in (first, second))
+    pairs = {key: (one.get(key), other.get(key)) for key in one | other if key != "seed"}
+    return {key: pair for key, pair in pairs.items() if pair[0] != pair[1]}
+
+
+def _check_unchanged(folder: Path, entries: Sequence[Entry]) -> None:
+    wanted = {entry.run.path.parent: entry.plan.settings for entry in entries}
+    stored = {path: Run(path).settings for path in folder.glob("runs/*/*/seed-*") if is_run(path)}
+    continued = {path.parent.parent for path in stored if path.parent in wanted}
+    for path, settings in stored.items():
+        if path.parent in wanted:
+            changed = differences(settings, wanted[path.parent])
+        else:  # a run that this study leaves out shares its budget, and its scenario's options
+            place = path.parent.parent
+            peer = next((s for where, s in wanted.items() if where.parent == place), None)
+            kept = (*BUDGETS, "scenario") if peer and place not in continued else BUDGETS
+            changed = differences(settings, peer or entries[0].plan.settings)
+            changed = {key: pair for key, pair in changed.items() if key.split(".")[0] in kept}
+        for key, values in changed.items():
+            old, new = ("unset" if value is None else value for value in values)
+            raise UsageError(
+                f"{path} was run with {key} {old}, not {new}; choose another --out, or remove "
+                f"{path.parent}"
+            )
+
+
+def _record(study: Study, entries: Sequence[Entry]) -> dict[str, Any]:
+    """A study file that gives the same runs."""
+    first = entries[0].plan.settings
+    budget = {"steps": first.steps, "seconds": first.seconds}
+    shared = merge(study.shared, study.flags, budget)
+    overridden = set(map(plain, study.flags))
+
+    def own(table: Mapping[str, Any]) -> dict[str, Any]:
+        return {key: value for key, value in table.items() if plain(key) not in overridden}
+
+    scenarios = {
+        label: {key.partition(".")[2] or "name": value for key, value in own(table).items()}
+        for label, table in study.scenarios.items()
+    }
+    variants = {label: own(table) for label, table in study.variants.items()}
+    tables = {"scenarios": scenarios, "variants": variants}
+    record = {"format": FORMAT, "seeds": study.seeds} | shared | tables
+    return dict(json.loads(json.dumps(record, default=str)))  # paths become text
+
+
+def _escaped(label: str) -> str:
+    """A folder's name on any system, different for different labels."""
+    return re.sub(
+        r"^[. ]|[. ]$|[^\w .,+=()-]",
+        lambda found: "%2E" if found[0] == "." else quote(found[0], safe=""),
+        label,
+    )

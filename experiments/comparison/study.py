@@ -1,0 +1,132 @@
+"""A study: which learners meet which scenarios, from a file and from flags."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from swarm.errors import UsageError, choose, plain
+from swarm.experiments.config import SWITCHES, merge, read_toml, section
+from swarm.experiments.plan import Plan, make_plan
+from swarm.experiments.settings import General, Settings
+from swarm.learners.catalog import proper_name as learner_name
+from swarm.options import count
+from swarm.plugins import is_plugin
+from swarm.scenarios.catalog import proper_name as scenario_name
+
+Table = dict[str, Any]  # flat, as `config.merge` makes it
+Names = str | Sequence[str] | None
+
+DEFAULT_SEEDS, MOST_SEEDS, MOST_VARIANTS, LONGEST_LABEL = 5, 1000, 32, 60
+_OWN_KEYS = ("scenarios", "learners", "variants", "seeds")
+_RUN_KEYS = (*vars(General()), *SWITCHES, "scenario", "learner", "opponent", "format", "versions")
+_EQUAL_FOR_ALL = ("scenario", "steps", "seconds", "seed", "episodes", "team")
+
+
+@dataclass(frozen=True)
+class Study:
+    """Each scenario and each variant has a label, and the settings that are its own."""
+
+    scenarios: dict[str, Table]
+    variants: dict[str, Table]
+    shared: Table  # from the file: a scenario's or a variant's own settings override these
+    flags: Table  # and these override all
+    seeds: int
+
+    @classmethod
+    def of(
+        cls, file: Mapping[str, Any], scenarios: Names, learners: Names, seeds: object, flags: Table
+    ) -> Self:
+        for key in file:
+            choose(key.split(".")[0], (*_OWN_KEYS, *_RUN_KEYS), "study setting")
+        own = {plain(key): value for key, value in file.items() if plain(key) in _OWN_KEYS}
+        shared = merge({key: value for key, value in file.items() if plain(key) not in own})
+        shared = {k: v for k, v in shared.items() if k.split(".")[0] not in ("format", "versions")}
+        for key in flags.keys() & {"scenario", "learner"}:
+            raise UsageError(f"name the {key}s as the command's own argument, not with --set")
+        seeds = count(own.get("seeds", DEFAULT_SEEDS) if seeds is None else seeds, "seeds")
+        if not 1 <= seeds <= MOST_SEEDS:
+            raise UsageError(f"seeds is how many to run, from 1 to {MOST_SEEDS}, not {seeds}")
+        places = _choose_all("scenario", scenarios, own.get("scenarios"), None, shared)
+        variants = _choose_all(
+            "learner", learners, own.get("learners"), own.get("variants"), shared
+        )
+        return cls(places, variants, shared, flags, seeds)
+
+    def plan(self, scenario: str, variant: str) -> Plan:
+        """Of the first seed."""
+        layers = self.shared, self.scenarios[scenario], self.variants[variant], self.flags
+        try:
+            return make_plan(Settings.parse(merge(*layers)))
+        except UsageError as error:
+            raise UsageError(f"{variant} on {scenario}: {error}") from None
+
+
+def _choose_all(
+    kind: str, asked: Names, listed: object, labelled: object, shared: Table
+) -> dict[str, Table]:
+    """The scenarios or the learners of a study: those `asked` for, or else all in its file.
+
+    A named `[learner]` or `[scenario]` table, as a run's config has, is moved out of `shared`:
+    its options belong to that one alone.
+    """
+    if isinstance(listed, Mapping) and labelled is None:
+        listed, labelled = None, listed
+    known = _labelled(kind, labelled or {})
+    names = [*_names(listed, f"{kind}s"), *known]
+    if kind in shared:
+        table = {key: shared.pop(key) for key in list(shared) if key.split(".")[0] == kind}
+        label, table = _entry(kind, str(table[kind]), table)
+        for name, own in known.items():
+            if plain(str(own.get(kind, table[kind]))) == plain(table[kind]):
+                known[name] = merge(table, own)
+        known, names = {label: table} | known, names or [label]
+
+    chosen: dict[str, Table] = {}
+    for name in _names(asked, f"{kind}s") or names:
+        label = next((label for label in known if plain(label) == plain(name)), None)
+        label, table = (label, {kind: label} | known[label]) if label else _entry(kind, name, {})
+        if plain(label) in map(plain, chosen):
+            raise UsageError(f"{label} is named twice; label each in a study file")
+        if len(label) > LONGEST_LABEL or not label.isprintable():
+            raise UsageError(f"a label is up to {LONGEST_LABEL} printable characters: {label!r}")
+        chosen[label] = table
+    if not 1 <= len(chosen) <= MOST_VARIANTS:
+        example = "swarm compare predator_prey --learners idqn,openai-es"
+        raise UsageError(f"name from 1 to {MOST_VARIANTS} {kind}s, as in: {example}")
+    return chosen
+
+
+def _entry(kind: str, name: str, table: Table) -> tuple[str, Table]:
+    """The label and the settings for a name, or for a config file such as `swarm tune` writes."""
+    if name.lower().endswith(".toml"):
+        stored = merge(read_toml(Path(name)))
+        if kind not in stored:
+            raise UsageError(f"{name} names no {kind}")
+        return Path(name).stem, merge({kind: section(stored, kind) | {"name": stored[kind]}})
+    name = (learner_name if kind == "learner" else scenario_name)(name)
+    return name.rpartition(":")[2] if is_plugin(name) else name, table | {kind: name}
+
+
+def _labelled(kind: str, tables: object) -> dict[str, Table]:
+    """`[variants.LABEL]` holds a run's settings, and `[scenarios.LABEL]` a scenario's options."""
+    group = "variants" if kind == "learner" else "scenarios"
+    if not isinstance(tables, Mapping) or not all(isinstance(t, Mapping) for t in tables.values()):
+        raise UsageError(f"write each of the {group} as a table, under [{group}.LABEL]")
+    if not all(label.strip() for label in tables):
+        raise UsageError(f"one of the {group} has an empty label")
+    if kind == "scenario":
+        return {label: merge({kind: table}) for label, table in tables.items()}
+    variants = {label: merge(table) for label, table in tables.items()}
+    for label, table in variants.items():
+        for key in table.keys() & _EQUAL_FOR_ALL:
+            raise UsageError(f"variant {label} sets {key}, which must be the same for all")
+    return variants
+
+
+def _names(given: object, what: str) -> list[str]:
+    """From a list, or from text with commas."""
+    items = given.split(",") if isinstance(given, str) else given or ()
+    if not isinstance(items, Iterable) or not all(isinstance(item, str) for item in items):
+        raise UsageError(f"{what} must be a list of names, not {given!r}")
+    return [item.strip() for item in items if item.strip()]

@@ -1,0 +1,100 @@
+"""What a worker does with one run: train it to its budget, then score it afresh."""
+
+import contextlib
+import json
+import math
+import tempfile
+import threading
+import time
+import traceback
+from collections.abc import Iterator
+from pathlib import Path
+
+import psutil
+
+from swarm.errors import UsageError
+from swarm.experiments.comparison.folder import ERROR, RESULT
+from swarm.experiments.evaluation import Judge
+from swarm.experiments.plan import make_plan
+from swarm.experiments.runs import LOCK, Run
+from swarm.experiments.trainer import Trainer
+from swarm.experiments.training import spend_budget
+from swarm.noise import episode_seeds
+from swarm.storage import write_whole
+
+Files = dict[str, bytes]  # by their paths within a run's folder
+
+
+def advance(folder: Path, seconds: float = math.inf) -> None:
+    """Go on for at most about `seconds`. A run that ends leaves its result, or its error."""
+    try:
+        _train_and_score(Run(folder), time.monotonic() + seconds)
+    except UsageError as error:
+        record_failure(folder, str(error))
+    except (Exception, SystemExit) as error:
+        record_failure(folder, f"{type(error).__name__}: {error}\n\n{traceback.format_exc()}")
+
+
+def advance_copy(files: Files, seconds: float) -> Files:
+    """`advance`, on a machine that cannot see the run's folder."""
+    with tempfile.TemporaryDirectory(prefix="swarm-") as folder:
+        write_files(Path(folder), files)
+        advance(Path(folder), seconds)
+        return read_files(Path(folder))
+
+
+def record_failure(folder: Path, reason: str) -> None:
+    write_whole(folder / ERROR, f"{reason}\n".encode(errors="replace"))
+
+
+def read_files(folder: Path) -> Files:
+    paths = (path for path in folder.rglob("*") if path.is_file() and path.name != LOCK)
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
+
+
+def write_files(folder: Path, files: Files) -> None:
+    for name in sorted(files, key=lambda name: name == RESULT):  # last: it marks a finished run
+        write_whole(folder / name, files[name])
+
+
+def _train_and_score(run: Run, deadline: float) -> None:
+    with run.locked(), _resident_memory() as samples:
+        plan = make_plan(run.settings, run.borrowed())
+        trainer = Trainer(plan)
+        if checkpoint := run.checkpoint():
+            trainer.load_state_dict(checkpoint)
+        del checkpoint
+        spend_budget(trainer, run, paused=lambda: time.monotonic() > deadline)
+        if trainer.spent < 1:
+            return
+        peak, policy, team = samples[0], trainer.policies[0], plan.settings.team
+        assert team and plan.settings.episodes
+        # The seeds of `swarm eval`, which neither the training nor its curve has seen.
+        judge = Judge(plan.task, team, episode_seeds(4 * plan.settings.episodes, "evaluation", 0))
+        final = judge(policy)
+        if not math.isfinite(final["return"]):
+            raise UsageError("the final evaluation gave a return that is not finite")
+        result = {
+            "final": {name: value for name, value in final.items() if math.isfinite(value)},
+            "baselines": {name: figures["return"] for name, figures in judge.baselines.items()},
+            "parameters": policy.weights.numel(),
+            "peak_memory": peak,
+        }
+        write_whole(run.path / RESULT, json.dumps(result, indent=2).encode())
+
+
+@contextlib.contextmanager
+def _resident_memory() -> Iterator[list[int]]:
+    """Yields a list that holds the most bytes seen. The system's own peak spans earlier runs."""
+    process, done = psutil.Process(), threading.Event()
+    peak = [process.memory_info().rss]
+
+    def sample() -> None:
+        while not done.wait(0.05):
+            peak[0] = max(peak[0], process.memory_info().rss)
+
+    threading.Thread(target=sample, daemon=True).start()
+    try:
+        yield peak
+    finally:
+        done.set()
