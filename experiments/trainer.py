@@ -1,7 +1,6 @@
 """The state of a run in memory: its learners, their arenas, the budget spent and the curve."""
 
 import math
-import time
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,6 +9,8 @@ from swarm.arena import Arena
 from swarm.errors import UsageError
 from swarm.experiments.evaluation import Judge
 from swarm.experiments.plan import Plan
+from swarm.experiments.shards import Shards
+from swarm.experiments.threads import working_time
 from swarm.learners.evolution.league import League
 from swarm.match import Match
 from swarm.noise import derive_seed, episode_seeds
@@ -28,13 +29,13 @@ class Side:
 class Trainer:
     """Teams that learn share one budget: the one with the fewest steps has the next turn."""
 
-    def __init__(self, plan: Plan) -> None:
-        self.settings, self.seconds = plan.settings, 0.0
+    def __init__(self, plan: Plan, shards: Shards | None = None) -> None:
+        self.settings, self.seconds, self.shards = plan.settings, 0.0, shards or Shards()
         self.rows: list[dict[str, Any]] = []
         league = [name for name in ("turn", "ensemble", "hall") if getattr(self.settings, name)]
         if league and len(plan.recipes) == 1:
             raise UsageError(f"{league[0]} needs an opponent that learns: --opponent TEAM=LEARNER")
-        self.sides = {team: _side(plan, team) for team in plan.recipes}
+        self.sides = {team: _side(plan, team, self.shards) for team in plan.recipes}
 
     @property
     def steps(self) -> int:
@@ -59,9 +60,9 @@ class Trainer:
         for name, rival in self.sides.items():
             if name != team:
                 side.arena.face(name, rival.learner.roster)
-        start, steps = time.process_time(), side.arena.steps
+        start, steps = working_time() + self.shards.seconds, side.arena.steps
         side.report = {name: float(v) for name, v in side.learner.improve(side.arena).items()}
-        self.seconds += time.process_time() - start
+        self.seconds += working_time() + self.shards.seconds - start
         if side.arena.steps == steps:
             raise UsageError(f"the learner of {team} took no step in the arena during improve()")
         weights, loss = side.learner.policy.weights, side.report.get("loss", 0.0)
@@ -98,9 +99,10 @@ class Trainer:
             side.report = state["sides"][team]["report"]
 
 
-def _side(plan: Plan, team: str) -> Side:
+def _side(plan: Plan, team: str, shards: Shards) -> Side:
     settings, recipe = plan.settings, plan.recipes[team]
-    arena = Arena(Match(plan.task, team, dict(plan.policies)), derive_seed(settings.seed, team))
+    match = Match(plan.task, team, dict(plan.policies))
+    arena = Arena(match, derive_seed(settings.seed, team), shards)
     others = range(1, 1 if team == settings.team else settings.ensemble or 1)
     # A learner takes its luck from the arena that it is built in; all then play in the first.
     homes = [arena, *(Arena(arena.match, derive_seed(arena.seed, index)) for index in others)]

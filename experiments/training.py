@@ -14,6 +14,7 @@ from swarm.experiments.plan import Plan, make_plan
 from swarm.experiments.progress import progress_bar
 from swarm.experiments.runs import Run, check_unused, new_folder
 from swarm.experiments.settings import Settings
+from swarm.experiments.shards import Shards, open_shards
 from swarm.experiments.spectator import open_viewer
 from swarm.experiments.threads import one_thread
 from swarm.experiments.trainer import Trainer
@@ -39,6 +40,8 @@ def train(
     opponents: Mapping[str, str | Path] | None = None,
     init: str | Path | None = None,
     engine: str | None = None,
+    workers: int | None = None,
+    cluster: str | None = None,
     watch: bool = False,
     progress: bool = True,
 ) -> Path:
@@ -54,7 +57,9 @@ def train(
     }
     flat = merge(read_toml(Path(config)) if config else {}, options or {}, arguments)
     folder = Path(out).expanduser() if out else None
-    return start(make_plan(Settings.parse(flat)), folder, progress, watch)
+    plan = make_plan(Settings.parse(flat))
+    with open_shards(workers, cluster) as shards:
+        return start(plan, folder, progress, watch, shards)
 
 
 def resume(
@@ -62,14 +67,16 @@ def resume(
     *,
     steps: int | str | None = None,
     seconds: float | None = None,
+    workers: int | None = None,
+    cluster: str | None = None,
     progress: bool = True,
 ) -> Path:
     """Go on with a run, to its planned budget or to a new total."""
     stored = Run.open(run)
-    with one_thread(), stored.locked():
+    with one_thread(), stored.locked(), open_shards(workers, cluster) as shards:
         before = stored.settings
         wanted = Settings.parse(merge(before.table(), {"steps": steps, "seconds": seconds}))
-        trainer = Trainer(make_plan(wanted, stored.borrowed()))
+        trainer = Trainer(make_plan(wanted, stored.borrowed()), shards)
         if checkpoint := stored.checkpoint():
             trainer.load_state_dict(checkpoint)
         if wanted != before and trainer.spent < 1:
@@ -78,12 +85,14 @@ def resume(
     return stored.path
 
 
-def start(plan: Plan, out: Path | None, progress: bool, watch: bool = False) -> Path:
+def start(
+    plan: Plan, out: Path | None, progress: bool, watch: bool = False, shards: Shards | None = None
+) -> Path:
     settings = plan.settings
     if out:
         check_unused(out)
     with one_thread():
-        trainer = Trainer(plan)  # a learner may refuse, and should leave no folder behind
+        trainer = Trainer(plan, shards)  # a learner may refuse, and should leave no folder behind
         run = Run(out or new_folder(settings.scenario.name, settings.learner.name, settings.seed))
         with run.locked():
             check_unused(run.path)

@@ -3,11 +3,11 @@
 import contextlib
 import os
 import pickle
-import queue
 import signal
 import threading
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -17,6 +17,7 @@ import psutil
 
 from swarm import plugins
 from swarm.errors import UsageError
+from swarm.experiments.extras import require
 from swarm.experiments.threads import one_thread
 
 T = TypeVar("T")
@@ -24,6 +25,7 @@ T = TypeVar("T")
 MOST_WORKERS = 1024
 ATTEMPTS = 3  # at a task whose process dies
 
+_ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "MKL", "OPENBLAS")}
 _busy = threading.Lock()
 
 
@@ -32,10 +34,14 @@ class WorkerLost(UsageError):
 
 
 class Workers(Executor):
-    """Runs each task at once, in this process. Its subclasses send them elsewhere."""
+    """Runs each task at once, in this process."""
 
-    size = 1  # tasks that can run at a time
     shares_files = True
+
+    @property
+    def size(self) -> int:
+        """How many tasks can run at a time."""
+        return 1
 
     def submit(self, task: Callable[..., T], /, *arguments: Any, **keywords: Any) -> Future[T]:
         future: Future[T] = Future()
@@ -45,6 +51,71 @@ class Workers(Executor):
         except Exception as error:
             future.set_exception(error)
         return future
+
+
+class Remote(Workers, ABC):
+    """Sends each task elsewhere as bytes, and waits for it in a thread."""
+
+    def __init__(self, at_once: int) -> None:
+        self._waiters = ThreadPoolExecutor(at_once)
+
+    def submit(self, task: Callable[..., T], /, *arguments: Any, **keywords: Any) -> Future[T]:
+        parcel = pack(task, arguments, keywords)
+        return self._waiters.submit(lambda: pickle.loads(self._send(parcel)))
+
+    def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
+        self._waiters.shutdown(wait and not cancel_futures, cancel_futures=cancel_futures)
+        self._close()
+
+    @abstractmethod
+    def _send(self, parcel: bytes) -> bytes:
+        """`unpack_and_run`, somewhere else."""
+
+    @abstractmethod
+    def _close(self) -> None: ...
+
+
+class Processes(Remote):
+    """Local processes, started when first needed. One that dies is replaced.
+
+    Each is a pool of its own, because a pool loses all its tasks with any of its processes.
+    """
+
+    def __init__(self, count: int) -> None:
+        super().__init__(count)
+        self._count, self._closed = count, False
+        self._own = threading.local()  # a waiting thread's pool
+        self._pools: list[Any] = []
+        self._lock = threading.Lock()
+
+    @property
+    def size(self) -> int:
+        return self._count
+
+    def _send(self, parcel: bytes) -> bytes:
+        for _ in range(ATTEMPTS):
+            try:
+                return bytes(self._pool().submit(unpack_and_run, parcel).result())
+            except loky.BrokenProcessPool:
+                del self._own.pool
+        raise WorkerLost(f"a worker process died {ATTEMPTS} times at one task; is memory short?")
+
+    def _close(self) -> None:
+        with self._lock:
+            self._closed = True
+        for pool in self._pools:
+            pool.shutdown(kill_workers=True)
+
+    def _pool(self) -> Any:
+        with self._lock:
+            if self._closed:
+                raise CancelledError
+            if not hasattr(self._own, "pool"):
+                self._own.pool = loky.ProcessPoolExecutor(
+                    1, initializer=_serve, initargs=(os.getpid(),), env=_ONE_THREAD
+                )
+                self._pools.append(self._own.pool)
+        return self._own.pool
 
 
 @contextlib.contextmanager
@@ -58,52 +129,17 @@ def open_workers(count: int | None, cluster: str | None = None) -> Iterator[Work
     count = loky.cpu_count() if count is None else count
     if not 1 <= count <= MOST_WORKERS:
         raise UsageError(f"workers must be from 1 to {MOST_WORKERS}, not {count}")
-    workers = Workers() if count == 1 else Processes(count)
+    if cluster is None:
+        workers = Workers() if count == 1 else Processes(count)
+    else:
+        require("cluster")
+        from swarm.experiments.cluster import Cluster
+
+        workers = Cluster(cluster)
     try:
         yield workers
     finally:
         workers.shutdown(cancel_futures=True)
-
-
-class Processes(Workers):
-    """Local processes, started when first needed. One that dies is replaced.
-
-    Each is a pool of its own, because a pool loses all its tasks with any of its processes.
-    """
-
-    def __init__(self, size: int) -> None:
-        self.size, self._closing = size, False
-        self._dispatchers = ThreadPoolExecutor(size)
-        self._idle: queue.SimpleQueue[Executor] = queue.SimpleQueue()
-        self._pools: list[Any] = []
-        self._lock = threading.Lock()
-
-    def submit(self, task: Callable[..., T], /, *arguments: Any, **keywords: Any) -> Future[T]:
-        return self._dispatchers.submit(self._dispatch, pack(task, arguments, keywords))
-
-    def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
-        self._dispatchers.shutdown(not cancel_futures, cancel_futures=cancel_futures)
-        with self._lock:
-            self._closing = True
-        for pool in self._pools:
-            pool.shutdown(kill_workers=True)
-
-    def _dispatch(self, parcel: bytes) -> Any:
-        for _ in range(ATTEMPTS):
-            with contextlib.suppress(loky.BrokenProcessPool):
-                with self._lock:
-                    if self._closing:
-                        return None
-                    pool = self._new_pool() if self._idle.empty() else self._idle.get()
-                    future = pool.submit(unpack_and_run, parcel)
-                if not isinstance(future.exception(), loky.BrokenProcessPool):
-                    self._idle.put(pool)
-                    return pickle.loads(future.result())
-        raise WorkerLost(f"a worker process died {ATTEMPTS} times at one task; is memory short?")
-
-    def _new_pool(self) -> Any:
-        self._pools.append(loky.ProcessPoolExecutor(1, initializer=_serve, initargs=(os.getpid(),)))
-        return self._pools[-1]
 
 
 def pack(task: Callable[..., Any], arguments: tuple[Any, ...], keywords: dict[str, Any]) -> bytes:

@@ -36,6 +36,8 @@ def train(
     opponent: flags.Opponent = None,
     init: flags.Init = None,
     engine: flags.Engine = None,
+    workers: flags.Workers = None,
+    cluster: flags.Cluster = None,
     watch: Annotated[bool, typer.Option("--watch", help="Show the team as it learns.")] = False,
 ) -> None:
     """Train a team, for 60 seconds unless given a budget."""
@@ -55,6 +57,8 @@ def train(
         opponents=assignments(opponent, "--opponent"),
         init=init,
         engine=engine,
+        workers=workers,
+        cluster=cluster,
         watch=watch,
     )
     _conclude(run)
@@ -65,9 +69,13 @@ def resume(
     run: Annotated[str, typer.Argument(help="A run folder.")],
     steps: flags.Steps = None,
     seconds: flags.Seconds = None,
+    workers: flags.Workers = None,
+    cluster: flags.Cluster = None,
 ) -> None:
     """Go on with a run, to its planned budget or to a new total."""
-    _conclude(experiments.resume(run, steps=steps, seconds=seconds))
+    _conclude(
+        experiments.resume(run, steps=steps, seconds=seconds, workers=workers, cluster=cluster)
+    )
 
 
 @app.command("eval")
