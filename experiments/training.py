@@ -8,7 +8,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from swarm.experiments.boards import is_mirrored, mirrored
 from swarm.experiments.config import merge, read_toml
+from swarm.experiments.extras import require
 from swarm.experiments.interruption import deferred_signals, stop
 from swarm.experiments.plan import Plan, make_plan
 from swarm.experiments.progress import progress_bar
@@ -43,6 +45,7 @@ def train(
     workers: int | None = None,
     cluster: str | None = None,
     watch: bool = False,
+    tensorboard: bool = False,
     progress: bool = True,
 ) -> Path:
     """Train a team, and return its run folder.
@@ -57,9 +60,11 @@ def train(
     }
     flat = merge(read_toml(Path(config)) if config else {}, options or {}, arguments)
     folder = Path(out).expanduser() if out else None
+    if tensorboard:
+        require("tensorboard")
     plan = make_plan(Settings.parse(flat))
     with open_shards(workers, cluster) as shards:
-        return start(plan, folder, progress, watch, shards)
+        return start(plan, folder, progress, watch, shards, tensorboard)
 
 
 def resume(
@@ -81,12 +86,18 @@ def resume(
             trainer.load_state_dict(checkpoint)
         if wanted != before and trainer.spent < 1:
             stored.write_settings(replace(before, steps=wanted.steps, seconds=wanted.seconds))
-        _attend(trainer, stored, progress)
+        with mirrored([stored.path] * is_mirrored(stored.path)):
+            _attend(trainer, stored, progress)
     return stored.path
 
 
 def start(
-    plan: Plan, out: Path | None, progress: bool, watch: bool = False, shards: Shards | None = None
+    plan: Plan,
+    out: Path | None,
+    progress: bool,
+    watch: bool = False,
+    shards: Shards | None = None,
+    tensorboard: bool = False,
 ) -> Path:
     settings = plan.settings
     if out:
@@ -100,7 +111,8 @@ def start(
             run.write_settings(settings)
             if watch:
                 open_viewer(run.path)
-            _attend(trainer, run, progress)
+            with mirrored([run.path] * tensorboard):
+                _attend(trainer, run, progress)
     return run.path
 
 

@@ -38,6 +38,7 @@ def compare(
     engine: flags.Engine = None,
     workers: flags.Workers = None,
     cluster: flags.Cluster = None,
+    tensorboard: flags.TensorBoard = False,
 ) -> None:
     """Compare learners over several seeds on one budget, and write a report.
 
@@ -62,4 +63,13 @@ def compare(
         engine=engine,
         workers=workers,
         cluster=cluster,
+        tensorboard=tensorboard,
     )
+
+
+@app.command()
+def demo(seconds: flags.Seconds = None, workers: flags.Workers = None) -> None:
+    """Train a MADRL and an ES team in about a minute, compare them and show them."""
+    from swarm.experiments.demo import demo
+
+    demo(seconds, workers)

@@ -35,6 +35,9 @@ Policy = Annotated[
     str | None, Option(metavar="P", help="random, scripted, another named policy, or a run folder.")
 ]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
+TensorBoard = Annotated[
+    bool, Option("--tensorboard", help="Also log the curves for TensorBoard, in each run's folder.")
+]
 Workers = Annotated[int | None, Option(metavar="N", help="How many local processes to use.")]
 Cluster = Annotated[
     str | None, Option(metavar="ADDRESS", help="A Dask scheduler, such as tcp://HOST:8786.")

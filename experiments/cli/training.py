@@ -39,6 +39,7 @@ def train(
     workers: flags.Workers = None,
     cluster: flags.Cluster = None,
     watch: Annotated[bool, typer.Option("--watch", help="Show the team as it learns.")] = False,
+    tensorboard: flags.TensorBoard = False,
 ) -> None:
     """Train a team, for 60 seconds unless given a budget."""
     run = experiments.train(
@@ -60,6 +61,7 @@ def train(
         workers=workers,
         cluster=cluster,
         watch=watch,
+        tensorboard=tensorboard,
     )
     _conclude(run)
 

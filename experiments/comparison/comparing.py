@@ -1,17 +1,21 @@
 """A comparison from start to end: plan, run, report."""
 
 import logging
+import shlex
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from swarm.errors import UsageError
-from swarm.experiments.comparison import plots, summary
+from swarm.experiments.boards import mirrored
+from swarm.experiments.comparison import films, summary
 from swarm.experiments.comparison.folder import claimed, default_folder, entries_of
+from swarm.experiments.comparison.report import REPORT, write_report
 from swarm.experiments.comparison.results import Results
 from swarm.experiments.comparison.running import run_all
 from swarm.experiments.comparison.study import Names, Study
 from swarm.experiments.config import merge, read_toml
+from swarm.experiments.extras import require
 from swarm.experiments.plan import Plan
 from swarm.experiments.tables import print_table
 from swarm.experiments.threads import one_thread
@@ -39,6 +43,7 @@ def compare(
     engine: str | None = None,
     workers: int | None = None,
     cluster: str | None = None,
+    tensorboard: bool = False,
     progress: bool = True,
 ) -> Path:
     """Train each learner on each scenario with several seeds, and return the report's folder.
@@ -46,6 +51,8 @@ def compare(
     The arguments are the flags of `swarm compare`, and override `config`, a study file. Runs that
     the folder has already are not repeated. Without `progress`, nothing is printed.
     """
+    if tensorboard:
+        require("tensorboard")
     arguments = {
         **{"team": team, "opponent": opponents or {}, "init": init and str(init)},
         **{"steps": steps, "seconds": seconds, "seed": seed, "engine": engine},
@@ -58,12 +65,19 @@ def compare(
     folder = Path(out).expanduser() if out else default_folder(study, first)
     entries = entries_of(study, plans, folder)
     with open_workers(workers, cluster) as pool, claimed(folder, study, entries):
-        run_all(entries, pool, progress)
+        with mirrored([entry.run.path for entry in entries if tensorboard]):
+            run_all(entries, pool, progress)
         results = Results.read(entries)
-        if results.finished:
-            plots.draw_curves(results, folder / "figures" / "curves")
+        if progress:
+            show(results)
+        films.record_missing(results, pool)
+        write_report(results, folder, study.command(first))
+    if not results.finished:
+        entry, reason = results.failures[0]
+        raise UsageError(f"every run failed; {entry}: {reason}")
     if progress:
-        show(results)
+        print(f"\nReport: {folder / REPORT}")
+        print(f"Watch the teams with: swarm watch {shlex.quote(str(folder))}")
     return folder
 
 
@@ -75,7 +89,7 @@ def show(results: Results) -> None:
     for entry, reason in results.failures:
         print(f"Failed: {entry}: {reason}")
     lines = summary.verdict(results), summary.family_verdict(results), *summary.warnings(results)
-    print("\n".join(filter(None, lines)))
+    print("\n".join(filter(None, lines)), flush=True)
 
 
 def _tried(study: Study, scenario: str, variant: str) -> Plan:

@@ -38,6 +38,12 @@ class Entry:
         return self.plan.settings.seed
 
     @property
+    def budget(self) -> tuple[str, float]:
+        """The column of the curve that it limits, and its amount."""
+        steps, seconds = self.plan.settings.steps, self.plan.settings.seconds
+        return ("steps", steps) if steps else ("seconds", seconds or 0)
+
+    @property
     def result(self) -> dict[str, Any] | None:
         """Its final evaluation, once there is one."""
         with contextlib.suppress(FileNotFoundError, ValueError):  # it is then made again

@@ -9,6 +9,7 @@ from matplotlib.ticker import EngFormatter, FuncFormatter, LogLocator, NullForma
 from swarm.experiments.comparison import statistics
 from swarm.experiments.comparison.results import Results
 from swarm.experiments.comparison.statistics import Estimate, Values
+from swarm.experiments.comparison.summary import shown_duels
 from swarm.experiments.figures import GREY, INK, baseline, figure, legend, line_style
 
 AXES = {"steps": "control steps", "seconds": "CPU seconds of training"}
@@ -46,9 +47,7 @@ def draw_final(results: Results, path: Path) -> None:
 
 
 def draw_improvement(results: Results, path: Path) -> None:
-    """Each pair; beyond five variants, only the pairs of the leader."""
-    leader = next(iter(results.ranking))
-    duels = [d for d in results.duels if len(results.ranking) <= 5 or leader in (d.better, d.worse)]
+    duels = shown_duels(results)
     with figure(path, panel=(5.4, 0.85 + 0.3 * len(duels))) as ((axes,),):
         for row, duel in enumerate(duels):
             colour = line_style(results.variants.index(duel.better))["color"]

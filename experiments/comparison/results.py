@@ -25,11 +25,7 @@ class Finished:
 
     def checkpoints(self) -> list[dict[str, Any]]:
         """For each twentieth of the budget, the first point of the curve at or past it."""
-        settings = self.entry.plan.settings
-        axis, budget = (
-            ("steps", settings.steps) if settings.steps else ("seconds", settings.seconds)
-        )
-        assert budget
+        axis, budget = self.entry.budget
         # Seconds are stored to the millisecond.
         reached = [(row[axis] + 0.001) / budget * CURVE_POINTS for row in self.curve]
         found = np.searchsorted(reached, range(CURVE_POINTS + 1))

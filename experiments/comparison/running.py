@@ -88,10 +88,7 @@ class _Board:
     def _bars(self) -> Table:
         grid = Table.grid(padding=(0, 2))
         for entry in self.active[:MOST_BARS]:
-            settings, rows = entry.plan.settings, _curve(entry)
-            axis, budget = (
-                ("steps", settings.steps) if settings.steps else ("seconds", settings.seconds)
-            )
+            (axis, budget), rows = entry.budget, _curve(entry)
             bar = ProgressBar(budget, rows[-1][axis] if rows else 0, width=20)
             grid.add_row(Text(str(entry)), bar, _figure(rows[-1]) if rows else "starting")
         return grid

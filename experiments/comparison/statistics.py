@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import stats
+from scipy import optimize, stats
 
 Values: TypeAlias = NDArray[np.float64]
 Strata: TypeAlias = Sequence[Values]
@@ -18,6 +18,7 @@ Strata: TypeAlias = Sequence[Values]
 CONFIDENCE, ALPHA = 0.95, 0.05
 ENOUGH_SEEDS = 5  # with fewer, even the whole range of the runs misses the truth too often
 RESAMPLES, PERMUTATIONS = 2000, 20_000
+_Z = stats.norm.ppf((1 + CONFIDENCE) / 2)
 
 
 @dataclass(frozen=True)
@@ -43,12 +44,22 @@ def interquartile_mean(strata: Strata) -> Estimate:
 
 
 def improvement(first: Strata, second: Strata) -> Estimate:
-    """The chance that a run of `first` beats one of `second`; a tie counts half."""
+    """The chance that a run of `first` beats one of `second`; a tie counts half.
 
-    def statistic(*samples: Values, axis: int) -> Any:
-        return np.mean([_wins(a, b) for a, b in zip(samples[::2], samples[1::2], strict=True)], 0)
+    Its interval is Newcombe's (2006) score interval. A bootstrap's would shrink to a point
+    whenever a few runs all beat a few others.
+    """
+    sizes = [(len(a), len(b)) for a, b in zip(first, second, strict=True)]
+    seen = float(np.mean([_wins(a, b) for a, b in zip(first, second, strict=True)]))
 
-    return _bootstrap(statistic, [one for pair in zip(first, second, strict=True) for one in pair])
+    def excess(p: float) -> float:
+        overlap = (1 - p) / (2 - p) + p / (1 + p)
+        variance = sum(p * (1 - p) * (1 + ((n + m) / 2 - 1) * overlap) / (n * m) for n, m in sizes)
+        return float(abs(seen - p) - _Z * math.sqrt(variance) / len(sizes))
+
+    inside = min(max(seen, 1e-9), 1 - 1e-9)
+    low, high = (end if end == seen else optimize.brentq(excess, end, inside) for end in (0.0, 1.0))
+    return Estimate(seen, low, high)
 
 
 def profile(strata: Strata, thresholds: Values) -> Estimate:

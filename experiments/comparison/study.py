@@ -1,12 +1,13 @@
 """A study: which learners meet which scenarios, from a file and from flags."""
 
+import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
 from swarm.errors import UsageError, choose, plain
-from swarm.experiments.config import SWITCHES, merge, read_toml, section
+from swarm.experiments.config import BUDGETS, SWITCHES, merge, read_toml, section
 from swarm.experiments.plan import Plan, make_plan
 from swarm.experiments.settings import General, Settings
 from swarm.learners.catalog import proper_name as learner_name
@@ -20,7 +21,8 @@ Names = str | Sequence[str] | None
 DEFAULT_SEEDS, MOST_SEEDS, MOST_VARIANTS, LONGEST_LABEL = 5, 1000, 32, 60
 _OWN_KEYS = ("scenarios", "learners", "variants", "seeds")
 _RUN_KEYS = (*vars(General()), *SWITCHES, "scenario", "learner", "opponent", "format", "versions")
-_EQUAL_FOR_ALL = ("scenario", "steps", "seconds", "seed", "episodes", "team")
+_FLAGS = (*BUDGETS, *SWITCHES, "seed", "team", "engine", "init")
+_EQUAL_FOR_ALL = ("scenario", "steps", "seconds", "seed", "episodes", "team", "engine")
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,24 @@ class Study:
             return make_plan(Settings.parse(merge(*layers)))
         except UsageError as error:
             raise UsageError(f"{variant} on {scenario}: {error}") from None
+
+    def command(self, settings: Settings) -> str:
+        """That runs it again. Where flags cannot say it all, it names the study's record."""
+        named = {"scenario": self.scenarios, "learner": self.variants}
+        given = merge(self.shared, self.flags, {name: vars(settings)[name] for name in BUDGETS})
+        if any(
+            table.keys() != {kind} or label not in (table[kind], table[kind].rpartition(":")[2])
+            for kind, tables in named.items()
+            for label, table in tables.items()
+        ):
+            return "swarm compare --config study.toml"
+        scenarios, learners = (",".join(t[kind] for t in named[kind].values()) for kind in named)
+        words = ["swarm", "compare", scenarios, "--learners", learners, "--seeds", str(self.seeds)]
+        for key, value in given.items():
+            name = key.removeprefix("learner.") if key.removeprefix("learner.") in SWITCHES else key
+            text = ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
+            words += [f"--{name}", text] if name in _FLAGS else ["--set", f"{key}={text}"]
+        return shlex.join(words)
 
 
 def _choose_all(
@@ -119,8 +139,9 @@ def _labelled(kind: str, tables: object) -> dict[str, Table]:
         return {label: merge({kind: table}) for label, table in tables.items()}
     variants = {label: merge(table) for label, table in tables.items()}
     for label, table in variants.items():
-        for key in table.keys() & _EQUAL_FOR_ALL:
-            raise UsageError(f"variant {label} sets {key}, which must be the same for all")
+        for key in table:
+            if key.split(".")[0] in _EQUAL_FOR_ALL:
+                raise UsageError(f"variant {label} sets {key}, which must be the same for all")
     return variants
 
 

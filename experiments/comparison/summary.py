@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from swarm.experiments.comparison import statistics
+from swarm.experiments.comparison import fairness, statistics
 from swarm.experiments.comparison.results import Duel, Results
 from swarm.viz.charts import short
 
@@ -14,27 +14,46 @@ FAMILIES = {"madrl": "MADRL", "es": "ES", "hybrid": "hybrid"}
 def table(results: Results) -> list[dict[str, str]]:
     """A row for each variant of one scenario, the best first."""
     (scenario,) = results.scenarios
-    rows = []
+    rows, planned = [], len(results.entries) // len(results.variants)
+    metric = results.metric(scenario)
+    heading = f"{metric} [95% interval]" if planned > 1 else metric
     for variant in dict.fromkeys([*results.ranking, *results.variants]):
-        runs, planned = (
-            results.runs(scenario, variant),
-            len(results.entries) // len(results.variants),
-        )
+        runs = results.runs(scenario, variant)
         failed = f" ({planned - len(runs)} failed)" if len(runs) < planned else ""
         row = {"learner": variant, "family": FAMILIES[results.family(variant)]}
         row["runs"] = f"{len(runs)}{failed}"
         if runs:
-            metric = results.metric(scenario)
-            row[f"{metric} [95% interval]"] = f"{results.ranking[variant]:.{_digits(results)}f}"
+            row[heading] = f"{results.ranking[variant]:.{_digits(results)}f}"
             for name in ("success", "return"):
                 if name != metric and all(name in run.final for run in runs):
                     values = np.array([run.final[name] for run in runs])
                     row[name] = f"{statistics.interquartile_mean([values]).value:.2f}"
             row["steps"] = short(np.mean([run.curve[-1]["steps"] for run in runs]))
             row["seconds"] = f"{np.mean([run.curve[-1]['seconds'] for run in runs]):.1f}"
-            row["parameters"] = f"{runs[0].parameters:,}"
-            row["peak memory"] = f"{max(run.peak_memory for run in runs) / 1e6:,.0f} MB"
+            row["params"] = f"{runs[0].parameters:,}"
+            row["memory"] = f"{max(run.peak_memory for run in runs) / 1e6:,.0f} MB"
         rows.append(row)
+    return rows
+
+
+def duel_table(results: Results) -> list[dict[str, str]]:
+    return [{"ahead": d.better, "behind": d.worse} | _odds(d) for d in shown_duels(results)]
+
+
+def shown_duels(results: Results) -> list[Duel]:
+    """Each pair; beyond five variants, only the pairs of the leader."""
+    few, leader = len(results.ranking) <= 5, next(iter(results.ranking), None)
+    return [duel for duel in results.duels if few or leader in (duel.better, duel.worse)]
+
+
+def family_table(results: Results) -> list[dict[str, str]]:
+    """A row for each scenario in which both families have a result."""
+    rows = []
+    for scenario in results.scenarios:
+        if duel := champions(here := results.only(scenario)):
+            best = {here.family(v): _listed(here, [v]) for v in (duel.better, duel.worse)}
+            row = {"scenario": scenario, "best MADRL": best["madrl"], "best ES": best["es"]}
+            rows.append(row | {"ahead": FAMILIES[here.family(duel.better)]} | _odds(duel))
     return rows
 
 
@@ -87,7 +106,20 @@ def warnings(results: Results) -> list[str]:
         )
     if results.failures and results.finished:
         found.append("Failed runs are left out, which may flatter the learners that had them.")
+    for variant, share in fairness.overshoots(results).items():
+        if share > fairness.NOTABLE_OVERSHOOT:
+            found.append(
+                f"{variant} overshot the budget by up to {share:.0%} with its last update."
+            )
     return found
+
+
+def _odds(duel: Duel) -> dict[str, str]:
+    return {
+        "probability": f"{duel.improvement:.2f}",
+        "p": f"{duel.p_value:.2g}",
+        "difference": "clear" if duel.clear else "not clear",
+    }
 
 
 def _digits(results: Results) -> int:
