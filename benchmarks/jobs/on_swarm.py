@@ -1,0 +1,136 @@
+"""Swarm's side of each benchmark, through its public interfaces."""
+
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+import job as shared
+from job import Job, Schedule, serve
+
+
+def simulation(job: Job, name: str, **options: Any) -> float:
+    """Random commands for every team; episodes end and start again as they will."""
+    import torch
+
+    from swarm.scenarios import make
+
+    env = make(name, job.worlds, job.seed, **options)
+    env.reset()
+    luck = torch.Generator().manual_seed(job.seed)
+    shapes = {team: (job.worlds, s.agents, max(s.commands)) for team, s in env.teams.items()}
+    script = [
+        {team: 2 * torch.rand(shape, generator=luck) - 1 for team, shape in shapes.items()}
+        for _ in range(100)
+    ]
+
+    def work() -> int:
+        for actions in script:
+            env.step(actions)
+        return len(script) * job.worlds
+
+    return job.rate(work)
+
+
+def predator_prey(job: Job) -> float:
+    return simulation(job, "predator_prey", obstacles=2)
+
+
+def aggregation(job: Job) -> float:
+    return simulation(job, "aggregation", robots=20)
+
+
+def transport(job: Job) -> float:
+    return simulation(job, "transport", robots=4, inputs="positions")
+
+
+def one_world(job: Job) -> float:
+    from one_world import rate
+
+    from swarm.scenarios import parallel_env
+
+    return rate(job, parallel_env("predator_prey", obstacles=2, continuous_actions=False))
+
+
+def training(job: Job, learner: str, **options: Any) -> float:
+    """The run's own count of steps and CPU seconds, from the first point after its start."""
+    from swarm.experiments import train
+
+    settings = {"episodes": 2} | {f"learner.{key}": value for key, value in options.items()}
+    with tempfile.TemporaryDirectory() as folder:
+        train(
+            "spread", learner, seconds=job.seconds, seed=job.seed, out=folder, options=settings,
+            progress=False,
+        )  # fmt: skip
+        _, first, *_, last = curve(Path(folder))
+    return float((last["steps"] - first["steps"]) / (last["seconds"] - first["seconds"]))
+
+
+def on_policy(job: Job, learner: str, plan: Schedule) -> float:
+    return training(
+        job, learner, actions="discrete", hidden=shared.HIDDEN, critic=shared.HIDDEN,
+        worlds=plan.worlds, window=plan.window, epochs=plan.epochs,
+        minibatches=plan.updates // plan.epochs,
+    )  # fmt: skip
+
+
+def off_policy(job: Job, learner: str, **options: Any) -> float:
+    """Single steps are replayed, as BenchMARL does, so a collection is one step of each world."""
+    plan = shared.OFF_POLICY
+    return training(
+        job, learner, hidden=shared.HIDDEN, replay=shared.REPLAY, worlds=plan.worlds, window=1,
+        updates=plan.updates // plan.window, batch=plan.batch, **options,
+    )  # fmt: skip
+
+
+def ippo(job: Job) -> float:
+    return on_policy(job, "ippo", shared.IPPO)
+
+
+def mappo(job: Job) -> float:
+    return on_policy(job, "mappo", shared.MAPPO)
+
+
+def qmix(job: Job) -> float:
+    return off_policy(job, "qmix")
+
+
+def maddpg(job: Job) -> float:
+    return off_policy(job, "maddpg", actions="continuous", critic=shared.HIDDEN)
+
+
+def openai_es(job: Job) -> float:
+    return training(
+        job, "openai-es", actions="discrete", hidden=shared.ES_HIDDEN,
+        population=shared.CANDIDATES, episodes=shared.EPISODES,
+    )  # fmt: skip
+
+
+def reach_target(job: Job) -> bool:
+    """Run `swarm train spread ippo`, with its own defaults, until its curve reaches the target."""
+    with tempfile.TemporaryDirectory() as folder:
+        command = [sys.executable, "-m", "swarm.experiments.cli", "train", "spread", "ippo"]
+        command += [f"--steps={shared.MOST_STEPS}", f"--seed={job.seed}", f"--out={folder}"]
+
+        def reached() -> bool:
+            return any(row["return"] >= shared.TARGET for row in curve(Path(folder)))
+
+        with subprocess.Popen([*command, f"--set=episodes={shared.JUDGED}"]) as process:
+            while process.poll() is None and not reached():
+                time.sleep(0.1)
+            process.kill()
+        return reached()
+
+
+def curve(run: Path) -> list[dict[str, Any]]:
+    file = run / "metrics.jsonl"
+    return [json.loads(line) for line in file.read_text().splitlines()] if file.exists() else []
+
+
+serve(
+    predator_prey, aggregation, transport, one_world, ippo, mappo, qmix, maddpg, openai_es,
+    reach_target,
+)  # fmt: skip
