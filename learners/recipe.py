@@ -11,6 +11,7 @@ from swarm.agents.policy import NeuralPolicy
 from swarm.arena import Arena
 from swarm.env import TeamSpec
 from swarm.errors import UsageError
+from swarm.learners.properties import Properties
 from swarm.noise import generator
 
 ActionKind = Literal["continuous", "discrete"]
@@ -40,6 +41,12 @@ class Recipe(Design, ABC):
     family: ClassVar[Literal["madrl", "es", "hybrid"]] = "madrl"
     action_kinds: ClassVar[tuple[ActionKind, ...]] = ("continuous", "discrete")  # best first
     last_gain: ClassVar[float] = 1.0  # scales a new policy's output layer
+    aliases: ClassVar[tuple[str, ...]] = ()  # other names for the same algorithm
+
+    @property
+    def properties(self) -> Properties:
+        """As these options make it."""
+        return Properties()
 
     @abstractmethod
     def build(self, arena: Arena, policy: NeuralPolicy) -> Learner:

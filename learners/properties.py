@@ -1,0 +1,24 @@
+"""What kind of algorithm a learner is. The listing, the advice and the docs all read it here."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Properties:
+    """The defaults describe a plain search over weights. Action kinds and memory are options."""
+
+    method: Literal["tabular", "value", "policy", "actor-critic", "evolution"] = "evolution"
+    data: Literal["on-policy", "off-policy"] = "on-policy"
+    stochastic: bool = False  # the policy that it optimises; scoring is greedy for all
+    values: Literal["none", "mc", "td", "n-step", "td-lambda", "retrace", "gae"] = "none"
+    entropy: tuple[Literal["per-state", "soft", "kl"], ...] = ()
+    distributional: bool = False
+    exploration: Literal[
+        "weights", "epsilon", "boltzmann", "noisy", "bootstrapped", "sampling", "action-noise"
+    ] = "weights"
+    bonus: Literal["none", "counts", "rnd", "icm", "novelty"] = "none"
+    teamwork: Literal[
+        "joint", "independent", "lenient", "central-critic", "decomposition", "messages"
+    ] = "joint"
+    distributed: bool = False  # whether more workers speed up one run
