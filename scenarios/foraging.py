@@ -59,9 +59,8 @@ class Foraging(ShapedScenario):
 
     def place(self, world: World) -> World:
         world = scatter(world.put("nest", world.pose.new_zeros(2)), "robots")
-        world = (
-            self._grow(self._grow(world, "food"), "poison") if self.poison else self._grow(world)
-        )
+        world = self._grow(world)
+        world = self._grow(world, "poison") if self.poison else world
         trips = torch.zeros_like(world.heading("robots"))
         return world.remember(
             trips=trips, delivered=trips[:, 0].clone(), spoilt=trips[:, 0].clone()
@@ -74,11 +73,10 @@ class Foraging(ShapedScenario):
             parts += [self._holds_poison(world)[..., None]]
         if self.heavy:
             parts += [self._stuck(world, wanted)[..., None]]
+        kinds = ("food", "nest", "robots") + ("poison",) * bool(self.poison)
         if self.inputs == "local":
-            kinds = ("food", "nest", "robots") + ("poison",) * bool(self.poison)
             parts += [rover.local_senses(world, "robots", kinds, ("nest",))]
         else:
-            kinds = ("food", "nest", "robots") + ("poison",) * bool(self.poison)
             seen = replace(world, active=wanted)
             parts += [nearest(seen, "robots", kind).reading[:, :, 0] for kind in kinds]
         return {"robots": torch.cat(parts, -1)}
@@ -124,8 +122,10 @@ class Foraging(ShapedScenario):
         loaded, found = share > 0, food.index[..., 0] >= 0
         target = nest.where(loaded[..., None], food.reading[:, :, 0])
         course, distance = rover.bearing(target), target[..., 0]
+        alone = world.grip[:, : self.robots, None] < heavy.start  # partners do not dodge
         for kind, clearance in [("robots", 0.13)] + [("poison", 0.17)] * bool(self.poison):
             obstacle = nearest(world, "robots", kind, reach=0.35).reading[:, :, 0]
+            obstacle = obstacle * alone if kind == "robots" else obstacle
             course = rover.swerve(course, distance, obstacle, clearance)
         wheels = rover.head_for(course) * (loaded | found)[..., None]
         grip = loaded | (found & (distance < 0.15) & ~self._holds_poison(world))

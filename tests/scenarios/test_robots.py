@@ -135,7 +135,8 @@ def test_finishing_pays_more_than_stalling_just_before_the_end(play, name):
     class Stall:
         def act(self, view, memory, rng):
             action = scripted.act(view, memory, rng)[0].clone()
-            action[view.step >= finished.steps - 3, :, :2] = 0
+            # Robots stop. Flyers cannot, so they turn away.
+            action[view.step >= finished.steps - 3, :, :2] = float(name == "combat")
             return action, None
 
     env = make(name)
