@@ -57,7 +57,7 @@ class NaturalSearch(Stateful):
 class Pepg(EvolutionRecipe):
     """PEPG: mirrored pairs move the mean by their difference, and the step sizes by their sum."""
 
-    rate: float = option(0.2, "Adam's learning rate for the mean", gt=0, le=100)
+    rate: float = option(0.1, "Adam's learning rate for the mean", gt=0, le=100)
     sigma_rate: float = option(0.2, "learning rate of the step sizes", ge=0, le=100)
 
     def strategy(self, mean: Tensor, seed: int) -> "ParameterExploration":

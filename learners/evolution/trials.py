@@ -27,7 +27,7 @@ GLANCE_EVERY = 16  # steps; neighbouring observations tell the normaliser little
 class TrialOptions(Recipe):
     hidden: tuple[int, ...] = (16,)
     population: int = option(128, "candidates in a generation", ge=2, le=100_000)
-    episodes: int = option(2, "episodes that each candidate plays", ge=1, le=10_000)
+    episodes: int = option(4, "episodes that each candidate plays", ge=1, le=10_000)
     sigma: float = option(0.3, "deviation of the perturbations, at the start", gt=0, le=1000)
     orthogonal: bool = option(False, "make a generation's perturbations orthogonal")
     first_horizon: int = option(0, "cut the first episodes to this many steps; 0 does not", ge=0)
@@ -73,9 +73,7 @@ class Trials(Stateful):
         return length if 0 < length < 2**31 else None
 
     def policy(self, vector: Tensor) -> NeuralPolicy:
-        if self.tuning:
-            return _LastLayer(self.base).with_weights(vector).policy
-        return self.base.with_weights(vector)
+        return _Candidates(self.base, self.tuning).with_weights(vector).policy
 
     def play(
         self,
@@ -84,8 +82,8 @@ class Trials(Stateful):
         observer: Callable[[], Observer] | None = None,
     ) -> Generation:
         seeds = episode_seeds(self.options.episodes, arena.seed, "generation", self.generation)
-        policy = _LastLayer(self.base) if self.tuning else self.base
-        played = arena.play(policy, population, seeds, partial(_Glances, observer), self.horizon)
+        policy, glances = _Candidates(self.base, self.tuning), partial(_Glances, observer)
+        played = arena.play(policy, population, seeds, glances, self.horizon)
         if not self.tuning:  # a moving normaliser would change what the fixed layers compute
             self.base = self.base.having_seen(sum(seen for seen, _ in played.observed))
         self.generation += 1
@@ -103,18 +101,22 @@ def summary(played: Generation) -> dict[str, float]:
 
 
 @dataclass(frozen=True)
-class _LastLayer:
-    """A policy whose only weights, to the outside, are those of its output layer."""
+class _Candidates:
+    """A policy as a search sees it: when `tuning`, its only weights are the output layer's."""
 
     policy: NeuralPolicy
+    tuning: bool
 
     def with_weights(self, weights: Tensor) -> Self:
-        whole = self.policy.weights.repeat(*weights.shape[:-1], 1)
-        whole[..., self.policy.network.last_layer] = weights
-        return replace(self, policy=self.policy.with_weights(whole))
+        if self.tuning:
+            last, weights = weights, self.policy.weights.repeat(*weights.shape[:-1], 1)
+            weights[..., self.policy.network.last_layer] = last
+        return replace(self, policy=self.policy.with_weights(weights))
 
     def act(self, view: View, memory: Memory, rng: Noise) -> tuple[Tensor, Memory]:
-        return self.policy.act(view, memory, rng)
+        """An Env refuses NaN, and one candidate whose world blew up must not end the run."""
+        action, memory = self.policy.act(view, memory, rng)
+        return action.nan_to_num(), memory
 
 
 class _Glances:

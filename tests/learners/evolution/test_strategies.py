@@ -63,18 +63,18 @@ SHRINKING = {"population": 40, "sigma_decay": 0.95}
 FEW = {"population": 20, "parents": 5}
 # Options, and the evaluations allowed to reach 1e-4 on the sphere and the mild ellipsoid.
 CASES = [
-    ("openai-es", {"population": 20, "sigma": 0.1, "rate": 0.02}, 1, 1),
-    ("cma-es", {"population": 10}, 1, 1),
-    ("one-plus-one", {}, 1, 1),
-    ("mu-lambda", FEW, 1, 1),
-    ("mu-lambda", FEW | {"selection": "plus"}, 1, 1),
-    ("mu-lambda", FEW | {"recombination": "discrete"}, 1, 1),
-    ("mu-lambda", FEW | {"recombination": "none"}, 1, 1),
-    ("snes", {"population": 10}, 1, 1),
-    ("pepg", {"population": 20, "rate": 0.02}, 1, 1),
-    ("ses", SHRINKING, 1, 1),
-    ("ga", SHRINKING, 1, 1),
-    ("cem", {"population": 40}, 1, 1),
+    ("openai-es", {"population": 20, "sigma": 0.1, "rate": 0.02}, 3500, 12_000),
+    ("cma-es", {"population": 10}, 800, 1300),
+    ("one-plus-one", {}, 1000, 5500),
+    ("mu-lambda", FEW, 900, 24_000),
+    ("mu-lambda", FEW | {"selection": "plus"}, 1200, 24_000),
+    ("mu-lambda", FEW | {"recombination": "discrete"}, 1400, 11_000),
+    ("mu-lambda", FEW | {"recombination": "none"}, 1700, 11_000),
+    ("snes", {"population": 10}, 1000, 1300),
+    ("pepg", {"population": 20, "rate": 0.02}, 3600, 5000),
+    ("ses", SHRINKING, 4000, 5500),
+    ("ga", SHRINKING, 4000, 5500),
+    ("cem", {"population": 40}, 3300, 4600),
 ]
 NAMES = sorted({name for name, *_ in CASES})
 
@@ -82,13 +82,13 @@ NAMES = sorted({name for name, *_ in CASES})
 @pytest.mark.parametrize(("name", "options", "on_sphere", "on_ellipsoid"), CASES)
 def test_it_solves_two_functions_in_time(name, options, on_sphere, on_ellipsoid):
     for cost, limit in [(sphere, on_sphere), (mild_ellipsoid, on_ellipsoid)]:
-        counts = [evaluations(search(name, seed, **options), cost, 1e-4, limit) for seed in range(3)]
+        counts = [
+            evaluations(search(name, seed, **options), cost, 1e-4, limit) for seed in range(3)
+        ]
         assert statistics.median(counts) <= limit
 
 
-@pytest.mark.parametrize(
-    ("cost", "usual"), [(sphere, 1360), (ellipsoid, 3980), (rosenbrock, 4780)]
-)
+@pytest.mark.parametrize(("cost", "usual"), [(sphere, 1360), (ellipsoid, 3980), (rosenbrock, 4780)])
 def test_cma_takes_as_long_as_plain_pycma(cost, usual):
     searches = (search("cma-es", seed, population=10) for seed in range(5))
     count = statistics.median(evaluations(one, cost, 1e-8, 2 * usual) for one in searches)
