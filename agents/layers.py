@@ -5,8 +5,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
+import numpy as np
 import torch
 from torch import Tensor
+
+from swarm.agents import fused
 
 Activation = Literal["relu", "tanh"]
 
@@ -63,6 +66,15 @@ class MLP:
 
     def __call__(self, weights: Tensor, x: Tensor) -> Tensor:
         """`weights [..., size]` and `x [..., rows, in]`, whose leading axes broadcast."""
+        if self.activation != "relu" or not fused.applies(self.widths, weights, x):
+            return self.plainly(weights, x)
+        if weights.dim() > 1:
+            groups = np.broadcast_shapes(weights.shape[:-1], x.shape[:-2])
+            weights, x = weights.expand(*groups, -1), x.expand(*groups, -1, -1)
+        return fused.perceptron(self.widths, weights, x, self.plainly)
+
+    def plainly(self, weights: Tensor, x: Tensor) -> Tensor:
+        """The same in torch's own operations."""
         *hidden, last = self.layers.unpack(weights)
         for layer in hidden:
             x = activate(affine(x, *layer), self.activation)
@@ -83,6 +95,17 @@ def team_affine(x: Tensor, matrix: Tensor, bias: Tensor) -> Tensor:
         return affine(x, matrix, bias)
     runs = x.unflatten(-3, (len(matrix), -1))
     return torch.einsum("...cwai,caio->...cwao", runs, matrix).add_(bias[:, None]).flatten(-4, -3)
+
+
+def team_perceptron(mlp: MLP, weights: Tensor, x: Tensor) -> Tensor:
+    """As `team_affine`, for `weights [size]` or `[candidate, agent or 1, size]`."""
+    if weights.dim() == 1:
+        return mlp(weights, x)
+    runs = x.unflatten(-3, (len(weights), -1))
+    axes, places = ((-4, -2), (0, 1)) if weights.shape[1] > 1 else ((-4,), (0,))
+    runs = runs.movedim(axes, places)
+    out = mlp(weights, runs.reshape(*weights.shape[:2], -1, x.shape[-1]))
+    return out.view(*runs.shape[:-1], -1).movedim(places, axes).flatten(-4, -3)
 
 
 def activate(x: Tensor, activation: Activation) -> Tensor:

@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from swarm.agents.design import Design
-from swarm.agents.layers import Layers, activate, gru, hear, team_affine
+from swarm.agents.layers import MLP, Layers, activate, gru, hear, team_affine, team_perceptron
 from swarm.env import TeamSpec, View
 from swarm.noise import Noise
 from swarm.policy import Memory
@@ -96,6 +96,10 @@ class TeamNetwork:
 
         With `weights [candidate, size]`, each candidate has an equal run of the worlds.
         """
+        if self._perceptron:
+            x = self._inputs(view, None)
+            outputs = team_perceptron(self._perceptron, self._by_agent(weights), x)
+            return outputs.reshape(*view.alive.shape, -1), None
         return self._step(self._unpack(weights), view, memory)[:2]
 
     def unroll(
@@ -169,11 +173,23 @@ class TeamNetwork:
         return lead.add(noise, alpha=CHANNEL_NOISE).sigmoid()
 
     def _unpack(self, weights: Tensor) -> list[tuple[Tensor, Tensor]]:
+        return self.layers.unpack(self._by_agent(weights))
+
+    def _by_agent(self, weights: Tensor) -> Tensor:
+        """`[size]` if all use the same, or else `[candidate, agent or 1, size]`."""
         if weights.dim() > 1 or self.copies > 1:
             weights = weights.reshape(-1, self.copies, self.layers.size)
         if self.copies > 1 and self.design.sharing == "role":
             weights = weights[:, self.spec.role_index]
-        return self.layers.unpack(weights)
+        return weights
+
+    @cached_property
+    def _perceptron(self) -> MLP | None:
+        """One copy, if it has neither memory nor messages."""
+        if self.memory_size or self._rounds:
+            return None
+        shapes = self.layers.shapes
+        return MLP((shapes[0][0], *(outputs for _, outputs in shapes)), self.design.activation)
 
     @cached_property
     def _state_size(self) -> int:

@@ -1,0 +1,121 @@
+"""A matrix product for numba, for matrices that fit in a core's nearest cache.
+
+At these sizes a BLAS spends as long on packing and dispatch as on arithmetic, and numba cannot be
+talked into keeping a tile of sums in vector registers. So the innermost loop is written in LLVM IR.
+"""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils, config
+from numba.core.codegen import get_host_cpu_features
+from numba.extending import intrinsic
+
+from swarm.kernel import Array, device
+
+_FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+SUPPORTED = "+avx2" in _FEATURES and "+fma" in _FEATURES  # others lack fast masked loads
+# Floats in a register, and in a row of the widest tile whose sums leave a few registers free.
+NARROW, WIDE = (16, 64) if "+avx512f" in _FEATURES else (8, 16)
+ROWS = 6
+
+
+@device
+def product(out: Array, left: Array, right: Array, start: Array, gate: Array, floor: float) -> None:
+    """out = max(start + left @ right, floor), and 0 where `gate` is not positive.
+
+    `start` is a matrix, a row or None, and `gate` a matrix or None. Only `left` may have gaps
+    within its rows.
+    """
+    column = 0
+    while column < out.shape[1]:
+        wide = out.shape[1] - column > WIDE // 2
+        for row in range(0, out.shape[0], ROWS):
+            if wide:
+                _wide_tile(out, left, right, start, gate, floor, row, column)
+            else:
+                _narrow_tile(out, left, right, start, gate, floor, row, column)
+        column += WIDE if wide else NARROW
+
+
+class _Lanes:
+    """Writes the instructions for vectors of `count` floats, of which the first `used` exist."""
+
+    def __init__(self, builder: Any, count: int, used: Any) -> None:
+        self.builder, self.count = builder, count
+        self.type = ir.VectorType(ir.FloatType(), count)
+        self.zero = ir.Constant(self.type, None)
+        places = ir.Constant(ir.VectorType(cgutils.int32_t, count), list(range(count)))
+        self.mask = builder.icmp_signed("<", places, self.all(builder.trunc(used, cgutils.int32_t)))
+
+    def all(self, value: Any) -> Any:
+        blank = ir.Constant(ir.VectorType(value.type, self.count), None)
+        first = self.builder.insert_element(blank, value, cgutils.int32_t(0))
+        zeros = ir.Constant(ir.VectorType(cgutils.int32_t, self.count), None)
+        return self.builder.shuffle_vector(first, blank, zeros)
+
+    def load(self, address: Any) -> Any:
+        return self._call("masked.load", self.type, *self._masked(address), self.zero)
+
+    def store(self, value: Any, address: Any) -> None:
+        self._call("masked.store", ir.VoidType(), value, *self._masked(address))
+
+    def multiply_add(self, first: Any, second: Any, third: Any) -> Any:
+        return self._call("fma", self.type, first, second, third)
+
+    def _masked(self, address: Any) -> tuple[Any, ...]:
+        return self.builder.bitcast(address, self.type.as_pointer()), cgutils.int32_t(4), self.mask
+
+    def _call(self, name: str, result: Any, *values: Any) -> Any:
+        kind = ir.FunctionType(result, [value.type for value in values])
+        name = f"llvm.{name}.v{self.count}f32" + ".p0" * name.startswith("masked")
+        function = cgutils.get_or_insert_function(self.builder.module, kind, name)
+        return self.builder.call(function, values)
+
+
+def _tile(count: int) -> Any:
+    """`product` for the ROWS x `count` entries from (row, column), as far as they exist."""
+
+    def write(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        out, left, right, start, gate = (
+            None if kind == types.none else context.make_array(kind)(context, builder, value)
+            for kind, value in zip(signature.args[:5], values, strict=False)
+        )
+        floor, first_row, column = values[5:]
+
+        def address(array: Any, *index: Any) -> Any:
+            strides, pointer = cgutils.unpack_tuple(builder, array.strides), array.data
+            for stride, place in zip(strides[::-1], index[::-1], strict=False):
+                pointer = cgutils.pointer_add(builder, pointer, builder.mul(stride, place))
+            return pointer
+
+        (height, width), (_, depth) = (cgutils.unpack_tuple(builder, x.shape) for x in (out, left))  # type: ignore[union-attr]
+        lanes = _Lanes(builder, count, builder.sub(width, column))
+        # Past the matrix's end the first row is worked out again, which saves a second loop.
+        rows = [builder.add(first_row, first_row.type(offset)) for offset in range(ROWS)]
+        rows = [builder.select(builder.icmp_signed("<", r, height), r, first_row) for r in rows]
+        firsts = [lanes.load(address(start, row, column)) if start else lanes.zero for row in rows]
+        sums = [cgutils.alloca_once_value(builder, first) for first in firsts]
+        with cgutils.for_range(builder, depth) as loop:
+            weights = lanes.load(address(right, loop.index, column))
+            for row, total in zip(rows, sums, strict=True):
+                factor = lanes.all(builder.load(address(left, row, loop.index)))
+                builder.store(lanes.multiply_add(factor, weights, builder.load(total)), total)
+        for row, total in zip(rows, sums, strict=True):
+            value, least = builder.load(total), lanes.all(floor)
+            value = builder.select(builder.fcmp_ordered("<", value, least), least, value)
+            if gate:
+                gates = lanes.load(address(gate, row, column))
+                is_open = builder.fcmp_ordered(">", gates, lanes.zero)
+                value = builder.select(is_open, value, lanes.zero)
+            lanes.store(value, address(out, row, column))
+
+    def tile(_, out, left, right, start, gate, floor, row, column):  # type: ignore[no-untyped-def]
+        scalars = types.float32, types.intp, types.intp
+        return types.none(out, left, right, start, gate, *scalars), write
+
+    return intrinsic(tile)
+
+
+_narrow_tile, _wide_tile = _tile(NARROW), _tile(WIDE)
