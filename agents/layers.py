@@ -133,9 +133,9 @@ def gru(of_input: Tensor, of_state: Tensor, state: Tensor) -> Tensor:
 
 def hear(said: Tensor, neighbours: Tensor) -> Tensor:
     """The mean of `said [..., agent, feature]` over `neighbours [..., agent, k]`; 0 for none."""
-    agents, features = said.shape[-2:]
+    features = said.shape[-1]
     rows, heard = said.reshape(-1, features), neighbours >= 0
-    first = torch.arange(0, len(rows), agents, device=said.device).view(*said.shape[:-2], 1, 1)
+    first = torch.arange(rows.shape[0], device=said.device).view(*said.shape[:-1], 1)[..., :1, :]
     inbox = rows.index_select(0, (neighbours.clamp_min(0) + first).flatten())
     share = heard / heard.sum(-1, keepdim=True).clamp_min(1)
     return (inbox.view(*neighbours.shape, features) * share[..., None]).sum(-2)

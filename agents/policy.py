@@ -1,11 +1,13 @@
 """The neural policy: a network, its weights and an observation normaliser."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import torch
+from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
+from swarm.agents import standalone
 from swarm.agents.network import TeamNetwork
 from swarm.agents.normaliser import Normaliser
 from swarm.env import TeamSpec, View
@@ -37,6 +39,23 @@ class NeuralPolicy:
         if self.network.design.actions == "discrete":
             return outputs.where(view.legal, -torch.inf).argmax(-1), memory
         return outputs.tanh(), memory
+
+    def predict(
+        self,
+        observation: ArrayLike,
+        memory: ArrayLike | None = None,
+        *,
+        alive: ArrayLike | None = None,
+        legal: ArrayLike | None = None,
+        neighbours: ArrayLike | None = None,
+    ) -> tuple[NDArray[Any], NDArray[Any] | None]:
+        """`act` on plain arrays: the actions, and the memory to pass at the next step.
+
+        `observation` is `[agent, feature]`, `[world, agent, feature]` or one agent's `[feature]`.
+        The rest are as in a View; by default all are alive, hear each other and may do anything.
+        """
+        others = {"memory": memory, "alive": alive, "legal": legal, "neighbours": neighbours}
+        return standalone.predict(self, observation, **others)
 
     def with_weights(self, weights: Tensor) -> Self:
         return replace(self, weights=weights)

@@ -63,9 +63,9 @@ def line_style(index: int) -> dict[str, Any]:
     return {"color": COLOURS[colour], "linestyle": DASHES[dashes % len(DASHES)]}
 
 
-def legend(axes: Axes, labels: list[str]) -> None:
-    """Above the whole figure, for series drawn in `line_style`."""
-    lines = [Line2D([], [], **line_style(index)) for index in range(len(labels))]
+def legend(axes: Axes, labels: list[str], styles: list[dict[str, Any]] | None = None) -> None:
+    """Above the whole figure, for series drawn in `styles` or else in `line_style`."""
+    lines = [Line2D([], [], **style) for style in styles or map(line_style, range(len(labels)))]
     room = axes.figure.bbox.width / axes.figure.dpi
     columns = max(1, int(room / (0.6 + 0.07 * max(map(len, labels)))))
     axes.figure.legend(lines, labels, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=columns)

@@ -60,9 +60,7 @@ def entries_of(study: Study, plans: Mapping[tuple[str, str], Plan], folder: Path
     for offset in range(study.seeds):
         for (scenario, variant), plan in plans.items():
             settings = replace(plan.settings, seed=plan.settings.seed + offset)
-            path = (
-                folder / "runs" / _escaped(scenario) / _escaped(variant) / f"seed-{settings.seed}"
-            )
+            path = folder / "runs" / escaped(scenario) / escaped(variant) / f"seed-{settings.seed}"
             entries.append(Entry(scenario, variant, replace(plan, settings=settings), Run(path)))
     return entries
 
@@ -142,7 +140,7 @@ def _record(study: Study, entries: Sequence[Entry]) -> dict[str, Any]:
     return dict(json.loads(json.dumps(record, default=str)))  # paths become text
 
 
-def _escaped(label: str) -> str:
+def escaped(label: str) -> str:
     """A folder's name on any system, different for different labels."""
     return re.sub(
         r"^[. ]|[. ]$|[^\w .,+=()-]",
