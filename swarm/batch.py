@@ -43,6 +43,11 @@ def concatenate(items: Sequence[T]) -> T:
     return map_tensors(lambda *tensors: torch.cat(tensors), *items)
 
 
-def overlay(whole: T, rows: Tensor, part: T) -> T:
-    """A copy of `whole` with `part` at the indices `rows`."""
-    return map_tensors(lambda old, new: old.index_copy(0, rows, new), whole, part)
+def overlay(old: T, chosen: Tensor, new: T) -> T:
+    """`old` with the rows of `new` where `chosen [row]` is true."""
+    if not chosen.is_cpu:  # finding the rows would stall a GPU
+        return map_tensors(lambda a, b: b.where(chosen.view(-1, *[1] * (a.dim() - 1)), a), old, new)
+    rows = chosen.nonzero()[:, 0]
+    if len(rows) == len(chosen):
+        return new
+    return map_tensors(lambda a, b: a.index_copy(0, rows, b.index_select(0, rows)), old, new)

@@ -1,13 +1,13 @@
 """The Env that runs a Scenario."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from swarm.batch import overlay
+from swarm.batch import Batch, overlay
 from swarm.commands import Commander
 from swarm.engines import make_engine
 from swarm.env import Step, TeamSpec, View
@@ -15,6 +15,15 @@ from swarm.errors import UsageError
 from swarm.noise import episode_seeds, next_seeds
 from swarm.scenario import RobotScenario, Scenario
 from swarm.world import World
+
+
+@dataclass(frozen=True)
+class _Observed(Batch):
+    """Worlds, and what it costs most to read from them."""
+
+    world: World
+    observations: dict[str, Tensor]
+    state: Tensor
 
 
 class Simulation:
@@ -26,6 +35,7 @@ class Simulation:
     world: World
     _restart: bool
     _ended: Tensor
+    _spare: _Observed | None  # each world's next episode, unless it has begun that one already
 
     def __init__(
         self,
@@ -63,19 +73,19 @@ class Simulation:
         terminated = outcome.terminated
         terminated = torch.zeros_like(self._ended) if terminated is None else terminated
         truncated = (self.world.step >= self.scenario.horizon) & ~terminated
-        views = reached = self.views()
-        if self._restart:
-            views = self._restart_worlds(terminated | truncated, reached)
-        else:
-            self._ended = self._ended | terminated | truncated
+        ended, observed = terminated | truncated, self._observe(self.world)
+        views = reached = self._views(observed)
+        if not self._restart:
+            self._ended = self._ended | ended
+        elif not ended.is_cpu or ended.any():  # looking would stall a GPU
+            restarted = overlay(observed, ended, self._next_episodes(ended))
+            self.world, views = restarted.world, self._views(restarted)
         metrics = {name: value.float() for name, value in outcome.metrics.items()}
         return Step(outcome.rewards, terminated, truncated, reached, views, metrics)
 
     def views(self) -> dict[str, View]:
         """Every team's view of `self.world`, which a viewer may have replaced."""
-        world = self.world
-        observations, state = self.scenario.observe(world), self.scenario.state(world)
-        return {team: self._view(team, observations[team], state) for team in self.teams}
+        return self._views(self._observe(self.world))
 
     def behaviour(self, team: str) -> Tensor:
         return self.scenario.behaviour(self.world, team)
@@ -88,7 +98,7 @@ class Simulation:
         return self.views()
 
     def _start(self, world: World, restart: bool) -> None:
-        self.world, self._restart = world, restart
+        self.world, self._restart, self._spare = world, restart, None
         self._ended = torch.zeros_like(world.seed, dtype=torch.bool)
         if self._engine:
             self._engine.forget()
@@ -97,21 +107,28 @@ class Simulation:
         world = self.scenario.spawn(World.blank(self.stage, seeds))
         return self._robots.vary(world) if self._robots else world
 
-    def _restart_worlds(self, ended: Tensor, reached: dict[str, View]) -> dict[str, View]:
-        rows = ended.nonzero()[:, 0]
-        if not len(rows):
-            return reached
-        self.world = overlay(self.world, rows, self._spawn(next_seeds(self.world.seed[rows])))
-        return self.views()
+    def _next_episodes(self, wanted: Tensor) -> _Observed:
+        """Spawning a few worlds costs nearly as much as spawning all, so all are spawned ahead."""
+        seeds, spare = next_seeds(self.world.seed), self._spare
+        if not (spare and seeds.is_cpu) or ((spare.world.seed != seeds) & wanted).any():
+            spare = self._spare = self._observe(self._spawn(seeds))
+        return spare
 
-    def _view(self, team: str, observation: Tensor, state: Tensor) -> View:
-        world, alive = self.world, self.world.present(team)
+    def _observe(self, world: World) -> _Observed:
+        return _Observed(world, self.scenario.observe(world), self.scenario.state(world))
+
+    def _views(self, observed: _Observed) -> dict[str, View]:
+        return {team: self._view(team, observed) for team in self.teams}
+
+    def _view(self, team: str, observed: _Observed) -> View:
+        world, observation, state = observed.world, observed.observations[team], observed.state
+        alive = world.present(team)
         if self._robots and self._robots.sensor_noise:
             error = world.noise.normal(f"{team} sensors", *observation.shape[1:])
             observation = observation + self._robots.sensor_noise * error
         legal = self.scenario.legal(world, team)
         if legal is None:
-            legal = self.teams[team].legal.expand(len(alive), -1, -1)
+            legal = self.teams[team].legal.expand(alive.shape[0], -1, -1)
         if self.radio:
             neighbours = self.scenario.neighbours(world, team)
         else:
