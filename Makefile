@@ -1,8 +1,9 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+PEERS ?= .venv-peers
 
-.PHONY: demo test test-slow lint
+.PHONY: demo test test-slow lint benchmark
 
 demo: $(VENV)/installed
 	$(BIN)/swarm demo
@@ -19,6 +20,9 @@ lint: $(VENV)/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+benchmark: $(VENV)/installed $(PEERS)/installed
+	$(BIN)/python benchmarks/speed.py --peers $(PEERS)/bin/python
+
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)
 
@@ -29,3 +33,9 @@ $(VENV)/installed: pyproject.toml | $(BIN)/pip
 $(VENV)/installed-dev: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install -e '.[dev]'
 	touch $@ $(VENV)/installed
+
+# The peers get the same torch as Swarm.
+$(PEERS)/installed: benchmarks/peers.txt $(VENV)/installed
+	$(PYTHON) -m venv $(PEERS)
+	$(PEERS)/bin/pip install -r benchmarks/peers.txt $$($(BIN)/pip freeze | grep '^torch==' | cut -d+ -f1)
+	touch $@

@@ -19,8 +19,6 @@ from swarm.policy import Policy
 from swarm.scenarios.catalog import Task, named_policies
 from swarm.simulation import Simulation
 
-AGENTS_AT_ONCE = 16_384  # bounds the memory of a large evaluation
-
 
 def evaluate(
     subject: str | Path,
@@ -77,9 +75,7 @@ class Judge:
 
 
 def play(match: Match, policy: Policy, seeds: Tensor) -> Episodes:
-    agents = sum(spec.agents for spec in match.env.teams.values())
-    worlds = max(1, min(1024, AGENTS_AT_ONCE // agents))
-    return concatenate([match.play(policy, part) for part in seeds.split(worlds)])
+    return concatenate([match.play(policy, part) for part in seeds.split(match.worlds_at_once)])
 
 
 def figures(played: Episodes) -> dict[str, float]:

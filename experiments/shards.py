@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
-from swarm.arena import SHARD_WORLDS
 from swarm.experiments.threads import working_time
 from swarm.experiments.workers import Remote, Workers, open_workers
+from swarm.match import WORLDS_AT_ONCE
 
 
 class Shards:
@@ -23,7 +23,7 @@ class Shards:
         if not self.used and len(shards) < self.workers.size:
             logging.getLogger("swarm").warning(
                 f"A generation keeps {len(shards)} of the {self.workers.size} workers busy: each "
-                f"needs {SHARD_WORLDS} episodes. Raise learner.population or learner.episodes."
+                f"takes up to {WORLDS_AT_ONCE} episodes. Raise learner.population or .episodes."
             )
         self.used = True
         results = list(self.workers.map(partial(_timed, job), shards))

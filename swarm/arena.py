@@ -13,10 +13,6 @@ from swarm.match import Episodes, Match, Observer, Transition
 from swarm.noise import episode_seeds
 from swarm.policy import Memory, Policy, forget
 
-# A generation is played in shards of about this many worlds, however many workers there are:
-# torch's results differ in the last bits between batch sizes.
-SHARD_WORLDS = 512
-
 
 class Weighted(Policy, Protocol):
     def with_weights(self, weights: Tensor) -> Self:
@@ -88,7 +84,9 @@ class Arena:
         horizon: int | None = None,
     ) -> Generation:
         """Every candidate plays the episodes of `seeds`, side by side, to the end or `horizon`."""
-        size = max(2, SHARD_WORLDS // len(seeds) // 2 * 2)  # even: mirrored pairs stay together
+        # A shard's size never depends on the workers, as torch's last bits depend on the batch.
+        # It is even, so that mirrored pairs stay together.
+        size = max(2, self.match.worlds_at_once // len(seeds) // 2 * 2)
         parts = (population[start : start + size] for start in range(0, len(population), size))
         # A slice of a tensor would be pickled with all the rest of it.
         shards = [part.clone() if isinstance(part, Tensor) else part for part in parts]

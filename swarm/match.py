@@ -14,6 +14,9 @@ from swarm.env import Env, Step, View, own_metrics
 from swarm.noise import Noise
 from swarm.policy import Memory, Policy
 
+# Whole episodes are played in batches of at most this size: more would take memory and gain little.
+WORLDS_AT_ONCE, AGENTS_AT_ONCE = 1024, 16_384
+
 
 @dataclass(frozen=True)
 class Transition(Batch):
@@ -53,6 +56,11 @@ class Match:
     @cached_property
     def env(self) -> Env:
         return self.make_env()
+
+    @property
+    def worlds_at_once(self) -> int:
+        agents = sum(spec.agents for spec in self.env.teams.values())
+        return max(1, min(WORLDS_AT_ONCE, AGENTS_AT_ONCE // agents))
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "env"}

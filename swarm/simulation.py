@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from numbers import Integral
 from typing import Any
 
 import torch
@@ -15,6 +16,8 @@ from swarm.errors import UsageError
 from swarm.noise import episode_seeds, next_seeds
 from swarm.scenario import RobotScenario, Scenario
 from swarm.world import World
+
+MOST_BODIES = 10_000_000  # in all worlds: a few gigabytes, with their observations
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,7 @@ class Simulation:
         if engine and not self._robots:
             raise UsageError("this scenario has no rigid bodies, so it takes no engine")
         self._engine = make_engine(engine or "batched", self.stage) if self._robots else None
+        self._check_size(worlds)
         self._seeds = episode_seeds(worlds, seed, "worlds")
         self._start(self._spawn(self._seeds[:1]), restart=True)
         self.teams = self._describe_teams()
@@ -59,6 +63,7 @@ class Simulation:
 
     def reset(self, seeds: Tensor | None = None, *, restart: bool = True) -> dict[str, View]:
         seeds = self._seeds if seeds is None else torch.as_tensor(seeds, dtype=torch.int64).clone()
+        self._check_size(len(seeds))
         self._start(self._spawn(seeds), restart)
         return self.views()
 
@@ -96,6 +101,14 @@ class Simulation:
     def load_state_dict(self, state: dict[str, Any]) -> dict[str, View]:
         self._start(World(self.stage, **state), restart=True)
         return self.views()
+
+    def _check_size(self, worlds: int) -> None:
+        most = MOST_BODIES // len(self.stage.bodies)
+        if not (isinstance(worlds, Integral) and 1 <= worlds <= most):
+            raise UsageError(
+                f"the number of worlds must be from 1 to {most:,}, not {worlds!r}: "
+                f"together they may hold {MOST_BODIES:,} bodies"
+            )
 
     def _start(self, world: World, restart: bool) -> None:
         self.world, self._restart, self._spare = world, restart, None

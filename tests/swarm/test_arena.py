@@ -6,7 +6,7 @@ import torch
 from swarm import Arena, Body, Outcome, Scenario, Stage, UsageError
 from swarm.batch import concatenate
 from swarm.match import Match
-from swarm.noise import episode_seeds
+from swarm.noise import episode_seeds, next_seeds
 from swarm.simulation import Simulation
 
 
@@ -71,14 +71,14 @@ def test_an_ending_terminates_and_wipes_the_memory():
 
 
 def test_candidates_share_seeds_and_only_real_steps_count():
-    walk, seeds = arena(), episode_seeds(200, "test")  # so many that each pair is a shard
+    walk, seeds = arena(), episode_seeds(400, "test")  # so many that each pair is a shard
     population = torch.tensor([[0.0], [1.0], [0.5], [0.0], [-1.0]])
     returns = walk.play(Steady(population[0]), population, seeds).returns[..., 0]
     luck = returns[0] / 5
     expected = torch.stack([5 * luck, 3 * luck + 3, 5 * luck + 2.5, 5 * luck, 5 * luck - 5])
     torch.testing.assert_close(returns, expected)
     assert luck.std() > 0.2
-    assert walk.steps == 200 * (5 + 3 + 5 + 5 + 5)
+    assert walk.steps == 400 * (5 + 3 + 5 + 5 + 5)
 
 
 def test_a_restored_arena_goes_on_as_the_original():
@@ -101,6 +101,27 @@ def test_a_used_env_equals_a_fresh_one_and_leaves_old_results_alone():
     assert torch.equal(concatenate(episode(used)).seed, concatenate(first).seed)
     assert torch.equal(concatenate(first).observation, kept)
     assert torch.equal(concatenate(episode(Simulation(Walk()))).observation, kept)
+
+
+def test_worlds_that_end_at_different_times_each_start_their_own_next_episode():
+    env = Simulation(Walk(), worlds=3)
+    seeds, speeds = env.reset()["team"].seed, torch.tensor([1.0, 0.8, 0.0])  # 3, 4 and 5 steps
+    for _ in range(20):
+        step = env.step({"team": speeds[:, None, None].expand(3, 1, 2)})
+        ended, view = step.terminated | step.truncated, step.views["team"]
+        seeds = next_seeds(seeds).where(ended, seeds)
+        fresh = Simulation(Walk()).reset(seeds)["team"]
+        assert torch.equal(view.seed, seeds)
+        assert torch.equal(view.world.extras["luck"], fresh.world.extras["luck"])
+        assert torch.equal(view.state[ended], fresh.state[ended])
+        assert torch.equal(view.observation[~ended], step.reached["team"].observation[~ended])
+        assert torch.equal(view.step == 0, ended)
+
+
+@pytest.mark.parametrize("worlds", [0, -1, 2.5, 10**9])
+def test_an_absurd_number_of_worlds_is_refused(worlds):
+    with pytest.raises(UsageError, match="worlds must be from 1 to 10,000,000"):
+        Simulation(Walk(), worlds=worlds)
 
 
 @pytest.mark.parametrize(
