@@ -22,9 +22,9 @@ LEARNERS: dict[str, type[Recipe]] = {
     "ses": Ses,
     "ga": Ga,
     "cem": Cem,
-    "ns-es": NsEs,
-    "nsr-es": NsrEs,
     "nsra-es": NsraEs,
+    "nsr-es": NsrEs,
+    "ns-es": NsEs,
     "cem-rl": CemRl,
     "erl": Erl,
 }

@@ -17,8 +17,11 @@ from swarm.learners.evolution.elite import Cem
 from swarm.learners.evolution.strategy import failures_last
 from swarm.learners.evolution.trials import Trials, summary
 from swarm.learners.madrl.off_policy import OffPolicy, OffPolicyRecipe
+from swarm.learners.properties import Properties
 from swarm.learners.stateful import Stateful
 from swarm.match import Transition
+
+HYBRID = Properties(data="off-policy", values="td-lambda")
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,10 @@ class CemRl(Cem, OffPolicyRecipe):
     trainable: Literal["all"] = "all"
 
     family = "hybrid"
+
+    @property
+    def properties(self) -> Properties:
+        return HYBRID
 
     def build(self, arena: Arena, policy: NeuralPolicy) -> "GuidedCem":
         return GuidedCem(self, arena, policy)
@@ -52,6 +59,10 @@ class Erl(Ga, OffPolicyRecipe):
     trainable: Literal["all"] = "all"
 
     family = "hybrid"
+
+    @property
+    def properties(self) -> Properties:
+        return HYBRID
 
     def build(self, arena: Arena, policy: NeuralPolicy) -> "GuidedGa":
         return GuidedGa(self, arena, policy)

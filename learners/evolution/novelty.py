@@ -1,7 +1,7 @@
 """Novelty search on OpenAI-ES: NS-ES, NSR-ES and NSRA-ES (Conti et al., 2018)."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -12,6 +12,7 @@ from swarm.arena import Arena
 from swarm.learners.evolution.openai import OpenAiEs
 from swarm.learners.evolution.strategy import centred_ranks, failures_last
 from swarm.learners.evolution.trials import Trials, summary
+from swarm.learners.properties import Properties
 from swarm.learners.stateful import Stateful
 from swarm.noise import derive_seed, episode_seeds, generator
 from swarm.options import option
@@ -24,6 +25,10 @@ class NsEs(OpenAiEs):
     parents: int = option(5, "searches, which take turns by their novelty", ge=1, le=100)
     nearest: int = option(10, "archived behaviours that novelty is measured from", ge=1, le=1000)
     check_episodes: int = option(32, "episodes that a parent plays after its step", ge=1, le=10_000)
+
+    @property
+    def properties(self) -> Properties:
+        return replace(super().properties, bonus="novelty")
 
     def build(self, arena: Arena, policy: NeuralPolicy) -> "NoveltySearch":
         return NoveltySearch(self, policy, arena.seed, self.balance())

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from swarm.learners.evolution.loop import EvolutionRecipe
+from swarm.learners.properties import Properties
 from swarm.learners.stateful import Stateful
 from swarm.options import option
 
@@ -17,6 +18,10 @@ class OnePlusOne(EvolutionRecipe):
 
     population: int = option(2, "the parent and its child", ge=2, le=2)
     episodes: int = 32
+
+    @property
+    def properties(self) -> Properties:
+        return Properties()  # two candidates are one shard, so more workers do not help
 
     def strategy(self, mean: Tensor, seed: int) -> "HillClimb":
         return HillClimb(self, mean, seed)

@@ -3,7 +3,7 @@
 It is built from a survey's description of the paper; docs/evolution.md lists what is ours.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal
 
@@ -18,6 +18,7 @@ from swarm.learners.evolution.decomposition import Account, Accountant, Decompos
 from swarm.learners.evolution.openai import OpenAiEs
 from swarm.learners.evolution.strategy import centred_ranks, failures_last
 from swarm.learners.evolution.trials import Trials, summary
+from swarm.learners.properties import Properties
 from swarm.learners.stateful import Stateful
 from swarm.noise import derive_seed, generator
 from swarm.options import option
@@ -34,6 +35,10 @@ class PesVd(OpenAiEs):
     residual: float = option(
         1.0, "weight, in an agent's fitness, of the return that no head explains", ge=0, le=1
     )
+
+    @property
+    def properties(self) -> Properties:
+        return replace(super().properties, teamwork="decomposition")
 
     def build(self, arena: Arena, policy: NeuralPolicy) -> "DecomposedEvolution":
         design = policy.network.design

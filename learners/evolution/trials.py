@@ -13,6 +13,7 @@ from swarm.arena import Arena, Generation, Population
 from swarm.env import View
 from swarm.errors import UsageError
 from swarm.learners.evolution.sampling import Directions
+from swarm.learners.properties import Properties
 from swarm.learners.recipe import Recipe
 from swarm.learners.stateful import Stateful
 from swarm.match import Observer, Transition
@@ -36,6 +37,10 @@ class TrialOptions(Recipe):
 
     family = "es"
     last_gain = 0.1
+
+    @property
+    def properties(self) -> Properties:
+        return Properties(distributed=True)
 
     def directions(self, seed: int, count: int, size: int) -> Directions:
         return Directions(seed, count, size, self.orthogonal)
