@@ -1,0 +1,1 @@
+"""`swarm advise`: from a task and a few answers to a shortlist of learners."""

@@ -1,0 +1,79 @@
+"""The rules, as `tables.toml` and `findings.toml` hold them, and the words for a learner.
+
+A condition is a list of phrases that must all hold, and `|` in a phrase means "or".
+"""
+
+import tomllib
+from collections.abc import Iterable, Sequence, Set
+from dataclasses import dataclass
+from functools import cache
+from importlib import resources
+
+from swarm.learners.recipe import Recipe
+
+_METHODS = {"tabular": "value-based", "value": "value-based", "policy": "policy-based"}
+_VALUES = {"none": "no values", "mc": "Monte Carlo", "td": "one-step TD"}
+_ENTROPY = {"soft": "soft values", "kl": "a KL limit", "per-state": "an entropy bonus"}
+_FAMILIES = {"madrl": "gradients", "es": "evolution", "hybrid": "hybrid"}
+
+
+@dataclass(frozen=True)
+class Rule:
+    name: str  # a table's number and a letter for its row, or S and a number
+    prefer: Sequence[str]  # traits, the best first
+    because: str
+    when: Sequence[str] = ()  # a condition on the situation
+    among: Sequence[str] = ()  # a condition on the learner
+    weight: float = 1.0
+    draws: bool = False  # it picks an action distribution, and ranks no learner
+
+    def fires(self, facts: Set[str]) -> bool:
+        return _holds(self.when, facts)
+
+    def concerns(self, traits: Set[str]) -> bool:
+        return _holds(self.among, traits)
+
+    def cost(self, traits: Set[str]) -> float:
+        """Nothing for the first choice, and evenly more down to `weight` for none of them."""
+        if self.draws or not self.concerns(traits):
+            return 0.0
+        met = (place for place, tier in enumerate(self.prefer) if _holds([tier], traits))
+        return self.weight * next(met, len(self.prefer)) / len(self.prefer)
+
+
+@cache
+def all_rules() -> tuple[Rule, ...]:
+    files = (resources.files(__package__) / name for name in ("tables.toml", "findings.toml"))
+    tables = (tomllib.loads(file.read_text("utf-8")) for file in files)
+    return tuple(Rule(name, **row) for table in tables for name, row in table.items())
+
+
+def traits(recipe: Recipe) -> frozenset[str]:
+    """A learner's declared properties in the rules' words. Its `actions` must be settled."""
+    has = recipe.properties
+    words = {
+        *("model-free", "flat", "no imitation", "one process"),  # true of every learner
+        _FAMILIES[recipe.family],
+        _METHODS.get(has.method, has.method) if recipe.family == "madrl" else "weight search",
+        has.data,
+        _VALUES.get(has.values, "multi-step returns"),
+        *(_ENTROPY[kind] for kind in has.entropy),
+        has.teamwork,
+        f"{has.exploration} exploration",
+        f"{recipe.actions} actions",
+        "stochastic policy" if has.stochastic else "deterministic policy",
+        "distributional" if has.distributional else "expected returns",
+    }
+    optional = {
+        "tabular": has.method == "tabular",
+        "exact maximum": has.method == "value",
+        "distributed": has.distributed,
+        "directed exploration": has.bonus != "none" or has.exploration == "bootstrapped",
+        "memory": recipe.memory != "none",
+        "shared weights": recipe.sharing == "team",
+    }
+    return frozenset(words | {word for word, true in optional.items() if true})
+
+
+def _holds(condition: Iterable[str], words: Set[str]) -> bool:
+    return all(not words.isdisjoint(phrase.split("|")) for phrase in condition)
