@@ -6,9 +6,11 @@ from pathlib import Path
 from urllib.parse import quote, unquote
 
 from swarm.agents.design import Design
+from swarm.agents.heads import Head
 from swarm.agents.network import TeamNetwork
 from swarm.agents.normaliser import Normaliser
 from swarm.agents.policy import NeuralPolicy
+from swarm.agents.table import Table
 from swarm.env import TeamSpec
 from swarm.errors import UsageError, choose
 from swarm.options import configure
@@ -20,19 +22,25 @@ def load_policy(path: str | Path, team: str | None = None) -> NeuralPolicy:
     path = Path(path).expanduser()
     stored = load_tree(_in_run(path, team) if path.is_dir() else path, "policy")
     spec = {k: tuple(v) if isinstance(v, list) else v for k, v in stored["spec"].items()}
-    network = TeamNetwork(TeamSpec(**spec), configure(Design, stored["design"]))  # type: ignore[arg-type]
+    basis = TeamSpec(**spec), configure(Design, stored["design"])  # type: ignore[arg-type]
+    network = TeamNetwork(*basis, head=Head(**stored.get("head", {})))
+    if "cell" in stored:
+        network = Table(*basis, cell=stored["cell"])
     return NeuralPolicy(network, stored["weights"], Normaliser(stored["moments"]))
 
 
 def save_policy(policy: NeuralPolicy, folder: Path) -> None:
     """Write `TEAM.safetensors` in `folder`."""
     spec = policy.network.spec
-    stored = {
+    stored: dict[str, object] = {
         "spec": asdict(spec),
         "design": asdict(policy.network.design),
+        "head": asdict(policy.network.head),
         "weights": policy.weights,
         "moments": policy.normaliser.moments,
     }
+    if isinstance(policy.network, Table):
+        stored["cell"] = policy.network.cell
     save_tree(folder / f"{quote(spec.name, safe='')}.safetensors", "policy", stored)
 
 

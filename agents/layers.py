@@ -37,6 +37,10 @@ class Layers:
         parts[-2] *= last_gain
         return torch.cat(parts)
 
+    def deviations(self) -> Tensor:
+        """`[size]` 1 / sqrt(fan-in) for each weight and bias."""
+        return torch.cat([torch.full(((n + 1) * m,), n**-0.5) for n, m in self.shapes])
+
     def unpack(self, weights: Tensor) -> list[tuple[Tensor, Tensor]]:
         """Each layer's `matrix [..., in, out]` and `bias [..., out]` in `weights [..., size]`."""
         parts = weights.split_with_sizes(self.parts, -1)

@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from swarm.agents.design import Design
+from swarm.agents.heads import PLAIN, Head
 from swarm.agents.layers import MLP, Layers, activate, gru, hear, team_affine, team_perceptron
 from swarm.env import TeamSpec, View
 from swarm.noise import Noise
@@ -34,6 +35,7 @@ class TeamNetwork:
     spec: TeamSpec
     design: Design
     speech: Literal["hard", "soft", "chosen"] = "hard"
+    head: Head = PLAIN
 
     @property
     def outputs(self) -> int:
@@ -62,7 +64,7 @@ class TeamNetwork:
     def layers(self) -> Layers:
         """One copy's, in the order in which `_step` uses them."""
         inputs = self.spec.observation_size + self._tags.shape[1] + 2 * self.bits
-        outputs = self.outputs + 2 * self.bits
+        outputs = self._width + 2 * self.bits
         if self.design.control == "centralized":
             inputs, outputs = inputs * self.spec.agents, outputs * self.spec.agents
         widths = (inputs, *self.design.hidden)
@@ -148,9 +150,9 @@ class TeamNetwork:
             x = activate(team_affine(both, *next(layer)).add_(own), activation)
         outputs = team_affine(x, *next(layer)).reshape(*view.alive.shape, -1)
         if memory is not None and self.bits:
-            said = self._speak(outputs[..., self.outputs :], view)
+            said = self._speak(outputs[..., self._width :], view)
             memory = self.sending(memory, said)
-            outputs = outputs if self.speech == "chosen" else outputs[..., : self.outputs]
+            outputs = outputs if self.speech == "chosen" else outputs[..., : self._width]
         return outputs, memory, said
 
     def _inputs(self, view: View, memory: Memory) -> Tensor:
@@ -190,6 +192,10 @@ class TeamNetwork:
             return None
         shapes = self.layers.shapes
         return MLP((shapes[0][0], *(outputs for _, outputs in shapes)), self.design.activation)
+
+    @cached_property
+    def _width(self) -> int:
+        return self.head.width(self.outputs)
 
     @cached_property
     def _state_size(self) -> int:

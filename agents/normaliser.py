@@ -15,10 +15,9 @@ def moments(values: Tensor, counted: Tensor) -> Tensor:
 
     Moments add, so workers can gather them apart.
     """
-    rows = values[counted].double()
-    return torch.stack(
-        [rows.new_full(rows.shape[1:], len(rows)), rows.sum(0), rows.square().sum(0)]
-    )
+    rows = values.reshape(-1, values.shape[-1])
+    rows = rows.where(counted.reshape(-1, 1), 0).double()
+    return torch.stack([counted.sum().expand(rows.shape[1]), rows.sum(0), rows.mul_(rows).sum(0)])
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
 from swarm.agents import standalone
+from swarm.agents.heads import PLAIN
 from swarm.agents.network import TeamNetwork
 from swarm.agents.normaliser import Normaliser
 from swarm.env import TeamSpec, View
@@ -28,7 +29,21 @@ class NeuralPolicy:
     normaliser: Normaliser
 
     def outputs(self, view: View, memory: Memory) -> tuple[Tensor, Memory]:
+        """`[world, agent, action]` the choices' values or logits, or the commands before tanh."""
+        if self.network.head == PLAIN:
+            return self.raw(view, memory)
+        rows, memory = self.rows(view, memory)
+        return self.network.head.summary(rows), memory
+
+    def raw(self, view: View, memory: Memory) -> tuple[Tensor, Memory]:
+        """The last layer's own outputs."""
         return self.network(self.weights, self._seen(view), memory)
+
+    def rows(self, view: View, memory: Memory) -> tuple[Tensor, Memory]:
+        """`[world, agent, action, count]` all that the head says."""
+        view = self._seen(view)
+        outputs, memory = self.network(self.weights, view, memory)
+        return self.network.head.split(outputs, view.observation), memory
 
     def messages(self, view: View, memory: Memory) -> Tensor | None:
         """`[world, agent, feature]` what each agent sends when it acts; None unless networked."""
@@ -37,7 +52,7 @@ class NeuralPolicy:
     def act(self, view: View, memory: Memory, rng: Noise) -> tuple[Tensor, Memory]:
         outputs, memory = self.outputs(view, memory)
         if self.network.design.actions == "discrete":
-            return outputs.where(view.legal, -torch.inf).argmax(-1), memory
+            return outputs.where(view.legal, -torch.inf).max(-1).indices, memory
         return outputs.tanh(), memory
 
     def predict(

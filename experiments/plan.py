@@ -12,7 +12,7 @@ from swarm.experiments import lineup
 from swarm.experiments.checking import check_task
 from swarm.experiments.evaluation import usual_episodes
 from swarm.experiments.settings import Choice, Settings
-from swarm.learners.catalog import LEARNERS, proper_name, recipe_class
+from swarm.learners.catalog import NAMES, proper_name, recipe_class
 from swarm.learners.recipe import Recipe
 from swarm.options import configure
 from swarm.plugins import is_plugin
@@ -80,14 +80,14 @@ def _opponents(env: Env, team: str, given: Mapping[str, Choice]) -> dict[str, Ch
         if _is_stored(env, name, who):  # in full, so that it reads as a path even when it is gone
             who = replace(who, name=str(Path(who.name).expanduser().absolute()))
         elif not is_plugin(who.name):
-            known = [*named_policies(env, name), *LEARNERS]
+            known = [*named_policies(env, name), *NAMES]
             who = replace(who, name=choose(who.name, known, "opponent"))
         chosen[name] = who
     return chosen
 
 
 def _is_stored(env: Env, team: str, who: Choice) -> bool:
-    return lineup.is_path(who.name, known={**named_policies(env, team), **LEARNERS})
+    return lineup.is_path(who.name, known={**named_policies(env, team), **NAMES})
 
 
 def _recipe(choice: Choice, label: str, start: NeuralPolicy | None = None) -> Recipe:

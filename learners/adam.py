@@ -21,7 +21,8 @@ class Adam(Stateful):
     def descend(self, weights: Tensor, gradient: Tensor) -> Tensor:
         self.updates += 1
         self.mean = self.mean.lerp(gradient, 0.1)
-        self.square = self.square.lerp(gradient.square(), 0.001)
-        spread = (self.square / (1 - 0.999**self.updates)).sqrt_().add_(self.epsilon)
-        step = self.rate / (1 - 0.9**self.updates)
+        self.square = self.square.lerp(gradient * gradient, 0.001)
+        bias = (1 - 0.999**self.updates) ** 0.5
+        spread = self.square.sqrt().add_(self.epsilon * bias)
+        step = self.rate * bias / (1 - 0.9**self.updates)
         return weights.detach().addcdiv(self.mean, spread, value=-step)

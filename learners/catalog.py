@@ -6,10 +6,15 @@ from swarm.learners import evolution, madrl
 from swarm.learners.recipe import Recipe
 
 LEARNERS = madrl.LEARNERS | evolution.LEARNERS
+ALIASES = {alias: name for name, recipe in LEARNERS.items() for alias in recipe.aliases}
+NAMES = LEARNERS | {alias: LEARNERS[name] for alias, name in ALIASES.items()}
 
 
 def proper_name(name: str) -> str:
-    return plugins.absolute(name) if plugins.is_plugin(name) else choose(name, LEARNERS, "learner")
+    if plugins.is_plugin(name):
+        return plugins.absolute(name)
+    name = choose(name, NAMES, "learner")
+    return ALIASES.get(name, name)
 
 
 def recipe_class(name: str) -> type[Recipe]:

@@ -42,6 +42,14 @@ class Recipe(Design, ABC):
     action_kinds: ClassVar[tuple[ActionKind, ...]] = ("continuous", "discrete")  # best first
     last_gain: ClassVar[float] = 1.0  # scales a new policy's output layer
     aliases: ClassVar[tuple[str, ...]] = ()  # other names for the same algorithm
+    fixed: ClassVar[tuple[str, ...]] = ()  # options whose defaults make it what its name says
+
+    def __post_init__(self) -> None:
+        for name in self.fixed:
+            value, default = getattr(self, name), getattr(type(self), name)
+            if value != default:
+                raise UsageError(f"this learner is defined by {name}={default}, not {value}")
+        super().__post_init__()
 
     @property
     def properties(self) -> Properties:
@@ -68,7 +76,20 @@ class Recipe(Design, ABC):
             f"this learner needs {' or '.join(wanted)} actions, which team {spec.name!r} lacks"
         )
 
+    def network(self, spec: TeamSpec, seed: int) -> TeamNetwork:
+        return TeamNetwork(spec, self.design)
+
+    def check_start(self, policy: NeuralPolicy) -> None:
+        """Refuse to go on from a policy whose outputs mean something else."""
+        given = policy.network
+        own = self.network(given.spec, 0)
+        if replace(given, design=own.design) != own:
+            raise UsageError(
+                "the policy to start from has another kind of output layer than this learner's; "
+                "use the learner and options that trained it, or an evolution strategy"
+            )
+
     def new_policy(self, spec: TeamSpec, seed: int) -> NeuralPolicy:
-        network = TeamNetwork(spec, self.for_team(spec).design)
+        network = self.for_team(spec).network(spec, seed)
         weights = network.initial(generator(seed, "weights"), self.last_gain)
         return NeuralPolicy(network, weights, Normaliser.blank(spec.observation_size))

@@ -3,6 +3,7 @@
 import inspect
 import json
 from collections.abc import Iterable, Sequence
+from dataclasses import asdict
 from typing import Annotated, Any
 
 import typer
@@ -25,11 +26,11 @@ def show(
     as_json: flags.Json = False,
 ) -> None:
     """Show the scenarios and learners, or the options of one."""
-    from swarm.learners.catalog import LEARNERS
+    from swarm.learners.catalog import LEARNERS, NAMES
     from swarm.scenarios.catalog import SCENARIOS
 
     if name:
-        known: dict[str, type] = {**SCENARIOS, **LEARNERS}
+        known: dict[str, type] = {**SCENARIOS, **NAMES}
         if is_outside(name):
             from swarm.bridges.sources import find
 
@@ -50,8 +51,14 @@ def show(
 
 
 def _entry(name: str, cls: type) -> dict[str, Any]:
+    from swarm.learners.recipe import Recipe
+
     entry = {"name": name, "about": (inspect.getdoc(cls) or "").partition("\n")[0]}
-    return entry | ({"family": cls.family} if hasattr(cls, "family") else {})
+    if not issubclass(cls, Recipe):
+        return entry
+    entry["about"] += "".join(f" Also called {alias}." for alias in cls.aliases)
+    kind = {"actions": cls.action_kinds, **asdict(cls().properties)}
+    return entry | {"family": cls.family, "aliases": cls.aliases, "properties": kind}
 
 
 def _show_options(name: str, cls: type, as_json: bool) -> None:

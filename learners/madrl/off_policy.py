@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 import torch
 from torch import Tensor
@@ -12,122 +12,162 @@ from swarm.agents.policy import NeuralPolicy
 from swarm.arena import Arena, Trajectory
 from swarm.env import TeamSpec, View
 from swarm.learners.adam import Adam
-from swarm.learners.madrl.critics import Critic, situation, teammates
-from swarm.learners.madrl.descent import descend, tracked
-from swarm.learners.madrl.experience import Scales, Windows, living, living_mean, specimen
-from swarm.learners.madrl.exploration import softened
-from swarm.learners.madrl.relaxations import Deterministic, GumbelSoftmax, Relaxation
-from swarm.learners.madrl.replay import Replay, ReplayRecipe
+from swarm.learners.madrl.parts.critics import Critic, situation, teammates
+from swarm.learners.madrl.parts.descent import descend, tracked
+from swarm.learners.madrl.parts.experience import Lesson, Windows, living, specimen
+from swarm.learners.madrl.parts.exploration import softened
+from swarm.learners.madrl.parts.relaxations import Deterministic, GumbelSoftmax, Relaxation
+from swarm.learners.madrl.parts.replay import Replay, ReplayRecipe
+from swarm.learners.madrl.parts.scales import Scales
+from swarm.learners.madrl.parts.temperature import Temperature
+from swarm.learners.properties import Properties
 from swarm.learners.stateful import Stateful
 from swarm.match import Transition
 from swarm.noise import Noise, generator
 from swarm.options import option
 from swarm.policy import Memory, Policy
 
+OU_PERSISTENCE = 0.85  # DDPG's theta of 0.15
+
 
 @dataclass(frozen=True)
 class OffPolicyRecipe(ReplayRecipe):
     critic: tuple[int, ...] = option((64, 64), "widths of the critic's layers", ge=1, le=4096)
+    critics: int = option(1, "how many; targets take the lowest of their values", ge=1, le=16)
+    delay: int = option(1, "updates of the critics for each of the actor", ge=1, le=100)
     noise: float = option(
         0.3, "least deviation of commands, or chance of a random choice", ge=0, le=1
     )
-    restraint: float = option(1e-3, "weight of the penalty on squared outputs", ge=0, le=10)
+    noise_kind: Literal["gaussian", "ou"] = option("gaussian", "ou drifts from step to step")
+    smoothing: float = option(0.0, "deviation of noise on the commands in targets", ge=0, le=1)
+    restraint: float = option(0.03, "weight of the penalty on squared outputs", ge=0, le=10)
 
     central_critic: ClassVar[bool] = False  # whether it sees everyone's observations and actions
+    actor_lags: ClassVar[bool] = True  # whether targets use a slow copy of the actor
     last_gain = 0.1
 
+    @property
+    def properties(self) -> Properties:
+        kind = replace(super().properties, method="actor-critic", exploration="action-noise")
+        central = self.central_critic and kind.teamwork == "independent"
+        return replace(kind, teamwork="central-critic") if central else kind
+
     def relaxation(self, spec: TeamSpec) -> Relaxation:
-        return GumbelSoftmax(spec) if self.actions == "discrete" else Deterministic(spec)
+        if self.actions == "discrete":
+            return GumbelSoftmax(spec)
+        return Deterministic(spec, OU_PERSISTENCE * (self.noise_kind == "ou"), self.smoothing)
+
+    def price_of_entropy(self, spec: TeamSpec) -> Temperature | None:
+        return None
 
     def build(self, arena: Arena, policy: NeuralPolicy) -> "OffPolicy":
-        return OffPolicy(self.for_team(arena.spec), arena, policy)
+        return OffPolicy(self, arena, policy)
 
 
 class OffPolicy(Stateful):
-    """`collect` takes any policy and `actor_loss` any weights, so that a population can join in."""
+    """`store` takes any trajectory and `learn` starts from `policy`, so a population can join."""
 
     saved = (
         *("policy", "actor_target", "actor_adam", "critic_weights", "critic_target"),
-        *("critic_adam", "replay", "scales", "generator"),
+        *("critic_adam", "replay", "scales", "relaxation", "temperature", "generator"),
     )
 
     def __init__(self, recipe: OffPolicyRecipe, arena: Arena, policy: NeuralPolicy) -> None:
-        self.recipe, self.policy, self.network = recipe, policy, softened(policy).network
+        self.recipe = recipe = recipe.for_team(arena.spec)
+        recipe.check_start(policy)
+        self.policy, self.network = policy, softened(policy).network
         self.generator = generator(arena.seed, "updates")
         self.relaxation = recipe.relaxation(arena.spec)
+        self.temperature = recipe.price_of_entropy(arena.spec)
         blank = self._windows(specimen(arena, policy, recipe.window), arena)
-        self.replay, view = Replay(blank, recipe.replay), blank.steps.view
-        self.scales = Scales(view.state.shape[-1], recipe.scale_rewards)
+        self.replay, view = Replay(blank, recipe), blank.steps.view
+        self.scales = Scales(recipe, arena, view.state.shape[-1], recipe.scale_rewards)
         action = self.relaxation.vector(blank.steps.action)
-        features = self._features(view, blank.memories, action, action).shape[-1]
+        features = self.features(view, blank.memories, action).shape[-1]
         self.critic = Critic.beside(self.network, features, recipe.critic)
-        self.critic_weights = self.critic.network.initial(self.generator, last_gain=0.1)
-        self.actor_target, self.critic_target = policy.weights, self.critic_weights
-        self.actor_adam = Adam(policy.weights, recipe.rate)
+        critics = [self.critic.network.initial(self.generator, 0.1) for _ in range(recipe.critics)]
+        self.critic_weights = self.critic_target = torch.stack(critics)
+        self.actor_target, self.actor_adam = policy.weights, Adam(policy.weights, recipe.rate)
         self.critic_adam = Adam(self.critic_weights, recipe.rate)
 
     def improve(self, arena: Arena) -> dict[str, float]:
-        self.collect(arena, self.explorer(arena.steps), self.recipe.worlds)
+        recipe = self.recipe
+        explorer = self.explorer(arena.steps)
+        self.store(
+            arena, arena.collect(explorer, recipe.window, recipe.worlds, recipe.central_critic)
+        )
         return self.learn(arena.steps)
 
     def explorer(self, now: int) -> Policy:
-        amount = max(self.recipe.noise, self.recipe.exploration(now))
+        amount = max(self.recipe.noise, self.recipe.rashness(now))
         return _Explorer(softened(self.policy), self.relaxation, amount)
-
-    def collect(self, arena: Arena, policy: Policy, worlds: int) -> Trajectory:
-        """Play one window in each world, and add it to the replay."""
-        trajectory = arena.collect(policy, self.recipe.window, worlds, self.recipe.central_critic)
-        self.store(arena, trajectory)
-        return trajectory
 
     def store(self, arena: Arena, trajectory: Trajectory) -> None:
         windows = self._windows(trajectory, arena)
         self.replay.add(windows)
         self.policy = self.scales.see(windows.steps, self.policy)
 
-    def sample(self) -> Windows:
-        return self.scales(self.replay.sample(self.recipe.batch, self.generator), self.policy)
-
     def learn(self, now: int) -> dict[str, float]:
         """One round of updates from the replay, `now` steps into the run."""
-        recipe, actor = self.recipe, self.policy.weights
+        recipe, report = self.recipe, {}
         self.actor_adam.rate = self.critic_adam.rate = recipe.rate_at(now)
-        for _ in range(recipe.updates):
-            batch, critic, actor = self.sample(), tracked(self.critic_weights), tracked(actor)
-            loss = self.critic_loss(critic, batch)
-            self.critic_weights = descend(self.critic_adam, critic, loss, recipe.max_norm)
-            actor_loss = self.actor_loss(actor, batch)
-            actor = descend(self.actor_adam, actor, actor_loss, recipe.max_norm)
+        for lesson in self.replay.lessons(self.lesson, self.generator, now):
+            critics = tracked(self.critic_weights)
+            errors = self.values(critics, lesson.notes["features"], lesson.view) - lesson.target
+            losses = (errors * errors).mean(0)
+            report["loss"] = lesson.mean(losses)
+            self.critic_weights = descend(
+                self.critic_adam, critics, report["loss"], recipe.max_norm
+            )
             self.critic_target = self.critic_target.lerp(self.critic_weights, recipe.polyak)
-            self.actor_target = self.actor_target.lerp(actor, recipe.polyak)
-        self.policy = self.policy.with_weights(actor)
-        return {"loss": loss.item(), "actor_loss": actor_loss.item()}
+            self.replay.reprioritise(lesson, losses)
+            if (self.critic_adam.updates - 1) % recipe.delay == 0:
+                report["actor_loss"] = self._update_actor(lesson)
+        return {name: figure.item() for name, figure in report.items()}
 
-    def critic_loss(self, weights: Tensor, batch: Windows) -> Tensor:
+    def lesson(self, batch: Windows) -> Lesson:
+        batch, gamma = self.scales(batch, self.policy), self.recipe.gamma
         view, reached = batch.steps.view, batch.steps.reached
         memories, outputs, later = batch.ahead(self.network, self.actor_target)
-        best = self.relaxation.best(outputs, reached.legal)
-        following = self.critic(
-            self.critic_target, self._features(reached, later, best, best), reached
-        )
-        returns = batch.returns(following, self.recipe.gamma, self.recipe.trace)
+        action, entropy = self.relaxation.following(outputs, reached.legal, self.generator)
+        following = self.values(self.critic_target, self.features(reached, later, action), reached)
+        reward, discount, cut = batch.links(gamma, view.alive.shape[-1])
+        if self.temperature:  # as a reward, so that returns of several steps have each step's
+            reward = reward + discount * self.temperature.price * entropy
+        target = self.recipe.estimate(reward, discount, following.amin(0), cut)
         taken = self.relaxation.vector(batch.steps.action)
-        values = self.critic(weights, self._features(view, memories, taken, taken), view)
-        return living_mean((returns - values).square(), view.alive)
+        return Lesson.of(batch, target, features=self.features(view, memories, taken))
 
-    def actor_loss(self, weights: Tensor, batch: Windows) -> Tensor:
-        """Each agent's own action is chosen anew; its teammates' stay as they were played."""
-        view, taken = batch.steps.view, self.relaxation.vector(batch.steps.action)
-        outputs, memories = self.network.unroll(weights, view, batch.memory)
-        own = self.relaxation.resample(outputs, view.legal, self.generator)
-        values = self.critic(self.critic_weights, self._features(view, memories, own, taken), view)
-        return living_mean(self.recipe.restraint * outputs.square().mean(-1) - values, view.alive)
-
-    def _features(self, view: View, memory: Memory, own: Tensor, actions: Tensor) -> Tensor:
-        parts = [own, situation(view, memory)]
+    def features(self, view: View, memory: Memory, action: Tensor) -> Tensor:
+        """What a critic sees, the agent's own action first."""
+        parts = [action, situation(view, memory)]
         if self.recipe.central_critic:
-            parts.append(teammates(living(torch.cat([view.observation, actions], -1), view.alive)))
+            parts.append(teammates(living(torch.cat([view.observation, action], -1), view.alive)))
         return torch.cat(parts, -1)
+
+    def values(self, critics: Tensor, features: Tensor, view: View) -> Tensor:
+        """`[critic, ..., agent]`"""
+        return torch.stack([self.critic(weights, features, view) for weights in critics.unbind()])
+
+    def _update_actor(self, lesson: Lesson) -> Tensor:
+        """Each agent's own action is chosen anew; its teammates' stay as they were played."""
+        recipe, view, weights = self.recipe, lesson.view, tracked(self.policy.weights)
+        outputs, _ = self.network.unroll(weights, view, lesson.memory)
+        own, entropy = self.relaxation.resample(outputs, view.legal, self.generator)
+        features = torch.cat([own, lesson.notes["features"][..., own.shape[-1] :]], -1)
+        if self.temperature:
+            gain = self.values(self.critic_weights, features, view).amin(0)
+            gain = gain + self.temperature.price * entropy
+            self.temperature.adapt(entropy, lesson)
+        else:
+            gain = self.critic(self.critic_weights[0], features, view)
+        loss = lesson.mean((outputs * outputs).mean(-1) * recipe.restraint - gain)
+        weights = descend(self.actor_adam, weights, loss, recipe.max_norm)
+        self.policy = self.policy.with_weights(weights)
+        self.actor_target = self.actor_target.lerp(
+            weights, recipe.polyak if recipe.actor_lags else 1
+        )
+        return loss
 
     def _windows(self, trajectory: Trajectory, arena: Arena) -> Windows:
         """In place of the global state: the fingerprint, and what is known of the other teams."""
@@ -148,8 +188,8 @@ class _Explorer:
     amount: float
 
     def act(self, view: View, memory: Memory, rng: Noise) -> tuple[Tensor, Memory]:
-        outputs, memory = self.policy.outputs(view, memory)
-        return self.relaxation.explore(outputs, view.legal, self.amount, rng), memory
+        outputs, memory = self.policy.raw(view, memory)
+        return self.relaxation.explore(outputs, view, self.amount, rng), memory
 
 
 def _rivals(others: Mapping[str, Transition], teams: Mapping[str, TeamSpec]) -> list[list[Tensor]]:

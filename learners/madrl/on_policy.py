@@ -1,6 +1,6 @@
-"""The on-policy loop: PPO's clipped objective (Schulman et al., 2017) with GAE."""
+"""The on-policy loop: collect, estimate advantages with a critic, and update from them once."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import torch
@@ -9,24 +9,24 @@ from torch import Tensor
 from swarm.agents.normaliser import Normaliser, moments
 from swarm.agents.policy import NeuralPolicy
 from swarm.arena import Arena
-from swarm.batch import Batch, map_tensors
-from swarm.env import TeamSpec, View
-from swarm.errors import UsageError
+from swarm.env import View
 from swarm.learners.adam import Adam
-from swarm.learners.madrl.critics import Critic, situation
-from swarm.learners.madrl.descent import GradientRecipe, descend, tracked
-from swarm.learners.madrl.distributions import Categorical, Distribution, Squashed
-from swarm.learners.madrl.experience import Scales, Windows, living_mean
-from swarm.learners.madrl.exploration import softened
+from swarm.learners.madrl.parts.actor import Actor, StochasticRecipe, standardised
+from swarm.learners.madrl.parts.critics import Critic, situation
+from swarm.learners.madrl.parts.descent import ValueRecipe, descend, tracked
+from swarm.learners.madrl.parts.experience import Lesson, Windows, deal
+from swarm.learners.madrl.parts.scales import Scales
+from swarm.learners.properties import Properties
 from swarm.learners.recipe import Learner
 from swarm.learners.stateful import Stateful
-from swarm.noise import Noise, generator
+from swarm.noise import generator
 from swarm.options import option
-from swarm.policy import Memory
 
 
 @dataclass(frozen=True)
-class OnPolicyRecipe(GradientRecipe):
+class OnPolicyRecipe(StochasticRecipe, ValueRecipe):
+    """The actor learns from each minibatch by `actor_loss`, and from the whole by `actor_step`."""
+
     worlds: int = 256
     window: int = 16
     gamma: float = 0.95
@@ -35,118 +35,106 @@ class OnPolicyRecipe(GradientRecipe):
     max_norm: float = 1.0
     critic: tuple[int, ...] = option((64, 64), "widths of the critic's layers", ge=1, le=4096)
     epochs: int = option(2, "passes over each collection", ge=1, le=1000)
-    minibatches: int = option(8, "updates in a pass", ge=1, le=10_000)
-    clip: float = option(0.2, "how far the likelihood of an action may move", gt=0, le=10)
-    entropy: float = option(0.01, "weight of the bonus for entropy", ge=0, le=10)
-    deviation: float = option(0.7, "of the noise on continuous actions, at first", gt=0, le=10)
+    minibatches: int = option(8, "updates in a pass, at most one for each world", ge=1, le=10_000)
 
     central_critic: ClassVar[bool] = False  # whether it sees the global state
-    last_gain = 0.01
 
-    def distribution(self, spec: TeamSpec) -> Distribution:
-        return Categorical() if self.actions == "discrete" else Squashed(spec, self.deviation)
+    @property
+    def properties(self) -> Properties:
+        kind = replace(super().properties, method="actor-critic")
+        kind = replace(kind, values="gae") if kind.values == "td-lambda" else kind
+        central = self.central_critic and kind.teamwork == "independent"
+        return replace(kind, teamwork="central-critic") if central else kind
+
+    def actor_loss(self, actor: Actor, weights: Tensor, lesson: Lesson) -> Tensor | float:
+        """For each action: here the plain policy gradient's."""
+        likelihood, entropy = actor.judge(weights, lesson)
+        return -(likelihood * lesson.notes["advantage"] + self.entropy * entropy)
+
+    def actor_step(self, actor: Actor, weights: Tensor, lesson: Lesson) -> Tensor:
+        return weights
 
     def build(self, arena: Arena, policy: NeuralPolicy) -> Learner:
-        if self.minibatches > self.worlds:
-            raise UsageError("learner.minibatches must not exceed learner.worlds, which it divides")
         return OnPolicy(self.for_team(arena.spec), arena, policy)
 
 
 @dataclass(frozen=True)
-class Lesson(Batch):
-    """What the epochs need of a collection. Every tensor is `[time, window, ...]`."""
+class ClippedRecipe(OnPolicyRecipe):
+    """PPO's objective (Schulman et al., 2017)."""
 
-    view: View
-    memories: Memory  # at the first step
-    situation: Tensor  # the critic's input
-    action: Tensor
-    likelihood: Tensor  # its logarithm, when the action was taken
-    advantage: Tensor
-    target: Tensor  # the critic's, standardised
+    clip: float = option(0.2, "how far the likelihood of an action may move", gt=0, le=10)
+
+    @property
+    def properties(self) -> Properties:
+        return replace(super().properties, entropy=(*super().properties.entropy, "kl"))
+
+    def actor_loss(self, actor: Actor, weights: Tensor, lesson: Lesson) -> Tensor:
+        (likelihood, entropy), advantage = actor.judge(weights, lesson), lesson.notes["advantage"]
+        ratio = (likelihood - lesson.notes["likelihood"]).clamp_max(10).exp()
+        # The smaller of the plain and the clipped gain is the plain one, up to a ceiling.
+        ceiling = advantage.add(advantage.abs(), alpha=self.clip)
+        return -(ratio * advantage).clamp_max(ceiling).add(entropy, alpha=self.entropy)
 
 
 class OnPolicy(Stateful):
-    """Its `weights` are the policy's, the distribution's, then the critic's."""
+    """Its `weights` are the actor's, then the critic's."""
 
     saved = ("policy", "weights", "adam", "scales", "returns", "generator")
 
     def __init__(self, recipe: OnPolicyRecipe, arena: Arena, policy: NeuralPolicy) -> None:
-        self.recipe, self.policy, self.network = recipe, policy, softened(policy).network
+        self.recipe, self.policy, self.actor = recipe, policy, recipe.actor(policy)
         self.generator, spec = generator(arena.seed, "updates"), arena.spec
         state_size = spec.state_size * recipe.central_critic
-        features = spec.observation_size + state_size + self.network.memory_size
-        self.critic = Critic.beside(self.network, features, recipe.critic)
-        self.distribution = recipe.distribution(spec)
-        parts = [policy.weights, self.distribution.initial()]
-        parts.append(self.critic.network.initial(self.generator, last_gain=0.1))
+        features = spec.observation_size + state_size + policy.network.memory_size
+        self.critic = Critic.beside(policy.network, features, recipe.critic)
+        parts = [self.actor.initial(policy), self.critic.network.initial(self.generator, 0.1)]
         self.sizes, self.weights = [len(part) for part in parts], torch.cat(parts)
         self.adam = Adam(self.weights, recipe.rate)
-        self.scales, self.returns = Scales(state_size, scale_rewards=False), Normaliser.blank(1)
+        self.scales, self.returns = Scales(recipe, arena, state_size), Normaliser.blank(1)
 
     def improve(self, arena: Arena) -> dict[str, float]:
-        recipe, spread = self.recipe, self.weights.split_with_sizes(self.sizes)[1]
+        recipe, (actor, critic) = self.recipe, self.weights.split_with_sizes(self.sizes)
         self.adam.rate = recipe.rate_at(arena.steps)
-        sampler = _Sampler(softened(self.policy), self.distribution, spread)
+        sampler = self.actor.sampler(self.policy, actor)
         trajectory = arena.collect(sampler, recipe.window, recipe.worlds)
         windows = Windows.of(trajectory, self.policy, recipe.central_critic)
-        lesson = self.lesson(self.scales(windows, self.policy))
+        lesson, entropy = self.lesson(self.scales(windows, self.policy))
+        self.weights = torch.cat([recipe.actor_step(self.actor, actor, lesson), critic])
+        minibatches = deal(lesson, min(recipe.minibatches, recipe.worlds))
         for _ in range(recipe.epochs):
-            order = torch.randperm(recipe.worlds, generator=self.generator)
-            for some in order.tensor_split(recipe.minibatches):
+            for index in torch.randperm(len(minibatches), generator=self.generator).tolist():
                 weights = tracked(self.weights)
-                loss, entropy = self.loss(weights, _select(lesson, some))
+                loss = self.loss(weights, minibatches[index])
                 self.weights = descend(self.adam, weights, loss, recipe.max_norm)
         # Only now, so that the epochs judged the actions on the inputs that gave them.
         self.policy = self.scales.see(windows.steps, self.policy)
-        self.policy = self.policy.with_weights(self.weights[: self.network.size])
+        self.policy = self.policy.with_weights(self.weights[: self.policy.network.size])
         return {"loss": loss.item(), "entropy": entropy.item()}
 
-    def lesson(self, batch: Windows) -> Lesson:
-        view, reached, action = batch.steps.view, batch.steps.reached, batch.steps.action
-        actor, spread, _ = self.weights.split_with_sizes(self.sizes)
-        outputs, memories = self.network.unroll(actor, view, batch.memory)
-        likelihood, _ = self.distribution.judge(spread, outputs, view.legal, action)
-        later = None if memories is None else self.network(actor, reached, memories)[1]
+    def lesson(self, batch: Windows) -> tuple[Lesson, Tensor]:
+        """With standardised targets and advantages; and the mean entropy."""
+        view, reached, actor = batch.steps.view, batch.steps.reached, self.actor
+        memories = later = None
+        if batch.memory is not None:
+            memories, _, later = batch.ahead(actor.network, self.policy.weights)
         here, there = situation(view, memories), situation(reached, later)
-        returns = batch.returns(self.value(there, reached), self.recipe.gamma, self.recipe.trace)
+        reward, discount, cut = batch.links(self.recipe.gamma, view.alive.shape[-1])
+        returns = self.recipe.estimate(reward, discount, self.value(there, reached), cut)
         advantage = returns - self.value(here, view)
-        advantage = advantage - living_mean(advantage, view.alive)
-        advantage = advantage / (living_mean(advantage.square(), view.alive).sqrt() + 1e-8)
         self.returns = self.returns.including(moments(returns[..., None], view.alive))
         mean, scale = self.returns.mean_and_scale
-        target = (returns - mean) * scale
-        return Lesson(view, batch.memories, here, action, likelihood, advantage, target)
+        lesson = Lesson.of(batch, (returns - mean) * scale, situation=here)
+        lesson = replace(lesson, action=actor.distribution.point(lesson.action))
+        likelihood, entropy = actor.judge(self.weights[: self.sizes[0]], lesson)
+        notes = {"likelihood": likelihood, "advantage": standardised(advantage, lesson.weight)}
+        return replace(lesson, notes=lesson.notes | notes), lesson.mean(entropy)
 
-    def loss(self, weights: Tensor, lesson: Lesson) -> tuple[Tensor, Tensor]:
-        """The loss, and the mean entropy."""
-        recipe, view, advantage = self.recipe, lesson.view, lesson.advantage
-        actor, spread, critic = weights.split_with_sizes(self.sizes)
-        memory = None if lesson.memories is None else lesson.memories[0]
-        outputs, _ = self.network.unroll(actor, view, memory)
-        likelihood, entropy = self.distribution.judge(spread, outputs, view.legal, lesson.action)
-        ratio = (likelihood - lesson.likelihood).clamp_max(10).exp()
-        clipped = ratio.clamp(1 - recipe.clip, 1 + recipe.clip)
-        gain = torch.minimum(ratio * advantage, clipped * advantage)
-        error = self.critic(critic, lesson.situation, view) - lesson.target
-        loss = 0.5 * error.square() - gain - recipe.entropy * entropy
-        return living_mean(loss, view.alive), living_mean(entropy.detach(), view.alive)
+    def loss(self, weights: Tensor, lesson: Lesson) -> Tensor:
+        actor, critic = weights.split_with_sizes(self.sizes)
+        error = self.critic(critic, lesson.notes["situation"], lesson.view) - lesson.target
+        return lesson.mean(0.5 * error * error + self.recipe.actor_loss(self.actor, actor, lesson))
 
     def value(self, features: Tensor, view: View) -> Tensor:
         """In the task's own units."""
         mean, scale = self.returns.mean_and_scale
-        return self.critic(self.weights[-self.sizes[-1] :], features, view) / scale + mean
-
-
-@dataclass(frozen=True)
-class _Sampler:
-    policy: NeuralPolicy
-    distribution: Distribution
-    weights: Tensor
-
-    def act(self, view: View, memory: Memory, rng: Noise) -> tuple[Tensor, Memory]:
-        outputs, memory = self.policy.outputs(view, memory)
-        return self.distribution.sample(self.weights, outputs, view.legal, rng), memory
-
-
-def _select(lesson: Lesson, windows: Tensor) -> Lesson:
-    return map_tensors(lambda tensor: tensor.index_select(1, windows), lesson)
+        return self.critic(self.weights[self.sizes[0] :], features, view) / scale + mean

@@ -10,10 +10,12 @@ from swarm.agents.policy import NeuralPolicy
 from swarm.arena import Arena
 from swarm.env import View
 from swarm.learners.adam import Adam
-from swarm.learners.madrl.descent import descend, tracked
-from swarm.learners.madrl.experience import Scales, Windows, living, living_mean, specimen
-from swarm.learners.madrl.exploration import epsilon_greedy, greedy, pick
-from swarm.learners.madrl.replay import Replay, ReplayRecipe
+from swarm.learners.madrl.parts.descent import descend, tracked
+from swarm.learners.madrl.parts.experience import Lesson, Windows, living, specimen
+from swarm.learners.madrl.parts.exploration import draw, epsilon_greedy, greedy, pick
+from swarm.learners.madrl.parts.replay import Replay, ReplayRecipe
+from swarm.learners.madrl.parts.scales import Scales
+from swarm.learners.properties import Properties
 from swarm.learners.recipe import Learner
 from swarm.learners.stateful import Stateful
 from swarm.noise import Noise, generator
@@ -32,9 +34,14 @@ class RIAL(ReplayRecipe):
     epsilon: float = option(0.05, "the least chance of a random action or bit", ge=0, le=1)
 
     action_kinds = ("discrete",)
+    fixed = ("control", "channel", "fingerprints")
+
+    @property
+    def properties(self) -> Properties:
+        return replace(super().properties, method="value", exploration="epsilon")
 
     def build(self, arena: Arena, policy: NeuralPolicy) -> Learner:
-        self.insist("rial", control="networked", channel="bits", fingerprints=False)
+        self.check_start(policy)
         return Reinforced(self, arena, policy)
 
 
@@ -47,48 +54,54 @@ class Reinforced(Stateful):
         self.recipe, self.policy, self.target = recipe, policy, policy.weights
         self.network = replace(policy.network, speech="chosen")
         self.generator = generator(arena.seed, "updates")
-        self.adam, self.scales = Adam(policy.weights, recipe.rate), Scales(0, recipe.scale_rewards)
+        self.adam = Adam(policy.weights, recipe.rate)
+        self.scales = Scales(recipe, arena, 0, recipe.scale_rewards)
         blank = Windows.of(specimen(arena, policy, recipe.window), policy, state=False)
         silence = torch.zeros(*blank.steps.reward.shape, recipe.bits, dtype=torch.bool)
-        self.replay = Replay(blank.noting(sent=silence), recipe.replay)
+        self.replay = Replay(blank.noting(sent=silence), recipe)
 
     def improve(self, arena: Arena) -> dict[str, float]:
-        recipe, weights = self.recipe, self.policy.weights
+        recipe = self.recipe
         self.adam.rate = recipe.rate_at(arena.steps)
-        epsilon = max(recipe.epsilon, recipe.exploration(arena.steps))
+        epsilon = max(recipe.epsilon, recipe.rashness(arena.steps))
         speaker = _Speaker(replace(self.policy, network=self.network), epsilon)
         trajectory = arena.collect(speaker, recipe.window, recipe.worlds)
         windows = Windows.of(trajectory, self.policy, state=False)
         sent = living(torch.stack(speaker.sent), windows.steps.view.alive).bool()
         self.replay.add(windows.noting(sent=sent))
         self.policy = self.scales.see(windows.steps, self.policy)
-        for _ in range(recipe.updates):
-            batch = self.scales(self.replay.sample(recipe.batch, self.generator), self.policy)
-            weights = tracked(weights)
-            loss = self.loss(weights, batch)
-            weights = descend(self.adam, weights, loss, recipe.max_norm)
-            self.target = self.target.lerp(weights, recipe.polyak)
-        self.policy = self.policy.with_weights(weights)
-        return {"loss": loss.item(), "epsilon": epsilon}
+        for lesson in self.replay.lessons(self.lesson, self.generator, arena.steps):
+            weights, sent = tracked(self.policy.weights), lesson.notes["sent"]
+            values, _ = self.network.unroll(weights, lesson.view, lesson.memory, sent)
+            losses = (self._heads(values, lesson.action, sent) - lesson.target).square().mean(-1)
+            loss = lesson.mean(losses)
+            self.policy = self.policy.with_weights(
+                descend(self.adam, weights, loss, recipe.max_norm)
+            )
+            self.target = self.target.lerp(self.policy.weights, recipe.polyak)
+            self.replay.reprioritise(lesson, losses)
+        return {"loss": loss.item()}
 
-    def loss(self, weights: Tensor, batch: Windows) -> Tensor:
-        network, steps, sent = self.network, batch.steps, batch.notes["sent"]
-        values, memories = network.unroll(weights, steps.view, batch.memory, sent)
-        taken = self._heads(values, steps.action, sent)
-        with torch.no_grad():
-            values, _ = network(weights, steps.reached, memories)
-            acting, saying = _apart(values, network.outputs)
-            best = greedy(acting, steps.reached.legal), saying[..., 1] > saying[..., 0]
-            _, memories = network.unroll(self.target, steps.view, batch.memory, sent)
-            following = self._heads(network(self.target, steps.reached, memories)[0], *best)
-            gamma, trace = self.recipe.gamma, self.recipe.trace
-            returns = torch.stack([batch.returns(head, gamma, trace) for head in following])
-        return living_mean((returns - taken).square().mean(0), steps.view.alive)
+    def lesson(self, batch: Windows) -> Lesson:
+        batch, network = self.scales(batch, self.policy), self.network
+        steps = batch.steps
+
+        def ahead(weights: Tensor) -> Tensor:
+            _, memories = network.unroll(weights, steps.view, batch.memory, batch.notes["sent"])
+            return network(weights, steps.reached, memories)[0]
+
+        acting, saying = _apart(ahead(self.policy.weights), network.outputs)
+        best = greedy(acting, steps.reached.legal), saying[..., 1] > saying[..., 0]
+        following = self._heads(ahead(self.target), *best)
+        reward, discount, cut = (
+            x[..., None] for x in batch.links(self.recipe.gamma, network.spec.agents)
+        )
+        return Lesson.of(batch, self.recipe.estimate(reward, discount, following, cut))
 
     def _heads(self, values: Tensor, action: Tensor, bits: Tensor) -> Tensor:
-        """`[head, time, window, agent]` the values of an action and of each bit."""
+        """`[..., agent, head]` the values of an action and of each bit."""
         acting, saying = _apart(values, self.network.outputs)
-        return torch.cat([pick(acting, action)[None], pick(saying, bits.long()).movedim(-1, 0)])
+        return torch.cat([pick(acting, action)[..., None], pick(saying, bits.long())], -1)
 
 
 @dataclass(frozen=True)
@@ -106,7 +119,7 @@ class _Speaker:
         self.sent.append((saying[..., 1] > saying[..., 0]) ^ flipped)
         assert memory is not None
         memory = self.policy.network.sending(memory, self.sent[-1])
-        return epsilon_greedy(acting, view.legal, self.epsilon, rng), memory
+        return draw(epsilon_greedy(acting, view.legal, self.epsilon), rng), memory
 
 
 def _apart(values: Tensor, choices: int) -> tuple[Tensor, Tensor]:

@@ -1,6 +1,7 @@
 """Small games with known answers."""
 
 from swarm.scenario import Scenario
+from swarm.scenarios.games.deep_sea import DeepSea
 from swarm.scenarios.games.levers import Levers
 from swarm.scenarios.games.matrices import Climbing, TwoStep
 from swarm.scenarios.games.switch_riddle import SwitchRiddle
@@ -10,4 +11,5 @@ SCENARIOS: dict[str, type[Scenario]] = {
     "climbing": Climbing,
     "switch_riddle": SwitchRiddle,
     "levers": Levers,
+    "deep_sea": DeepSea,
 }

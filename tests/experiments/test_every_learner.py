@@ -19,6 +19,7 @@ SMALL = {"hidden": 8, "worlds": 4, "episodes": 2, "replay": 500, "updates": 1, "
 
 def trainer(scenario, learner, **settings):
     known = {field.name for field in dataclasses.fields(LEARNERS[learner])}
+    known -= set(LEARNERS[learner].fixed)
     small = {f"learner.{name}": value for name, value in SMALL.items() if name in known}
     names = {"scenario": scenario, "learner": learner, "scenario.horizon": 6, "episodes": 2}
     return Trainer(make_plan(Settings.parse(merge(names, small, settings))))

@@ -6,12 +6,12 @@ import torch
 from torch.testing import assert_close
 
 from swarm.env import TeamSpec
-from swarm.learners.madrl.critics import teammates
-from swarm.learners.madrl.distributions import Categorical, Squashed
-from swarm.learners.madrl.exploration import epsilon_greedy
-from swarm.learners.madrl.mixers import Monotonic, Sum
-from swarm.learners.madrl.relaxations import GumbelSoftmax
-from swarm.learners.madrl.returns import lambda_returns
+from swarm.learners.madrl.parts.critics import teammates
+from swarm.learners.madrl.parts.distributions import Categorical, Squashed
+from swarm.learners.madrl.parts.exploration import boltzmann, draw, epsilon_greedy
+from swarm.learners.madrl.parts.mixers import Monotonic, Sum
+from swarm.learners.madrl.parts.relaxations import GumbelSoftmax
+from swarm.learners.madrl.parts.returns import lambda_returns
 from swarm.noise import Noise, generator
 
 SPEC = TeamSpec("team", ("a", "b", "b"), (1, 2, 2), (3, 3, 3), 4, 5)
@@ -53,7 +53,7 @@ def test_gae_by_hand():
 
 def test_the_mixers_by_hand():
     view = SimpleNamespace(alive=torch.tensor([[True, True, False]]), state=torch.ones(1, 5))
-    values, mixer = torch.tensor([[3.0, 6, torch.nan]]), Monotonic(SPEC, width=1)
+    values, mixer = torch.tensor([[[3.0], [6], [torch.nan]]]), Monotonic(SPEC, width=1)
     weights = torch.zeros_like(mixer.initial(generator()))
     weights[-6:] = torch.tensor([-3.0, 0, 100, -1, -4, -5])  # W1, b1, w2, b2, whatever the state
     assert mixer(weights, values, view).item() == 3 * ((2 * 3 + 1 * 6) / 3 - 1) - 5
@@ -63,8 +63,10 @@ def test_the_mixers_by_hand():
 def test_no_agents_value_lowers_the_teams_by_rising():
     mixer, luck = Monotonic(SPEC), generator("mixer")
     weights = torch.randn(len(mixer.initial(luck)), generator=luck)
-    values = (5 * torch.randn(500, 3, generator=luck)).requires_grad_()
-    view = SimpleNamespace(alive=values.isfinite(), state=torch.randn(500, 5, generator=luck))
+    values = (5 * torch.randn(500, 3, 1, generator=luck)).requires_grad_()
+    view = SimpleNamespace(
+        alive=values[..., 0].isfinite(), state=torch.randn(500, 5, generator=luck)
+    )
     mixer(weights, values, view).sum().backward()
     assert values.grad.min() >= 0 and values.grad.median() > 0
 
@@ -72,9 +74,13 @@ def test_no_agents_value_lowers_the_teams_by_rising():
 def test_exploration_keeps_to_legal_choices_in_the_right_shares():
     for choices, expected in [
         (Categorical().sample(None, LOGITS, LEGAL, LUCK), [0.25, 0, 0.75]),
-        (epsilon_greedy(LOGITS, LEGAL, 0.2, LUCK), [0.1, 0, 0.9]),
-        (GumbelSoftmax(SPEC).explore(LOGITS, LEGAL, 0.5, LUCK), [0.375, 0, 0.625]),
-        (GumbelSoftmax(SPEC).resample(LOGITS, LEGAL, generator()).argmax(-1), [0.25, 0, 0.75]),
+        (draw(epsilon_greedy(LOGITS, LEGAL, 0.2), LUCK), [0.1, 0, 0.9]),
+        (draw(boltzmann(LOGITS, LEGAL, 0.5), LUCK), [0.1, 0, 0.9]),
+        (
+            GumbelSoftmax(SPEC).explore(LOGITS, SimpleNamespace(legal=LEGAL), 0.5, LUCK),
+            [0.375, 0, 0.625],
+        ),
+        (GumbelSoftmax(SPEC).resample(LOGITS, LEGAL, generator())[0].argmax(-1), [0.25, 0, 0.75]),
     ]:
         assert shares(choices) == pytest.approx(expected, abs=0.01) and shares(choices)[1] == 0
 
@@ -92,7 +98,7 @@ def test_squashed_ratios_are_those_of_torch_and_ignore_padding():
             normal, torch.distributions.TanhTransform()
         )
         real = torch.tensor([[1, 0], [1, 1], [1, 1]])
-        ours, _ = squashed.judge(squashed.initial(), mean, None, action)
+        ours, _ = squashed.judge(squashed.initial(), mean, None, squashed.point(action))
         return torch.stack([ours, (theirs.log_prob(action) * real).sum(-1)])
 
     action, old, new = torch.randn(3, 3, 2, generator=generator()).tanh()

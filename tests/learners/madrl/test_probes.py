@@ -1,6 +1,6 @@
 """Tiny tasks, each of which shows one property of every learner that claims it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 
 import pytest
 import torch
@@ -8,11 +8,10 @@ import torch
 from swarm import Body, Outcome, Scenario, Stage
 from swarm.bodies import Controls
 from swarm.learners.madrl import LEARNERS
-from swarm.learners.madrl.critics import situation
-from swarm.learners.madrl.off_policy import OffPolicy, OffPolicyRecipe
-from swarm.learners.madrl.on_policy import OnPolicy, OnPolicyRecipe
+from swarm.learners.madrl.off_policy import OffPolicy
+from swarm.learners.madrl.on_policy import OnPolicy
+from swarm.learners.madrl.parts.critics import situation
 from swarm.learners.madrl.q_learning import QLearning
-from swarm.learners.madrl.replay import ReplayRecipe
 
 SIGN = Controls(1, ((-1.0,), (1.0,)))
 WIDER = Controls(2, ((-1.0, 0.0), (1.0, 0.0), (0.0, 1.0)))
@@ -21,15 +20,23 @@ ONE_OF_EACH_LOOP = ["idqn", "ippo", "iddpg"]
 
 def small(name, **options):
     """Options under which a learner takes few steps and little time."""
+    chosen = {"hidden": (16,), "critic": (16,), "worlds": 32, "window": 4, "gamma": 0.8}
+    chosen |= {"updates": 2, "batch": 32, "explore": 2000, "replay": 4000, "polyak": 0.5}
+    chosen |= {"epochs": 1, "minibatches": 2, "rate": 0.01} | options
     recipe = LEARNERS[name]
-    chosen = {"hidden": (16,), "worlds": 32, "window": 4, "gamma": 0.8, "rate": 0.01}
-    if issubclass(recipe, ReplayRecipe):
-        chosen |= {"updates": 2, "batch": 32, "explore": 2000, "replay": 4000, "polyak": 0.5}
-    if issubclass(recipe, OnPolicyRecipe):
-        chosen |= {"epochs": 1, "minibatches": 2}
-    if issubclass(recipe, OnPolicyRecipe | OffPolicyRecipe):
-        chosen |= {"critic": (16,)}
-    return chosen | options
+    chosen |= {"rate": 0.5} if is_table(name) else {}
+    own = {field.name for field in fields(recipe)} - set(recipe.fixed)
+    return {key: value for key, value in chosen.items() if key in own}
+
+
+def is_table(name):
+    return LEARNERS[name]().properties.method == "tabular"
+
+
+def all_but(**unwanted):
+    """The learners that declare none of these properties."""
+    kinds = {name: recipe().properties for name, recipe in LEARNERS.items()}
+    return [n for n in kinds if all(getattr(kinds[n], k) != v for k, v in unwanted.items())]
 
 
 @dataclass(frozen=True)
@@ -57,6 +64,11 @@ class Probe(Scenario):
     def resolve(self, before, after):
         over = (after.step >= self.horizon) & self.ends
         return Outcome(after, {"team": self.reward(before, after.command[..., 0].sign())}, over)
+
+
+class Steady(Probe):
+    def observe(self, world):
+        return {"team": torch.zeros(len(world.seed), 2, 1)}
 
 
 class Recall(Probe):
@@ -91,7 +103,8 @@ class Mixed(Probe):
         return Stage(tuple(Body(kind, team="team", custom_controls=c) for kind, c in bodies))
 
     def observe(self, world):
-        return {"team": world.noise.normal("sight", 3, 2).where(world.active[..., None], self.junk)}
+        signs = world.noise.normal("sight", 3, 2).sign()
+        return {"team": signs.where(world.active[..., None], self.junk)}
 
     def legal(self, world, team):
         return torch.tensor([True, True, False]).expand(len(world.seed), 3, 3)
@@ -112,19 +125,22 @@ def first_value(run):
     values, memory = learner.policy.outputs(view, None)
     if isinstance(learner, OffPolicy):
         view, action = replace(view, state=view.state[:, :0]), values.tanh()
-        features = learner._features(view, memory, action, action)
-        return learner.critic(learner.critic_weights, features, view).mean().item()
+        features = learner.features(view, memory, action)
+        return learner.values(learner.critic_weights, features, view).mean().item()
     values = values.amax(-1)
     if isinstance(learner, QLearning):
-        values = learner.mixer(learner.weights.split(learner.sizes)[1], values, view)
+        values = learner.mixer(learner.weights.split(learner.sizes)[-1], values[..., None], view)
     return values.mean().item()
 
 
-@pytest.mark.parametrize("ends", [False, True])
-def test_a_time_limit_is_not_an_ending(trial, name, ends):
-    options = small(name, window=1, worlds=16, gamma=0.5, rate=0.03, rate_halves=300)
-    run = trial(Probe(1, ends), name, **options)
-    assert first_value(run.train(800)) == pytest.approx(1 if ends else 2, abs=0.2)
+@pytest.mark.parametrize("name", all_but(method="policy"))
+def test_a_time_limit_is_not_an_ending(trial, name):
+    options = small(name, worlds=8, batch=8, rate=0.03, rate_halves=600, moderation=0)
+    limited, ended = (
+        first_value(trial(Steady(4, ends), name, **options).train(1200)) for ends in (False, True)
+    )
+    assert limited == pytest.approx(1 / (1 - 0.8), rel=0.1)
+    assert ended < 3.5  # 2.95 from the first step, and 2.5 for a learner with no sense of time
 
 
 @pytest.mark.parametrize("name", ONE_OF_EACH_LOOP)
@@ -144,25 +160,27 @@ def test_only_separate_weights_or_ids_let_like_agents_differ(trial, name):
 
 def test_a_mixed_team_with_deaths_and_masks_learns(trial, name):
     run = trial(Mixed(), name, **small(name, sharing="role", gamma=0.3))
-    assert run.mean_return() < 2 < 0.85 * 8 / 3 < run.train(6000).mean_return()  # 8/3 is the best
+    assert run.mean_return() < 2 < 0.85 * 8 / 3 < run.train(4000).mean_return()  # 8/3 is the best
 
 
 @pytest.mark.parametrize("memory", ["none", "gru"])
 def test_junk_in_dead_slots_changes_no_update(trial, name, memory):
+    memory = "none" if is_table(name) else memory
     runs = [trial(Mixed(junk=junk), name, **small(name, memory=memory)) for junk in (0, torch.nan)]
     start = runs[0].learner.policy.weights
     clean, soiled = (run.train(300).learner.policy.weights for run in runs)
     assert torch.equal(clean, soiled) and not torch.equal(clean, start)
 
 
+@pytest.mark.parametrize("name", all_but(method="tabular"))
 def test_an_illegal_choice_enters_no_target(trial, name):
     def tempted(policy):
         weights = policy.weights.clone()
-        weights[2 - policy.network.layers.shapes[-1][1]] = 1000  # the bias of choice 2
+        biases, count = weights[-policy.network.layers.parts[-1] :], policy.network.head.count
+        biases[3 * count - 1] = 1000  # the last of choice 2
         return policy.with_weights(weights)
 
-    options = small(name, actions="discrete")
-    options |= {"restraint": 0} if issubclass(LEARNERS[name], OffPolicyRecipe) else {}
+    options = small(name, actions="discrete", restraint=0, dueling=False)
     plain, baited = trial(Mixed(), name, **options), trial(Mixed(), name, start=tempted, **options)
     assert plain.train(300).report == baited.train(300).report
 
@@ -181,7 +199,15 @@ class Drifting(Probe):
 @pytest.mark.parametrize("name", ["idqn", "iddpg"])
 @pytest.mark.parametrize(("fingerprints", "adapts"), [(True, True), (False, False)])
 def test_fingerprints_keep_old_experience_from_misleading(trial, name, fingerprints, adapts):
-    options = small(name, fingerprints=fingerprints, replay=20_000, explore=12_000)
+    options = small(
+        name,
+        fingerprints=fingerprints,
+        replay=20_000,
+        explore=12_000,
+        epsilon=1,
+        noise=1,
+        updates=6,
+    )
     run = trial(Drifting(), name, **options).train(8000)
     run.arena._env.scenario = run.scenario = Drifting(paying=1)
     assert (run.train(12_000).mean_return() > 0.5) == adapts

@@ -3,8 +3,9 @@ import pytest
 import torch
 
 from swarm.errors import UsageError
-from swarm.learners.madrl.experience import Windows
-from swarm.learners.madrl.replay import Replay
+from swarm.learners.madrl.parts.experience import Windows
+from swarm.learners.madrl.parts.replay import Replay
+from swarm.learners.madrl.teams import IDQN
 from swarm.match import Transition
 from swarm.noise import generator
 
@@ -22,12 +23,12 @@ def drawn(replay):
 
 
 def test_it_holds_the_latest_windows_whole():
-    replay = Replay(numbered(0, 1), steps=10)
+    replay = Replay(numbered(0, 1), IDQN(replay=10))
     replay.add(numbered(1, 3))
     assert drawn(replay) == [1, 2, 3]
     replay.add(numbered(4, 4))
     assert drawn(replay) == [3, 4, 5, 6, 7]
-    restored = Replay(numbered(0, 1), steps=10)
+    restored = Replay(numbered(0, 1), IDQN(replay=10))
     restored.load_state_dict(replay.state_dict())
     restored.add(numbered(8, 1))
     assert drawn(restored) == [4, 5, 6, 7, 8]

@@ -1,25 +1,28 @@
-"""The named learners: each is a shared loop, its parts and its defaults."""
+"""The learners made for teams: each is a shared loop, its parts and its defaults."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import torch
 
-from swarm.agents.policy import NeuralPolicy
-from swarm.arena import Arena
+from swarm.agents.network import TeamNetwork
 from swarm.env import TeamSpec
-from swarm.learners.madrl.mixers import Mixer, Monotonic, Sum
 from swarm.learners.madrl.off_policy import OffPolicyRecipe
-from swarm.learners.madrl.on_policy import OnPolicyRecipe
-from swarm.learners.madrl.penalties import Lenient, Penalty
+from swarm.learners.madrl.on_policy import ClippedRecipe
+from swarm.learners.madrl.parts.fits import Fit, Lenient
+from swarm.learners.madrl.parts.mixers import Mixer, Monotonic, Sum
 from swarm.learners.madrl.q_learning import QRecipe
-from swarm.learners.recipe import Learner
+from swarm.learners.properties import Properties
 from swarm.options import option
+
+Control = Literal["decentralized", "networked", "centralized"]
 
 
 @dataclass(frozen=True)
 class IDQN(QRecipe):
     """Independent deep Q-learning: each agent treats the others as part of the world."""
+
+    aliases = ("dqn",)
 
 
 @dataclass(frozen=True)
@@ -28,17 +31,25 @@ class DRQN(QRecipe):
 
     memory: Literal["none", "gru"] = "gru"
 
+    fixed = ("memory",)
+
 
 @dataclass(frozen=True)
 class VDN(QRecipe):
     """Value decomposition: the team's value is the sum of its agents' values."""
+
+    fixed = ("head",)
+
+    @property
+    def properties(self) -> Properties:
+        return replace(super().properties, teamwork="decomposition")
 
     def mixer(self, spec: TeamSpec) -> Mixer:
         return Sum()
 
 
 @dataclass(frozen=True)
-class QMIX(QRecipe):
+class QMIX(VDN):
     """The team's value is a monotonic mix of its agents' values, weighted by the global state."""
 
     def mixer(self, spec: TeamSpec) -> Mixer:
@@ -52,54 +63,58 @@ class LenientDQN(QRecipe):
     moderation: float = option(5.0, "leniency is 1 - exp(-this x temperature)", ge=0, le=100)
     cooling: int = option(10_000, "visits that halve a temperature", ge=1)
 
-    def penalty(self, spec: TeamSpec, generator: torch.Generator) -> Penalty:
-        return Lenient(spec, generator, self.moderation, self.cooling, patience=self.explore)
+    fixed = ("head",)
+
+    @property
+    def properties(self) -> Properties:
+        return replace(super().properties, teamwork="lenient")
+
+    def fit(self, network: TeamNetwork, generator: torch.Generator) -> Fit:
+        return Lenient(network.spec, generator, self.moderation, self.cooling, self.explore)
 
 
 @dataclass(frozen=True)
 class DIAL(QRecipe):
     """Recurrent Q-learners whose bits are trained by the gradients of those who hear them."""
 
-    control: Literal["decentralized", "networked", "centralized"] = "networked"
+    control: Control = "networked"
     channel: Literal["vectors", "bits"] = "bits"
     memory: Literal["none", "gru"] = "gru"
     replay: int = 20_000
 
-    def build(self, arena: Arena, policy: NeuralPolicy) -> Learner:
-        self.insist("dial", control="networked", channel="bits")
-        return super().build(arena, policy)
+    fixed = ("control", "channel")
 
 
 @dataclass(frozen=True)
-class IPPO(OnPolicyRecipe):
+class IPPO(ClippedRecipe):
     """Independent PPO: each agent's critic sees only what the agent does."""
 
+    aliases = ("ppo",)
+
 
 @dataclass(frozen=True)
-class MAPPO(OnPolicyRecipe):
+class MAPPO(ClippedRecipe):
     """PPO with a critic that also sees the global state."""
 
     central_critic = True
 
 
 @dataclass(frozen=True)
-class CommNet(OnPolicyRecipe):
+class CommNet(MAPPO):
     """Agents average their radio neighbours' hidden vectors, twice a step; trained by PPO."""
 
     hidden: tuple[int, ...] = (48,)
-    control: Literal["decentralized", "networked", "centralized"] = "networked"
+    control: Control = "networked"
     rounds: int = 2
 
-    central_critic = True
-
-    def build(self, arena: Arena, policy: NeuralPolicy) -> Learner:
-        self.insist("commnet", control="networked", channel="vectors")
-        return super().build(arena, policy)
+    fixed = ("control", "channel")
 
 
 @dataclass(frozen=True)
 class IDDPG(OffPolicyRecipe):
     """Independent DDPG: each agent's critic sees only its own observation and action."""
+
+    aliases = ("ddpg",)
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from swarm.env import TeamSpec, View
 
 
 class Mixer(Protocol):
-    """From the agents' values `[..., agent]` to those that are fitted, `[..., agent or 1]`."""
+    """From the agents' values `[..., agent, count]` to those fitted, for each agent or for one."""
 
     @property
     def uses_state(self) -> bool: ...
@@ -44,7 +44,7 @@ class Sum:
         return torch.empty(0)
 
     def __call__(self, weights: Tensor, values: Tensor, view: View) -> Tensor:
-        return values.where(view.alive, 0).sum(-1, keepdim=True)
+        return values.where(view.alive[..., None], 0).sum(-2, keepdim=True)
 
 
 @dataclass(frozen=True)
@@ -65,11 +65,11 @@ class Monotonic:
 
     def __call__(self, weights: Tensor, values: Tensor, view: View) -> Tensor:
         terms = self._hypernetwork(weights, view.state).split_with_sizes(self._terms, -1)
-        first, first_bias, second, second_bias = terms
-        shares = values.where(view.alive, 0)[..., None] / self.spec.agents
-        first, second = (1 + first).abs().unflatten(-1, (-1, self.width)), (1 + second).abs()
-        hidden = elu((shares * first).sum(-2) + first_bias)
-        return (hidden * second).mean(-1, keepdim=True) + second_bias
+        first, first_bias, second, second_bias = (term[..., None, :] for term in terms)
+        shares = values.where(view.alive[..., None], 0)[..., None] / self.spec.agents
+        first = (1 + first).abs().unflatten(-1, (-1, self.width)).transpose(-2, -3)
+        hidden = elu((shares * first).sum(-3) + first_bias)  # [..., count, width]
+        return ((hidden * (1 + second).abs()).mean(-1, keepdim=True) + second_bias).mT
 
     @cached_property
     def _terms(self) -> list[int]:

@@ -39,7 +39,8 @@ def situation(view: View, memory: Memory) -> Tensor:
     """
     parts = [view.observation, view.state[..., None, :]]
     parts += [] if memory is None else [memory.detach()]
-    return torch.cat([part.expand(*view.alive.shape, -1) for part in parts], -1)
+    parts = [part.expand(*view.alive.shape, -1) for part in parts if part.shape[-1]]
+    return torch.cat(parts, -1) if len(parts) > 1 else parts[0]
 
 
 def teammates(values: Tensor) -> Tensor:

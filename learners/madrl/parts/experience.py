@@ -1,21 +1,20 @@
-"""Experience as updates want it: no junk in dead slots, and every input on one scale."""
+"""Experience as updates want it: in windows, with no junk in dead slots."""
 
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Self, TypeVar
 
 import torch
 from torch import Tensor
 
 from swarm.agents.network import TeamNetwork
-from swarm.agents.normaliser import Normaliser, moments
 from swarm.agents.policy import NeuralPolicy
 from swarm.arena import Arena, Trajectory
-from swarm.batch import Batch, stack
+from swarm.batch import Batch, map_tensors, stack
 from swarm.env import View
-from swarm.learners.madrl.returns import lambda_returns
-from swarm.learners.stateful import Stateful
 from swarm.match import Transition
 from swarm.policy import Memory
+
+B = TypeVar("B", bound=Batch)
 
 
 @dataclass(frozen=True)
@@ -47,66 +46,69 @@ class Windows(Batch):
             _, memories = network.unroll(weights, self.steps.view, memories)
         return memories, *network(weights, self.steps.reached, memories)
 
-    def returns(self, following: Tensor, gamma: float, trace: float) -> Tensor:
-        """TD(lambda) targets, from the value of what each step reached: `[time, window, unit]`.
+    def links(self, gamma: float, units: int) -> tuple[Tensor, Tensor, Tensor]:
+        """Each step's reward, discount and cut by a time limit: `[time, window, unit or 1]`.
 
         A unit is an agent, whose death ends its rewards, or the one team, paid its members' mean.
         """
-        steps, units = self.steps, following.shape[-1]
+        steps = self.steps
         reward, alive = steps.reward, steps.view.alive
         if units < reward.shape[-1]:
             reward = reward.sum(-1, keepdim=True) / alive.sum(-1, keepdim=True).clamp_min(1)
         goes_on = present(steps.reached.alive, units) & ~steps.terminated[..., None]
-        return lambda_returns(reward, gamma * goes_on, following, steps.truncated[..., None], trace)
+        return reward, gamma * goes_on, steps.truncated[..., None]
 
     def noting(self, **notes: Tensor) -> Self:
         return replace(self, notes=self.notes | notes)
 
 
-class Scales(Stateful):
-    """Standardises states, and divides rewards by their root mean square.
+@dataclass(frozen=True)
+class Lesson(Batch):
+    """What updates need of some windows, worked out once for several. `[time, window, ...]`."""
 
-    Rewards keep their sign: a shift would change how much an early ending is worth.
-    """
-
-    saved = ("states", "rewards")
-
-    def __init__(self, state_size: int, scale_rewards: bool) -> None:
-        self.states, self.rewards = Normaliser.blank(state_size), Normaliser.blank(1)
-        self.scale_rewards = scale_rewards
-
-    def see(self, steps: Transition, policy: NeuralPolicy) -> NeuralPolicy:
-        """Count these steps in, here and in the policy's own normaliser."""
-        view = steps.view
-        self.rewards = self.rewards.including(moments(steps.reward[..., None], view.alive))
-        if view.state.shape[-1]:
-            self.states = self.states.including(moments(view.state, view.alive.any(-1)))
-        return policy.having_seen(moments(view.observation, view.alive))
-
-    def __call__(self, windows: Windows, policy: NeuralPolicy) -> Windows:
-        def scaled(view: View) -> View:
-            observation = policy.normaliser(view.observation)
-            return replace(view, observation=observation, state=self.states(view.state))
-
-        steps = windows.steps
-        steps = replace(steps, view=scaled(steps.view), reached=scaled(steps.reached))
-        return replace(windows, steps=replace(steps, reward=steps.reward / self.reward_unit))
+    view: View
+    memories: Memory  # at the first step
+    action: Tensor
+    target: Tensor  # of the values
+    weight: Tensor  # [time, window, unit] of each term in a loss: 0 for the dead, 1 on average
+    notes: dict[str, Tensor]
 
     @property
-    def reward_unit(self) -> float:
-        count, _, squares = self.rewards.moments[:, 0].tolist()
-        return float((squares / count) ** 0.5) if self.scale_rewards and squares else 1.0
+    def memory(self) -> Memory:
+        return None if self.memories is None else self.memories[0]
+
+    @classmethod
+    def of(cls, batch: Windows, target: Tensor, **notes: Tensor) -> Self:
+        """`target [time, window, unit, ...]`"""
+        view = batch.steps.view
+        weight = present(view.alive, target.shape[2]).float()
+        weight = weight / weight.mean().clamp_min(1e-6) * batch.notes.get("importance", 1)
+        return cls(view, batch.memories, batch.steps.action, target, weight, batch.notes | notes)
+
+    def mean(self, terms: Tensor) -> Tensor:
+        return (terms * self.weight).mean()
+
+
+def deal(batch: B, parts: int) -> list[B]:
+    """Its windows, in nearly equal parts."""
+    pieces = zip(*(tensor.tensor_split(parts, 1) for tensor in tensors(batch)), strict=True)
+    return [map_tensors(lambda _, piece=piece: next(piece), batch) for piece in map(iter, pieces)]
+
+
+def tensors(batch: Batch) -> list[Tensor]:
+    found: list[Tensor] = []
+
+    def note(tensor: Tensor) -> Tensor:
+        found.append(tensor)
+        return tensor
+
+    map_tensors(note, batch)
+    return found
 
 
 def living(values: Tensor, alive: Tensor) -> Tensor:
     """`values [..., agent]` or `[..., agent, feature]`, with zeros for the dead."""
     return values.where(alive if values.dim() == alive.dim() else alive[..., None], 0)
-
-
-def living_mean(values: Tensor, alive: Tensor) -> Tensor:
-    """The mean of `values [..., unit]` over the units that are there."""
-    counted = present(alive, values.shape[-1])
-    return values.where(counted, 0).sum() / counted.sum().clamp_min(1)
 
 
 def present(alive: Tensor, units: int) -> Tensor:

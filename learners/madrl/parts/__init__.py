@@ -1,0 +1,1 @@
+"""The pieces that the loops are put together from."""
