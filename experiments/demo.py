@@ -5,6 +5,7 @@ from swarm.experiments.runs import new_folder
 from swarm.experiments.watching import has_display, watch
 
 SCENARIO, LEARNERS, SECONDS = "predator_prey", ("idqn", "openai-es"), 35.0
+FILM_SECONDS = 10.0
 
 
 def demo(seconds: float | None = None, workers: int | None = None) -> None:
@@ -20,7 +21,7 @@ def demo(seconds: float | None = None, workers: int | None = None) -> None:
     finally:
         if not any(folder.iterdir()):
             folder.rmdir()
-    watch(folder, record=folder / "teams.gif", episodes=2, speed=2, duration=10)
+    watch(folder, record=folder / "teams.gif", episodes=2, speed=2, duration=FILM_SECONDS)
     print(f"Plot: {folder / 'figures' / 'curves.png'}\nAnimation: {folder / 'teams.gif'}")
     if has_display():
         watch(folder)

@@ -17,7 +17,8 @@ _FORMULA = ("=", "+", "-", "@")
 
 def print_table(rows: Sequence[Mapping[str, str]], left: int = 1) -> None:
     """Columns come from the rows' keys. The first `left` are names; the rest align right."""
-    columns, table = _columns(rows), Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    columns = _columns(rows)
+    table = Table(box=box.SIMPLE_HEAD, padding=(0, 0, 0, 1), pad_edge=False, show_edge=False)
     for index, name in enumerate(columns):
         table.add_column(Text(name), justify="left" if index < left else "right", overflow="fold")
     for row in rows:

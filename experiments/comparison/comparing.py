@@ -84,7 +84,9 @@ def compare(
 def show(results: Results) -> None:
     for scenario in results.scenarios:
         print(f"\n{scenario}")
-        print_table(summary.table(results.only(scenario)), left=2)
+        rows = summary.table(results.only(scenario))
+        omitted = ("family", "return") if results.metric(scenario) == "score" else ("family",)
+        print_table([{k: v for k, v in row.items() if k not in omitted} for row in rows])
     print()
     for entry, reason in results.failures:
         print(f"Failed: {entry}: {reason}")

@@ -16,7 +16,7 @@ NOTABLE_OVERSHOOT = 0.05
 
 def budget(results: Results) -> str:
     axis, amount = results.entries[0].budget
-    return f"{amount:,} steps" if axis == "steps" else f"{amount:g} CPU seconds"
+    return f"{amount:,} steps" if axis == "steps" else f"{amount:g} CPU second{'s' * (amount != 1)}"
 
 
 def equal(results: Results) -> list[str]:

@@ -84,10 +84,12 @@ def family_verdict(results: Results) -> str | None:
     if not (duel := champions(results)):
         return None
     ahead, behind = (FAMILIES[results.family(variant)] for variant in (duel.better, duel.worse))
-    claim = f"{ahead} wins" if duel.clear else "no clear difference"
+    claim = f"MADRL or ES: {f'{ahead} wins' if duel.clear else 'no clear difference'}."
+    if len(results.finished) <= len(results.variants):
+        return claim
     return (
-        f"MADRL or ES: {claim}. A run of the best {ahead} learner, {duel.better}, beats one of the "
-        f"best {behind} learner, {duel.worse}, with probability {duel.improvement.value:.2f} "
+        f"{claim} The best {ahead} learner, {duel.better}, ended above the best {behind} learner, "
+        f"{duel.worse}, in {duel.improvement.value:.0%} of the pairs of runs "
         f"(p = {duel.p_value:.2g})."
     )
 
@@ -109,7 +111,7 @@ def warnings(results: Results) -> list[str]:
     for variant, share in fairness.overshoots(results).items():
         if share > fairness.NOTABLE_OVERSHOOT:
             found.append(
-                f"{variant} overshot the budget by up to {share:.0%} with its last update."
+                f"{variant} overshot the budget by up to {share:,.0%} with its last update."
             )
     return found
 

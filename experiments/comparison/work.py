@@ -64,7 +64,8 @@ def _train_and_score(run: Run, deadline: float) -> None:
         if checkpoint := run.checkpoint():
             trainer.load_state_dict(checkpoint)
         del checkpoint
-        spend_budget(trainer, run, paused=lambda: time.monotonic() > deadline)
+        start = trainer.steps  # however slow its start, a visit makes some progress
+        spend_budget(trainer, run, lambda: trainer.steps > start and time.monotonic() > deadline)
         if trainer.spent < 1:
             return
         peak, policy, team = samples[0], trainer.policies[0], plan.settings.team

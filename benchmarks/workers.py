@@ -1,0 +1,124 @@
+"""What a second worker gains, and what travels to it. Run it on an idle machine with two cores.
+
+python benchmarks/workers.py [--quick] [--cluster ADDRESS]
+"""
+
+import argparse
+import statistics
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+from swarm.arena import SHARD_WORLDS
+from swarm.experiments.comparison.folder import claimed, entries_of
+from swarm.experiments.comparison.running import run_all
+from swarm.experiments.comparison.study import Study
+from swarm.experiments.config import merge
+from swarm.experiments.plan import make_plan
+from swarm.experiments.settings import Settings
+from swarm.experiments.shards import Shards
+from swarm.experiments.tables import print_table
+from swarm.experiments.threads import one_thread
+from swarm.experiments.trainer import Trainer
+from swarm.experiments.workers import Remote, Workers, open_workers, unpack_and_run
+
+SCENARIO, SHARDS, EPISODES, ROUNDS = "aggregation", 8, 4, 3
+
+
+class Counted(Remote):
+    """Runs tasks here, and counts the bytes that would have travelled."""
+
+    def __init__(self) -> None:
+        super().__init__(1)
+        self.sent = self.received = 0
+
+    def _send(self, parcel: bytes) -> bytes:
+        result = unpack_and_run(parcel)
+        self.sent, self.received = self.sent + len(parcel), self.received + len(result)
+        return result
+
+    def _close(self) -> None:
+        pass
+
+
+def warm_trainer(learner: str, workers: Workers, shards: int, **options: Any) -> Trainer:
+    population = {"episodes": EPISODES, "population": shards * SHARD_WORLDS // EPISODES}
+    settings = {"scenario": SCENARIO, "learner": {"name": learner} | population | options}
+    trainer = Trainer(make_plan(Settings.parse(merge(settings))), Shards(workers))
+    trainer.improve()
+    return trainer
+
+
+def generations(learner: str, many: Workers, shards: int, rounds: int) -> dict[str, str]:
+    """One process and several take turns at the same generations."""
+    trainers = [warm_trainer(learner, workers, shards) for workers in (Workers(), many)]
+    times: list[list[float]] = [[], []]
+    before = trainers[1].seconds - trainers[1].shards.seconds
+    for _ in range(rounds):
+        for trainer, taken in zip(trainers, times, strict=True):
+            start = time.perf_counter()
+            trainer.improve()
+            taken.append(time.perf_counter() - start)
+    own = (trainers[1].seconds - trainers[1].shards.seconds - before) / rounds
+    assert trainers[0].policies[0].weights.equal(trainers[1].policies[0].weights)
+    row = speed_up(f"a generation of {learner}", *map(statistics.median, times))
+    return row | {"coordinator's CPU, ms": f"{1000 * own:.1f}"}
+
+
+def comparison(workers: Workers, steps: int) -> float:
+    """Seconds for two seeds of two learners, without the report."""
+    study = Study.of({}, "predator_prey", "ippo,openai-es", 2, {"steps": steps})
+    plans = {(s, v): study.plan(s, v) for s in study.scenarios for v in study.variants}
+    with tempfile.TemporaryDirectory() as folder:
+        entries = entries_of(study, plans, Path(folder))
+        with claimed(Path(folder), study, entries):
+            start = time.perf_counter()
+            run_all(entries, workers, progress=False)
+            assert all(entry.result for entry in entries)
+            return time.perf_counter() - start
+
+
+def traffic(learner: str, hidden: str) -> dict[str, str]:
+    trainer = warm_trainer(learner, counted := Counted(), 1, hidden=hidden)
+    weights = trainer.policies[0].weights.numel()
+    return {
+        "learner": learner,
+        "weights": f"{weights:,}",
+        "bytes to a shard": f"{counted.sent:,}",
+        "from it": f"{counted.received:,}",
+        f"a generation of {SHARDS}": f"{SHARDS * (counted.sent + counted.received):,}",
+        "its candidates' weights": f"{4 * weights * SHARDS * SHARD_WORLDS // EPISODES:,}",
+    }
+
+
+def speed_up(work: str, one: float, many: float) -> dict[str, str]:
+    return {
+        "work": work,
+        "one, s": f"{one:.2f}",
+        "more, s": f"{many:.2f}",
+        "speed-up": f"{one / many:.2f}",
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--quick", action="store_true", help="only check that it runs")
+    parser.add_argument("--cluster", help="a Dask scheduler, in place of two local processes")
+    args = parser.parse_args()
+    shards, rounds, steps = (2, 1, 1) if args.quick else (SHARDS, ROUNDS, 500_000)
+
+    with one_thread(), open_workers(None if args.cluster else 2, args.cluster) as many:
+        print(f"One process against {many.size} workers, after their start-up")
+        rows = [generations(learner, many, shards, rounds) for learner in ("openai-es", "pes-vd")]
+        for workers in (Workers(), many):
+            comparison(workers, steps=1)
+        times = (comparison(workers, steps) for workers in (Workers(), many))
+        print_table([*rows, speed_up("the runs of a comparison", *times)])
+        print()
+        sizes = [("openai-es", "16"), ("openai-es", "64,64"), ("pes-vd", "16")]
+        print_table([traffic(*size) for size in sizes])
+
+
+if __name__ == "__main__":
+    main()
