@@ -134,7 +134,7 @@ class _Plan:
             return self.sizes or sorted({*own, *(math.ceil(own[0] * times) for times in GROWTH)})
         if test == "failures":  # shares that whole robots make up
             agents = self.homes[0].task().teams[self.homes[0].team].agents
-            return sorted({round(float(share) * agents) / agents for share in LEVELS[test]})  # type: ignore[arg-type]
+            return sorted({round(float(share) * agents) / agents for share in LEVELS[test]})
         return LEVELS[test]
 
     def line_up(

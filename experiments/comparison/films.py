@@ -32,7 +32,7 @@ def record_missing(results: Results, workers: Workers) -> None:
     futures = {
         str(entry): workers.submit(_record, entry.run.path.absolute(), _speed(entry.plan.task))
         for entry in entries
-        if not (entry.run.path / FILM).exists()
+        if not (entry.run.path / FILM).exists() and _has_a_floor(entry.plan.task)
     }
     for name, future in futures.items():
         if error := future.exception():
@@ -41,6 +41,12 @@ def record_missing(results: Results, workers: Workers) -> None:
 
 def _record(run: Path, speed: float) -> None:
     watch(run, record=run / FILM, speed=speed, duration=SECONDS, size=SIZE)
+
+
+def _has_a_floor(task: Task) -> bool:
+    """A game at a table has nothing to show."""
+    env = task()
+    return not isinstance(env, Simulation) or all(env.stage.size)
 
 
 def _speed(task: Task) -> float:

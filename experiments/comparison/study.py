@@ -104,8 +104,8 @@ def _choose_all(
 
     chosen: dict[str, Table] = {}
     for name in _names(asked, f"{kind}s") or names:
-        label = next((label for label in known if plain(label) == plain(name)), None)
-        label, table = (label, {kind: label} | known[label]) if label else _entry(kind, name, {})
+        found = next((label for label in known if plain(label) == plain(name)), None)
+        label, table = (found, {kind: found} | known[found]) if found else _entry(kind, name, {})
         if plain(label) in map(plain, chosen):
             raise UsageError(f"{label} is named twice; label each in a study file")
         if len(label) > LONGEST_LABEL or not label.isprintable():

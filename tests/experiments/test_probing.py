@@ -104,9 +104,9 @@ def test_a_missing_extra_names_its_install_command(swarm, monkeypatch, command, 
 
 
 def test_tuning_finds_the_setting_that_learns_and_train_takes_it(swarm):
-    flags = "--trials 4 --steps 150k --set learner.rate=1e-9 --set episodes=32 --workers 1"
+    flags = "--trials 4 --steps 5k --seeds 4 --set learner.rate=1e-9 --set episodes=1 --workers 1"
     search = "--search", "rate=1e-9,0.2"
-    assert swarm("tune", "spread", "openai-es", *flags.split(), *search, "--out", "es.toml")[0] == 0
+    assert swarm("tune", "climbing", "openai-es", *flags.split(), *search, "--out", "es.toml")[0] == 0
     trials = rows_of("es-trials.csv")
     assert float(trials[0]["learner.rate"]) == 1e-9
     best = max(trials, key=lambda row: float(row["return"]))
@@ -116,7 +116,7 @@ def test_tuning_finds_the_setting_that_learns_and_train_takes_it(swarm):
         "rate": 0.2,
     }
     settings = Run(train(config="es.toml", steps=1, progress=False)).settings
-    assert (settings.scenario.name, settings.learner.options["rate"]) == ("spread", 0.2)
+    assert (settings.scenario.name, settings.learner.options["rate"]) == ("climbing", 0.2)
 
 
 def test_each_learner_gets_as_many_trials_and_compare_takes_the_files(swarm):

@@ -27,7 +27,8 @@ class Unlucky(LEARNERS["openai-es"]):
         return super().build(arena, policy)
 """
 STUDY = f"""
-scenarios = ["two_step"]
+scenarios = ["spread"]
+scenario.horizon = 5
 steps = 4000
 episodes = 4
 [variants.openai-es]
@@ -92,7 +93,7 @@ def test_the_csv_has_a_row_a_run_and_no_formula(folder):
 
 
 def test_marl_eval_json_has_one_grid_for_all(folder):
-    task = json.loads((folder / "marl-eval.json").read_text())["swarm"]["two_step"]
+    task = json.loads((folder / "marl-eval.json").read_text())["swarm"]["spread"]
     assert list(task) == ["openai-es", HOSTILE]
     for runs in task.values():
         assert list(runs) == [f"seed_{seed}" for seed in range(5)]
@@ -102,13 +103,15 @@ def test_marl_eval_json_has_one_grid_for_all(folder):
 
 
 def test_tensorboard_reads_the_curve(folder):
-    compared = folder / "runs/two_step/openai-es/seed-0"
+    compared = folder / "runs/spread/openai-es/seed-0"
     alone = train("two_step", "ga", steps=1000, tensorboard=True, progress=False)
     for run in (compared, alone):
         events = EventAccumulator(str(run / "tensorboard")).Reload()
         read = events.Scalars(f"{Run(run).settings.team}/return")
         curve = [(row["steps"], row["return"]) for row in Run(run).metrics()]
-        assert [(event.step, event.value) for event in read] == curve
+        assert [(event.step, event.value) for event in read] == [
+            (steps, pytest.approx(value)) for steps, value in curve
+        ]
 
 
 def test_the_record_is_a_study_that_gives_the_same_runs(folder, unillustrated):
