@@ -39,7 +39,8 @@ def tag(job: Job) -> float:
 class IPPO:
     """One actor and one critic for all agents. Arrays are `[time, world, agent, ...]`."""
 
-    def __init__(self, seed: int) -> None:
+    def __init__(self, seed: int, activation: Any) -> None:
+        self.activation = activation
         self.env = jaxmarl.make("MPE_simple_spread_v3")
         rounds = shared.MOST_STEPS // PLAN.collected
         rate = optax.linear_schedule(RATE, 0, rounds * PLAN.updates)
@@ -77,7 +78,7 @@ class IPPO:
     def _round(self, key: Any, state: Any, seen: Any, weights: Any, moments: Any) -> Any:
         def act(carry: Any, key: Any) -> Any:
             (state, seen), (choosing, moving) = carry, jax.random.split(key)
-            logits = jax.nn.log_softmax(network(weights[0], seen))
+            logits = jax.nn.log_softmax(self._network(weights[0], seen))
             choice = jax.random.categorical(choosing, logits)
             reached, state, reward, done = self.step(moving, state, choice)
             return (state, reached), (seen, choice, pick(logits, choice), reward, done)
@@ -88,14 +89,14 @@ class IPPO:
 
         def update(carry: Any, some: Any) -> Any:
             weights, moments = carry
-            gradient = jax.grad(loss)(weights, *(column[some] for column in lesson))
+            gradient = jax.grad(self._loss)(weights, [column[some] for column in lesson])
             change, moments = self.adam.update(gradient, moments)
             return (optax.apply_updates(weights, change), moments), None
 
         key, keys = split(key, PLAN.window)
         (state, last), steps = jax.lax.scan(act, (state, seen), keys)
         seen, choice, likelihood, reward, done = steps
-        value = network(weights[1], jnp.concatenate([seen, last[None]]))[..., 0]
+        value = self._network(weights[1], jnp.concatenate([seen, last[None]]))[..., 0]
         errors = reward + GAMMA * ~done * value[1:] - value[:-1]
         advantage = jax.lax.scan(look_back, 0 * value[0], (errors, ~done), reverse=True)[1]
         columns = seen, choice, likelihood, advantage, advantage + value[:-1]
@@ -107,21 +108,28 @@ class IPPO:
 
     def _greedy_return(self, actor: Any) -> Any:
         def act(carry: Any, key: Any) -> Any:
-            seen, state, reward, _ = self.step(key, carry[1], network(actor, carry[0]).argmax(-1))
+            seen, state, reward, _ = self.step(
+                key, carry[1], self._network(actor, carry[0]).argmax(-1)
+            )
             return (seen, state), reward.mean()
 
         key, keys = split(jax.random.key(0), 25)
         return jax.lax.scan(act, self.reset(key, shared.JUDGED), keys)[1].sum()
 
+    def _loss(self, weights: Any, batch: list[Any]) -> Any:
+        seen, choice, old, advantage, target = batch
+        logits = jax.nn.log_softmax(self._network(weights[0], seen))
+        ratio = jnp.exp(pick(logits, choice) - old)
+        advantage = (advantage - advantage.mean()) / (advantage.std() + 1e-8)
+        gain = jnp.minimum(ratio * advantage, ratio.clip(1 - CLIP, 1 + CLIP) * advantage)
+        error = self._network(weights[1], seen)[..., 0] - target
+        entropy = -(jnp.exp(logits) * logits).sum(-1)
+        return (0.25 * error**2 - gain - ENTROPY * entropy).mean()
 
-def loss(weights: Any, seen: Any, choice: Any, old: Any, advantage: Any, target: Any) -> Any:
-    logits = jax.nn.log_softmax(network(weights[0], seen))
-    ratio = jnp.exp(pick(logits, choice) - old)
-    advantage = (advantage - advantage.mean()) / (advantage.std() + 1e-8)
-    gain = jnp.minimum(ratio * advantage, ratio.clip(1 - CLIP, 1 + CLIP) * advantage)
-    error = network(weights[1], seen)[..., 0] - target
-    entropy = -(jnp.exp(logits) * logits).sum(-1)
-    return (0.25 * error**2 - gain - ENTROPY * entropy).mean()
+    def _network(self, weights: list[Any], x: Any) -> Any:
+        for matrix, bias in weights[:-1]:
+            x = self.activation(x @ matrix + bias)
+        return x @ weights[-1][0] + weights[-1][1]
 
 
 def layers(key: Any, inputs: int, outputs: int, last_gain: float) -> list[Any]:
@@ -131,12 +139,6 @@ def layers(key: Any, inputs: int, outputs: int, last_gain: float) -> list[Any]:
         (jax.nn.initializers.orthogonal(gain)(key, shape), jnp.zeros(shape[1]))
         for key, shape, gain in zip(jax.random.split(key, len(shapes)), shapes, gains, strict=True)
     ]
-
-
-def network(weights: list[Any], x: Any) -> Any:
-    for matrix, bias in weights[:-1]:
-        x = jax.nn.relu(x @ matrix + bias)
-    return x @ weights[-1][0] + weights[-1][1]
 
 
 def pick(values: Any, choice: Any) -> Any:
@@ -150,12 +152,12 @@ def split(key: Any, count: int) -> Any:
 
 
 def ippo(job: Job) -> float:
-    learner = IPPO(job.seed)
+    learner = IPPO(job.seed, jax.nn.relu)
     return job.rate(lambda: learner.train(rounds=10))
 
 
 def reach_target(job: Job) -> bool:
-    learner = IPPO(job.seed)
+    learner = IPPO(job.seed, jnp.tanh)  # its own default, with which it learns much sooner
     for _ in range(shared.MOST_STEPS // shared.JUDGE_EVERY):
         learner.train(shared.JUDGE_EVERY // PLAN.collected)
         if learner.judge() >= shared.TARGET:
