@@ -9,6 +9,7 @@ from torch import Tensor
 from swarm.agents.normaliser import Normaliser, moments
 from swarm.agents.policy import NeuralPolicy
 from swarm.arena import Arena
+from swarm.batch import map_tensors
 from swarm.env import View
 from swarm.learners.adam import Adam
 from swarm.learners.madrl.parts.actor import Actor, StochasticRecipe, standardised
@@ -100,7 +101,8 @@ class OnPolicy(Stateful):
         windows = Windows.of(trajectory, self.policy, recipe.central_critic)
         lesson, entropy = self.lesson(self.scales(windows, self.policy))
         self.weights = torch.cat([recipe.actor_step(self.actor, actor, lesson), critic])
-        minibatches = deal(lesson, min(recipe.minibatches, recipe.worlds))
+        parts = deal(lesson, min(recipe.minibatches, recipe.worlds))
+        minibatches = [map_tensors(Tensor.contiguous, part) for part in parts]
         for _ in range(recipe.epochs):
             for index in torch.randperm(len(minibatches), generator=self.generator).tolist():
                 weights = tracked(self.weights)
@@ -124,7 +126,8 @@ class OnPolicy(Stateful):
         self.returns = self.returns.including(moments(returns[..., None], view.alive))
         mean, scale = self.returns.mean_and_scale
         lesson = Lesson.of(batch, (returns - mean) * scale, situation=here)
-        lesson = replace(lesson, action=actor.distribution.point(lesson.action))
+        view = replace(view, state=view.state[..., :0])  # it is in the situation now
+        lesson = replace(lesson, view=view, action=actor.distribution.point(lesson.action))
         likelihood, entropy = actor.judge(self.weights[: self.sizes[0]], lesson)
         notes = {"likelihood": likelihood, "advantage": standardised(advantage, lesson.weight)}
         return replace(lesson, notes=lesson.notes | notes), lesson.mean(entropy)
