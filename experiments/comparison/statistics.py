@@ -68,7 +68,9 @@ def profile(strata: Strata, thresholds: Values) -> Estimate:
     def statistic(*samples: Values, axis: int) -> Any:
         return np.mean([sample.mean(axis) for sample in samples], 0)
 
-    return _bootstrap(statistic, [1.0 * (values > thresholds[:, None]) for values in strata])
+    return _bootstrap(
+        statistic, [(values > thresholds[:, None]).astype(float) for values in strata]
+    )
 
 
 def p_value(first: Strata, second: Strata) -> float:
@@ -81,8 +83,8 @@ def p_value(first: Strata, second: Strata) -> float:
     tests = [_permuted(a, b, rng) for a, b in zip(first, second, strict=True)]
     seen = abs(np.mean([wins for wins, _ in tests]) - 0.5)
     draws = [rng.choice(null, PERMUTATIONS) if len(tests) > 1 else null for _, null in tests]
-    extreme = np.count_nonzero(abs(np.mean(draws, 0) - 0.5) >= seen - 1e-12)
-    return float(max(extreme, 1) / len(draws[0]))
+    extreme = int(np.count_nonzero(abs(np.mean(draws, 0) - 0.5) >= seen - 1e-12))
+    return max(extreme, 1) / len(draws[0])
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

@@ -53,7 +53,10 @@ def family_table(results: Results) -> list[dict[str, str]]:
         if duel := champions(here := results.only(scenario)):
             best = {here.family(v): _listed(here, [v]) for v in (duel.better, duel.worse)}
             row = {"scenario": scenario, "best MADRL": best["madrl"], "best ES": best["es"]}
-            rows.append(row | {"ahead": FAMILIES[here.family(duel.better)]} | _odds(duel))
+            ahead = (
+                FAMILIES[here.family(duel.better)] if duel.improvement.value > 0.5 else "neither"
+            )
+            rows.append(row | {"ahead": ahead} | _odds(duel))
     return rows
 
 
