@@ -5,10 +5,12 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from swarm.bodies import Body, Drive, Microphones, Rays, Stage
+from swarm.kernel import ZERO, Array, device, launch
 from swarm.options import option
 from swarm.placement import scatter
 from swarm.policy import Policy, Reactive
@@ -66,13 +68,13 @@ class Aggregation(ShapedScenario):
     def rules(self, before: World, after: World) -> Outcome:
         share = clusters(after, "robots", LINK)
         gathered = share >= GATHERED - 1e-6
-        dispersion = _from_centroid(after).square().sum(1) / (2 * RADIUS) ** 2
+        dispersion = _from_centroid(after)[1] / (2 * RADIUS) ** 2
         reward = (gathered * (5 / self.horizon))[:, None].expand(-1, self.robots)
         metrics = {"success": gathered, "largest_cluster": share, "dispersion": dispersion}
         return Outcome(after, {"robots": reward}, metrics=metrics)
 
     def potential(self, world: World, team: str) -> Tensor:
-        return _from_centroid(world) * (-15 / self.arena)
+        return _from_centroid(world)[0].mul_(-15 / self.arena)
 
     def policies(self, team: str) -> dict[str, Policy]:
         if self.inputs == "sound":
@@ -100,8 +102,20 @@ def blinded(sees_robot: Tensor) -> Tensor:
     return gauci(torch.zeros_like(sees_robot))
 
 
-def _from_centroid(world: World) -> Tensor:
-    x, y = world.pose[..., 0].contiguous(), world.pose[..., 1].contiguous()
-    return (
-        (x - x.mean(1, keepdim=True)).square_() + (y - y.mean(1, keepdim=True)).square_()
-    ).sqrt_()
+def _from_centroid(world: World) -> tuple[Tensor, Tensor]:
+    """`[world, robot]` the distances, and `[world]` the sum of their squares."""
+    distances, squares = torch.empty_like(world.signal), world.pose.new_empty(len(world.pose))
+    launch(_spread, len(squares), world.pose, distances, squares)
+    return distances, squares
+
+
+@device
+def _spread(w: int, pose: Array, distances: Array, squares: Array) -> None:
+    x = y = total = ZERO
+    for robot in range(pose.shape[1]):
+        x, y = x + pose[w, robot, 0], y + pose[w, robot, 1]
+    x, y = x / np.float32(pose.shape[1]), y / np.float32(pose.shape[1])
+    for robot in range(pose.shape[1]):
+        dx, dy = pose[w, robot, 0] - x, pose[w, robot, 1] - y
+        distances[w, robot], total = math.sqrt(dx * dx + dy * dy), total + dx * dx + dy * dy
+    squares[w] = total

@@ -5,9 +5,10 @@ Predators stand first on the body axis, then the prey, then any obstacles.
 
 import math
 
+import numpy as np
 from torch import Tensor
 
-from swarm.kernel import Array, device, launch
+from swarm.kernel import FAR, ZERO, Array, device, launch
 from swarm.scenarios.rover import RADIUS, head_for
 from swarm.scenarios.sighting import frame_of, sight, turned
 from swarm.shapes import cos_sin
@@ -87,11 +88,11 @@ def _capture(
 @device
 def _gap(pose: Array, active: Array, i: int, start: int, stop: int) -> float:
     """From body i to the nearest in start:stop, or 0 if there is none."""
-    least = math.inf
-    for j in range(start, stop):
-        if active[j]:
-            least = min(least, (pose[j, 0] - pose[i, 0]) ** 2 + (pose[j, 1] - pose[i, 1]) ** 2)
-    return math.sqrt(least) if least < math.inf else 0.0
+    least, x, y = FAR, pose[i, 0], pose[i, 1]
+    for j in range(np.uint64(start), np.uint64(stop)):
+        dx, dy = pose[j, 0] - x, pose[j, 1] - y
+        least = min(least, dx * dx + dy * dy if active[j] else FAR)
+    return math.sqrt(least) if least < FAR else ZERO
 
 
 @device

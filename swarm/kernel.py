@@ -48,16 +48,31 @@ def launch(
 
     Tensors, alone or in a named tuple, must be contiguous, or numba compiles the body again for
     their layout. `scratch` is working memory, passed last. It carries nothing from one index to
-    the next, so a loop reuses it and a parallel launch would give each thread a copy.
+    the next, so a loop reuses it and each GPU thread gets a copy. numpy arrays among the arguments
+    are constants: a GPU receives each only once.
     """
     extra = () if scratch is None else (scratch,)
-    _loop(body)(count, *map(_as_arrays, arguments), *extra)
+    if _on_cpu(arguments):
+        _loop(body)(count, *map(_as_arrays, arguments), *extra)
+    else:
+        from swarm import gpu
+
+        gpu.launch(body, count, arguments, extra)
 
 
 def record(floats: str = "", indices: str = "", flags: str = "") -> np.dtype[Any]:
     """The type of a structured array, from the names of its float32, uint32 and bool fields."""
     groups = ((floats, np.float32), (indices, np.uint32), (flags, np.bool_))
     return np.dtype([(name, kind) for names, kind in groups for name in names.split()], align=True)
+
+
+def _on_cpu(arguments: tuple[object, ...]) -> bool:
+    """Where the first tensor is, alone or in a named tuple."""
+    for argument in arguments:
+        for part in argument if isinstance(argument, tuple) else (argument,):
+            if isinstance(part, Tensor):
+                return part.is_cpu
+    return True
 
 
 def _as_arrays(argument: Any) -> object:

@@ -36,6 +36,7 @@ class _Request(NamedTuple):
     region: tuple[float, float, float, float]  # left, bottom, right, top
     avoided: tuple[int, int]
     distance: float
+    may_refuse: bool  # not on a GPU, which would have to stop and wait for the answer
 
 
 def scatter(
@@ -67,14 +68,14 @@ def scatter(
     bodies = _Bodies(**changed, seed=world.seed, step=world.step, trying=world.active.clone())
     request = _Request(
         span.start, span.stop, purpose_id(name), tuple(np.float32(region)),
-        (avoided.start, avoided.stop), np.float32(distance),
+        (avoided.start, avoided.stop), np.float32(distance), world.seed.is_cpu,
     )  # fmt: skip
-    fewest, scene = np.array([len(shapes)]), make_scene(stage, solids=True)
+    fewest, scene = world.seed.new_full((1,), len(shapes)), make_scene(stage, solids=True)
     launch(_scatter, len(world.seed), bodies, request, fewest, scratch=scene)
-    if fewest[0] < len(shapes):
+    if request.may_refuse and fewest.item() < len(shapes):
         raise UsageError(
             f"{len(shapes)} bodies of {name!r} do not fit {place} with what is there already; "
-            f"{fewest[0]} do"
+            f"{fewest.item()} do"
         )
     return replace(world, **changed)
 
@@ -119,7 +120,7 @@ def _scatter(w: int, bodies: _Bodies, request: _Request, fewest: Array, scene: S
                 active[own], waiting = True, waiting - 1
         if not waiting:
             return
-    if bodies.step[w] == 0:
+    if request.may_refuse and bodies.step[w] == 0:
         fewest[0] = request.stop - request.start - waiting
 
 

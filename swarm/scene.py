@@ -10,7 +10,6 @@ import threading
 from typing import NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from swarm.bodies import Stage
 from swarm.kernel import FAR, ONE, ZERO, Array, Record, device, record
@@ -21,7 +20,8 @@ OVERSIZED = 16  # so many of the largest shapes stay out of the grid, and every 
 LANES = 8  # a loop over a multiple of this many is all vector instructions
 
 _GRID = record("left bottom cell largest half_width half_height", "columns rows")
-_BIT = np.uint64(1)
+PAIR = record(indices="a b")
+_ROOM_FOR_PAIRS = 256
 
 Box = tuple[int, int, int, int]  # columns from left to right, rows from bottom to top
 
@@ -35,6 +35,7 @@ class Scene(NamedTuple):
     circles: Array  # [(x, y, reach), slot] around them, in that order
     ends: Array  # the slot where those outside the grid end, then where each cell's do
     found: Array  # the result of the last search
+    pairs: Array  # the result of the last `pair_up`
     values: Array  # a number for each slot or find, for a kernel's own use
 
 
@@ -60,7 +61,7 @@ def _scene(stage: Stage, names: tuple[str, ...], solids: bool, signal: str, thre
         shapes.copy(), edges, np.flatnonzero(chosen).astype(np.uint32), grid,
         order=np.zeros(slots, np.uint32), circles=np.zeros((3, slots), np.float32),
         ends=np.zeros(3 * slots, np.uint32), found=np.zeros(slots, np.uint32),
-        values=np.zeros(slots, np.float32),
+        pairs=np.zeros(slots + _ROOM_FOR_PAIRS, PAIR), values=np.zeros(slots, np.float32),
     )  # fmt: skip
 
 
@@ -98,19 +99,40 @@ def search(scene: Scene, x: float, y: float, radius: float) -> int:
     box, count = cover(scene, x, y, radius), 0
     for row in range(box[2] - 1, box[3] + 1):
         start, stop = slots_of(scene, box, row)
-        while start < stop:
-            size, near = min(stop - start, 64 - LANES), np.uint64(0)
-            for lane in range(whole_lanes(size)):
-                slot = np.uint64(start + lane)
-                dx, dy = scene.circles[0, slot] - x, scene.circles[1, slot] - y
-                within = scene.circles[2, slot] + radius
-                near |= np.uint64(dx * dx + dy * dy <= within * within) << np.uint64(lane)
-            near &= (_BIT << np.uint64(size)) - _BIT
-            while near:
-                scene.found[np.uint64(count)] = scene.order[np.uint64(start) + trailing_zeros(near)]
-                near, count = near & (near - _BIT), count + 1
-            start += size
+        for slot in range(np.uint64(start), np.uint64(stop)):  # unsigned indices need no wrapping
+            scene.found[np.uint64(count)] = scene.order[slot]
+            count += _is_near(scene, slot, x, y, radius)
     return count
+
+
+@device
+def pair_up(scene: Scene, done: int, members: int, margin: float) -> tuple[int, int]:
+    """List in `pairs` the shapes whose circles come within `margin` of each other, each pair once.
+
+    It goes on from `done` of the arranged `members` until the list may overflow, and returns how
+    many are done and how many pairs it listed. One list costs less than a search for each shape,
+    because nothing branches on what is found.
+    """
+    count = 0
+    while done < members and count < _ROOM_FOR_PAIRS:
+        own = np.uint64(done)
+        x, y, radius = scene.circles[0, own], scene.circles[1, own], scene.circles[2, own] + margin
+        box, shape = cover(scene, x, y, radius), scene.order[own]
+        for row in range(box[2] - 1, box[3] + 1):
+            start, stop = slots_of(scene, box, row)
+            for slot in range(np.uint64(start), np.uint64(min(stop, done))):
+                pair = scene.pairs[np.uint64(count)]
+                pair.a, pair.b = shape, scene.order[slot]
+                count += _is_near(scene, slot, x, y, radius)
+        done += 1
+    return done, count
+
+
+@device
+def _is_near(scene: Scene, slot: int, x: float, y: float, radius: float) -> int:
+    dx, dy = scene.circles[0, slot] - x, scene.circles[1, slot] - y
+    within = scene.circles[2, slot] + radius
+    return int(dx * dx + dy * dy <= within * within)
 
 
 @device
@@ -148,15 +170,12 @@ def _fill_grid(scene: Scene, members: Array) -> None:
         if abs(shape.x) + abs(shape.y) < FAR:  # the grid's size must not become NaN
             left, right = min(left, shape.x), max(right, shape.x)
             bottom, top = min(bottom, shape.y), max(top, shape.y)
-    width, height, share = (
-        max(right - left, ZERO),
-        max(top - bottom, ZERO),
-        1 / max(len(members), 1),
-    )
+    width, height = max(right - left, ZERO), max(top - bottom, ZERO)
+    share = 1 / max(len(members), 1)
     grid.left, grid.bottom = left, bottom
     grid.cell = max(math.sqrt(width * height * share), (width + height) * share, 1e-3)
     grid.columns, grid.rows = width / grid.cell + ONE, height / grid.cell + ONE
-    cells = grid.columns * grid.rows
+    cells = np.int64(grid.columns * grid.rows)
     for cell in range(1, cells + 1):
         ends[cell] = 0
     for index in members:

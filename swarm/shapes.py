@@ -15,8 +15,9 @@ SHAPE = record("x y cos sin reach", "first last", "solid")
 EDGE = record("x y nx ny length")
 
 PI = np.float32(math.pi)
-_SINE = tuple(np.float32((-1) ** n / math.factorial(2 * n + 1)) for n in range(5, -1, -1))
-_COSINE = tuple(np.float32((-1) ** n / math.factorial(2 * n)) for n in range(6, -1, -1))
+_SINE = tuple(np.float32((-1) ** n / math.factorial(2 * n + 1)) for n in range(6))
+_COSINE = tuple(np.float32((-1) ** n / math.factorial(2 * n)) for n in range(6))
+_WHOLE = np.float32(1.5 * 2**23)  # a float32 of this size has no fraction
 
 
 @functools.lru_cache(32)
@@ -40,16 +41,30 @@ def outlines(stage: Stage) -> tuple[Array, Array]:
 
 @device
 def cos_sin(angle: float) -> tuple[float, float]:
-    """To float32 precision, by series: without branches it is several times faster than libm."""
-    half_turns = math.floor(angle * (ONE / PI) + HALF)
-    rest = angle - np.float32(half_turns) * PI
-    square, sign = rest * rest, ONE - TWO * np.float32(half_turns & 1)
-    cos = sin = ZERO
-    for term in _COSINE:
-        cos = cos * square + term
-    for term in _SINE:
-        sin = sin * square + term
-    return sign * cos, sign * sin * rest
+    """To 1e-6, by series for half the angle: several times faster than libm, with no branch."""
+    half = HALF * wrap(angle)
+    cos, sin = _series(half * half, _COSINE), half * _series(half * half, _SINE)
+    return ONE - TWO * sin * sin, TWO * sin * cos
+
+
+@device
+def sinc(angle: float) -> float:
+    """sin(angle) / angle"""
+    return _series(angle * angle, _SINE) if abs(angle) < HALF * PI else cos_sin(angle)[1] / angle
+
+
+@device
+def wrap(angle: float) -> float:
+    """The same direction, from -pi to pi."""
+    turns = np.float32(angle) * (HALF / PI) + _WHOLE - _WHOLE
+    return np.float32(angle) - turns * (TWO * PI)
+
+
+@device
+def _series(x: float, terms: tuple[float, ...]) -> float:
+    """A polynomial of six terms, in pairs that do not wait for each other."""
+    high = terms[2] + terms[3] * x + x * x * (terms[4] + terms[5] * x)
+    return terms[0] + terms[1] * x + x * x * high
 
 
 @device

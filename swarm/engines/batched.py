@@ -15,12 +15,12 @@ from swarm.bodies import Stage
 from swarm.engines.actuators import Actuators
 from swarm.engines.contacts import CONTACT, add_bounds, add_grip, add_pair
 from swarm.engines.materials import materials, thinnest
-from swarm.engines.motion import Bodies, finish, intend, load, move, weigh
+from swarm.engines.motion import Bodies, coast, finish, intend, load, move, weigh
 from swarm.engines.solver import MOVER, brake, part, prepare, press
 from swarm.kernel import FAR, TWO, ZERO, Array, Record, device, launch
-from swarm.scene import Scene, arrange, make_scene, search
+from swarm.scene import PAIR, Scene, arrange, make_scene, pair_up, place
 from swarm.shapes import clearance, is_polygon
-from swarm.world import World
+from swarm.world import FRICTION, World
 
 # In units of the thinnest moving body's radius: a substep's travel, the most that being shoved
 # may make of it, and the overlap or error that is let stand.
@@ -39,7 +39,7 @@ class _Work(NamedTuple):
     scene: Scene
     movers: Array
     busy: Array  # indices of bodies
-    pairs: Array  # [pair, 2] shapes that may touch in this control step
+    pairs: Array  # shapes that may touch in this control step; `a` is movable
     contacts: Array
 
 
@@ -68,7 +68,7 @@ class BatchedEngine:
 def _workspace(stage: Stage, thread: int) -> _Work:
     scene = make_scene(stage, solids=True)
     count = len(scene.shapes) + 1
-    pairs = np.empty((count * min(count, 64), 2), np.uint32)
+    pairs = np.empty(count * min(count, 64), PAIR)
     contacts = np.empty(16 * count + 2 * len(scene.edges), CONTACT)
     return _Work(scene, np.zeros(count, MOVER), np.empty(count, np.uint32), pairs, contacts)
 
@@ -76,19 +76,26 @@ def _workspace(stage: Stage, thread: int) -> _Work:
 @device
 def _advance(w: int, bodies: Bodies, settings: _Settings, work: _Work) -> None:
     scene, movers, dt, active = work.scene, work.movers, settings.dt, bodies.active[w]
-    arrange(scene, bodies.pose[w], active)
-    travel = ZERO
-    for own in range(len(movers)):
-        mover = movers[own]
-        mover.dx = mover.dy = mover.turn = mover.travel = 0
+    members, travel = arrange(scene, bodies.pose[w], active), ZERO
+    for own in range(len(active)):
+        material, shape, mover = settings.materials[own], scene.shapes[own], movers[own]
         mover.busy = False
-        if own < len(active) and active[own]:
-            load(bodies, w, own, settings.materials[own], scene.shapes[own], mover, dt)
+        if active[own] and material.movable:
+            load(bodies, w, own, material, shape, mover, dt)
             travel = max(travel, mover.travel)
+            if is_polygon(shape) or not material.driven:
+                mover.busy = mover.vx != 0 or mover.vy != 0 or mover.spin != 0
+                mover.busy |= _room(scene, shape) < 0
+    for own in range(len(active)):
+        held = bodies.grip[w, own]
+        if held >= 0 and active[held] and active[own] and settings.materials[own].movable:
+            movers[own].busy, movers[held].busy = True, settings.materials[held].movable
+            if not settings.materials[held].movable:
+                place(scene.shapes[held], bodies.pose[w, held])
     strides = travel / (STRIDE * settings.thinnest)
     substeps = int(strides) + 1 if strides < MAX_SUBSTEPS else MAX_SUBSTEPS
-    h, longest = dt / np.float32(substeps), LONGEST_MOVE * settings.thinnest
-    pairs = _find_pairs(work, settings, bodies, w, travel, longest * np.float32(substeps))
+    shoved = LONGEST_MOVE * settings.thinnest * np.float32(substeps)
+    pairs = _find_pairs(work, settings.materials, members, TWO * travel, shoved)
     pairs = _spread_busy(work, settings.materials, pairs)
 
     busy = 0
@@ -96,55 +103,62 @@ def _advance(w: int, bodies: Bodies, settings: _Settings, work: _Work) -> None:
         material, shape, mover = settings.materials[own], scene.shapes[own], movers[own]
         if mover.busy:
             work.busy[busy], busy = own, busy + 1
-            weigh(material, bodies.gain[w, own], h, mover)
         elif active[own] and material.driven:
-            # Sliding along the bounds is no more than being kept inside at every substep.
-            pieces = substeps if _room(scene, shape) < mover.travel else 1
-            for _ in range(pieces):
-                intend(material, dt / np.float32(pieces), mover)
-                move(scene, shape, mover, FAR)
-    for _ in range(substeps if busy else 0):
-        for own in work.busy[:busy]:
-            intend(settings.materials[own], h, movers[own])
-        stride = travel / np.float32(substeps)
-        count = _find_contacts(work, work.busy[:busy], pairs, bodies, w, stride, longest)
-        _solve(work, settings, work.busy[:busy], work.contacts[:count], h)
-        for own in work.busy[:busy]:
-            move(scene, scene.shapes[own], movers[own], longest)
-    for own in range(len(active)):
-        if active[own] and settings.materials[own].movable:
-            finish(bodies, w, own, settings.materials[own], scene.shapes[own], movers[own], dt)
+            coast(scene.grid[0], shape, mover, dt)
+            finish(bodies, w, own, material, shape, mover, dt)
+    if busy:
+        _jostle(w, bodies, settings, work, work.busy[:busy], pairs, travel, substeps)
 
 
 @device
-def _find_pairs(
-    work: _Work, settings: _Settings, bodies: Bodies, w: int, travel: float, shoved: float
-) -> int:
+def _jostle(
+    w: int, bodies: Bodies, settings: _Settings, work: _Work, busy: Array, pairs: int,
+    travel: float, substeps: int,
+) -> None:  # fmt: skip
+    """Take the busy bodies through their substeps."""
+    scene, movers, materials = work.scene, work.movers, settings.materials
+    h, stride = settings.dt / np.float32(substeps), travel / np.float32(substeps)
+    longest = LONGEST_MOVE * settings.thinnest
+    for own in busy:
+        weigh(materials[own], bodies.gain[w, own], h, movers[own])
+    _still(movers[len(movers) - 1])
+    for index in range(pairs):
+        other = work.pairs[index].b
+        _still(movers[other])
+        if other < bodies.gain.shape[1]:  # what is fixed rubs too
+            movers[other].friction = materials[other].friction * bodies.gain[w, other, FRICTION]
+    for _ in range(substeps):
+        for own in busy:
+            intend(materials[own], h, movers[own])
+        count = _find_contacts(work, busy, pairs, bodies, w, stride, longest)
+        _solve(work, settings, busy, work.contacts[:count], h)
+        for own in busy:
+            move(scene, scene.shapes[own], movers[own], longest)
+    for own in busy:
+        finish(bodies, w, own, materials[own], scene.shapes[own], movers[own], settings.dt)
+
+
+@device
+def _find_pairs(work: _Work, materials: Array, members: int, closing: float, shoved: float) -> int:
     """List the solid shapes that may meet, and mark as busy those that may do so by themselves.
 
-    Once pushed, a body may go as far as the fastest one's `travel`. Towards what is fixed, it is
+    Once pushed, two bodies may come `closing` nearer to each other. Towards what is fixed, one is
     trusted only to stay within `shoved`.
     """
-    scene, movers, active, count = work.scene, work.movers, bodies.active[w], 0
-    for own in range(len(active)):
-        material, shape, mover = settings.materials[own], scene.shapes[own], movers[own]
-        if not active[own] or not material.movable:
-            continue
-        held = bodies.grip[w, own]
-        if held >= 0 and active[held]:
-            mover.busy, movers[held].busy = True, settings.materials[held].movable
-        if is_polygon(shape) or not material.driven:
-            mover.busy |= bool(mover.vx or mover.vy or mover.spin) or _room(scene, shape) < 0
-        radius = shape.reach + max(TWO * travel, shoved)
-        for slot in range(search(scene, shape.x, shape.y, radius) if shape.solid else 0):
-            other = scene.found[slot]
-            movable = settings.materials[other].movable
-            if (movable and other >= own) or count == len(work.pairs):
+    scene, movers, done, count = work.scene, work.movers, 0, 0
+    while done < members:
+        done, near = pair_up(scene, done, members, max(closing, shoved))
+        for index in range(near):
+            a, b = scene.pairs[index].a, scene.pairs[index].b
+            if not materials[a].movable or (is_polygon(scene.shapes[a]) and materials[b].movable):
+                a, b = b, a  # the gap is from the circle around `a` to the outline of `b`
+            if not materials[a].movable or count == len(work.pairs):
                 continue
-            gap = clearance(scene.shapes[other], scene.edges, shape.x, shape.y)[0] - shape.reach
-            mover.busy |= gap <= mover.travel + movers[other].travel
-            work.pairs[count, 0], work.pairs[count, 1] = own, other
-            count += gap <= (TWO * travel if movable else shoved)
+            shape, pair = scene.shapes[a], work.pairs[count]
+            gap = clearance(scene.shapes[b], scene.edges, shape.x, shape.y)[0] - shape.reach
+            movers[a].busy |= gap <= movers[a].travel + movers[b].travel
+            pair.a, pair.b = a, b
+            count += gap <= (closing if materials[b].movable else shoved)
     return count
 
 
@@ -154,13 +168,20 @@ def _spread_busy(work: _Work, materials: Array, pairs: int) -> int:
     kept, before = 0, -1
     while kept > before:
         before = kept
-        for pair in range(before, pairs):
-            a, b = work.pairs[pair, 0], work.pairs[pair, 1]
-            if work.movers[a].busy or work.movers[b].busy:
+        for index in range(before, pairs):
+            pair, first = work.pairs[index], work.pairs[kept]
+            a, b = pair.a, pair.b
+            if work.movers[a].busy | work.movers[b].busy:
                 work.movers[a].busy, work.movers[b].busy = True, materials[b].movable
-                work.pairs[pair, 0], work.pairs[pair, 1] = work.pairs[kept, 0], work.pairs[kept, 1]
-                work.pairs[kept, 0], work.pairs[kept, 1], kept = a, b, kept + 1
+                pair.a, pair.b = first.a, first.b
+                first.a, first.b, kept = a, b, kept + 1
     return kept
+
+
+@device
+def _still(mover: Record) -> None:
+    """Even what is fixed takes on the NaN of a body that touches it. No other world may get it."""
+    mover.dx = mover.dy = mover.turn = 0
 
 
 @device
@@ -180,7 +201,7 @@ def _find_contacts(
             count = add_grip(scene, contacts, count, np.uint32(grip[own]), own)
         count = add_bounds(scene, contacts, count, own, shoved)
     for pair in range(pairs):
-        a, b = work.pairs[pair, 0], work.pairs[pair, 1]
+        a, b = work.pairs[pair].a, work.pairs[pair].b
         if grip[a] != b and (b >= len(grip) or grip[b] != a):
             margin = TWO * travel if work.movers[b].inverse_mass else shoved
             count = add_pair(scene, contacts, count, a, b, margin)

@@ -6,11 +6,9 @@ A mover's `vx, vy, spin` are a load's velocity, or what a robot aims for in its 
 import math
 from typing import NamedTuple
 
-import numpy as np
-
-from swarm.kernel import HALF, ONE, TWO, ZERO, Array, Record, device
+from swarm.kernel import HALF, ONE, ZERO, Array, Record, device
 from swarm.scene import Scene, place
-from swarm.shapes import PI, cos_sin, is_polygon, rotate
+from swarm.shapes import cos_sin, is_polygon, rotate, sinc, wrap
 from swarm.world import FRICTION, MASS
 
 
@@ -29,16 +27,14 @@ class Bodies(NamedTuple):
 def load(
     bodies: Bodies, w: int, own: int, material: Record, shape: Record, mover: Record, dt: float
 ) -> None:
-    """Read a body from the world, and note how far its outline can travel by itself."""
-    mover.friction = material.friction * bodies.gain[w, own, FRICTION]
-    place(shape, bodies.pose[w, own])
-    if not material.movable:
-        return
+    """Read a movable body from the world, and note how far its outline can travel by itself."""
+    if not shape.solid:  # the scene has placed the others
+        place(shape, bodies.pose[w, own])
     speeds = bodies.speeds[w, own] if material.driven else bodies.velocity[w, own]
-    mover.heading = bodies.pose[w, own, 2]
-    mover.vx, mover.vy, mover.spin = speeds[0], speeds[1], speeds[2]
-    speed = math.sqrt(mover.vx * mover.vx + mover.vy * mover.vy)
-    mover.travel = dt * (speed + abs(mover.spin) * shape.reach if is_polygon(shape) else speed)
+    vx, vy, spin = speeds[0], speeds[1], speeds[2]
+    mover.heading, mover.vx, mover.vy, mover.spin = bodies.pose[w, own, 2], vx, vy, spin
+    speed = math.sqrt(vx * vx + vy * vy)
+    mover.travel = dt * (speed + abs(spin) * shape.reach if is_polygon(shape) else speed)
 
 
 @device
@@ -47,20 +43,29 @@ def weigh(material: Record, gain: Array, h: float, mover: Record) -> None:
     mass = material.damping * h if material.driven else material.mass
     mover.inverse_mass = ONE / (mass * gain[MASS])
     mover.inverse_moment = mover.inverse_mass * material.turnability
+    mover.friction = material.friction * gain[FRICTION]
     mover.hold = material.braking * gain[FRICTION] * h * h
     mover.turn_hold = material.turn_braking * gain[FRICTION] * h * h
 
 
 @device
 def intend(material: Record, h: float, mover: Record) -> None:
-    """The move that a body would make in `h` if nothing stopped it: for a robot, an arc's chord."""
-    mover.dx, mover.dy, mover.turn = mover.vx * h, mover.vy * h, mover.spin * h
+    """The move that a body would make in `h` if nothing stopped it."""
+    mover.dx, mover.dy = _chord(mover, h) if material.driven else (mover.vx * h, mover.vy * h)
+    mover.turn = mover.spin * h
     mover.drag_x = mover.drag_y = mover.drag_turn = 0
-    if material.driven:
-        half = HALF * mover.turn
-        chord = cos_sin(half)[1] / half if abs(half) > 1e-6 else ONE
-        cos, sin = cos_sin(mover.heading + half)
-        mover.dx, mover.dy = rotate(chord * mover.dx, chord * mover.dy, cos, sin)
+
+
+@device
+def coast(grid: Record, shape: Record, mover: Record, dt: float) -> None:
+    """The whole control step of a robot that meets nothing but the bounds, along which it slides."""
+    dx, dy = _chord(mover, dt)
+    width, height = grid.half_width - shape.reach, grid.half_height - shape.reach
+    shape.x, shape.y = (
+        min(max(shape.x + dx, -width), width),
+        min(max(shape.y + dy, -height), height),
+    )
+    mover.heading += mover.spin * dt
 
 
 @device
@@ -88,9 +93,17 @@ def finish(
     """Write a body back. A robot's velocity is its mean over the control step."""
     pose, velocity = bodies.pose[w, own], bodies.velocity[w, own]
     if material.driven:
-        velocity[0], velocity[1] = (shape.x - pose[0]) / dt, (shape.y - pose[1]) / dt
-        velocity[2] = (mover.heading - pose[2]) / dt
+        rate = ONE / dt
+        velocity[0], velocity[1] = (shape.x - pose[0]) * rate, (shape.y - pose[1]) * rate
+        velocity[2] = (mover.heading - pose[2]) * rate
     else:
         velocity[0], velocity[1], velocity[2] = mover.vx, mover.vy, mover.spin
-    turns = np.float32(math.floor(mover.heading * (HALF / PI) + HALF))
-    pose[0], pose[1], pose[2] = shape.x, shape.y, mover.heading - turns * TWO * PI
+    pose[0], pose[1], pose[2] = shape.x, shape.y, wrap(mover.heading)
+
+
+@device
+def _chord(mover: Record, h: float) -> tuple[float, float]:
+    """From the start of a robot's arc to its end."""
+    half = HALF * mover.spin * h
+    (cos, sin), scale = cos_sin(mover.heading + half), h * sinc(half)
+    return rotate(scale * mover.vx, scale * mover.vy, cos, sin)

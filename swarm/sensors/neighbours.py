@@ -7,12 +7,12 @@ import numpy as np
 from torch import Tensor
 
 from swarm.kernel import FAR, ONE, TINY, TWO, Array, device, launch
-from swarm.scene import Scene, arrange, make_scene, search
+from swarm.scene import Scene, arrange, make_scene, pair_up, search
 from swarm.sensors.watchers import Watchers, watchers
 from swarm.shapes import cos_sin, rotate
 from swarm.world import World
 
-_NEVER = np.float32(np.inf)
+_NEVER, _SLACK = np.float32([np.inf, 1.001])
 
 
 @dataclass(frozen=True)
@@ -91,22 +91,21 @@ def _clusters(
 ) -> None:
     """Union-find. A root's `parent` is minus the size of its cluster."""
     scene, parent = scratch
-    arrange(scene, who.pose[w], who.active[w])
-    present, largest = 0, 1
+    present, done, largest = arrange(scene, who.pose[w], who.active[w]), 0, 1
+    smallest = FAR
     for own in range(who.start, who.stop):
-        if not who.active[w, own]:
-            continue
-        x, y = who.pose[w, own, 0], who.pose[w, own, 1]
-        parent[own], present = -1, present + 1
-        for slot in range(search(scene, x, y, link)):
-            other = scene.found[slot]
-            dx, dy = scene.shapes[other].x - x, scene.shapes[other].y - y
-            if other < own and dx * dx + dy * dy <= link * link:
-                a, b = _root(parent, own), _root(parent, np.int64(other))
-                if a != b:
-                    a, b = (a, b) if parent[a] < parent[b] else (b, a)  # the larger takes in
-                    parent[a], parent[b] = parent[a] + parent[b], a
-                    largest = max(largest, -parent[a])
+        parent[own], smallest = -1, min(smallest, scene.shapes[own].reach)
+    while done < present:
+        done, pairs = pair_up(scene, done, present, _SLACK * link - TWO * smallest)
+        for index in range(pairs):
+            one, other = scene.pairs[index].a, scene.pairs[index].b
+            dx = scene.shapes[other].x - scene.shapes[one].x
+            dy = scene.shapes[other].y - scene.shapes[one].y
+            a, b = _root(parent, np.int64(one)), _root(parent, np.int64(other))
+            if a != b and dx * dx + dy * dy <= link * link:
+                a, b = (a, b) if parent[a] < parent[b] else (b, a)  # the larger takes in
+                parent[a], parent[b] = parent[a] + parent[b], a
+                largest = max(largest, -parent[a])
     share[w] = largest / present if present else 0
 
 

@@ -9,7 +9,7 @@ from torch import Tensor
 from swarm.bodies import Rays
 from swarm.errors import UsageError
 from swarm.kernel import FAR, HALF, ONE, TINY, TWO, ZERO, Array, Record, device, launch
-from swarm.scene import Scene, arrange, make_scene, search
+from swarm.scene import Scene, arrange, make_scene, pair_up, search
 from swarm.sensors.watchers import Watchers, directions, watchers
 from swarm.shapes import cos_sin, is_polygon, ray_length, ray_to_disc, rotate
 from swarm.world import World
@@ -20,7 +20,7 @@ def proximity(world: World, observers: str, rays: Rays) -> Tensor:
     if math.isinf(rays.reach):
         raise UsageError("proximity needs rays of a finite reach")
     who, out = watchers(world, observers, len(rays.angles))
-    scene, reach = make_scene(world.stage, solids=True), np.float32(rays.reach)
+    scene, reach = make_scene(world.stage, observers, solids=True), np.float32(rays.reach)
     launch(_proximity, len(out), who, directions(rays.angles), reach, out, scratch=scene)
     return out
 
@@ -56,36 +56,50 @@ def visible(
 
 @device
 def _proximity(w: int, who: Watchers, rays: Array, reach: float, out: Array, scene: Scene) -> None:
-    arrange(scene, who.pose[w], who.active[w])
-    grid, fading = scene.grid[0], ONE / reach
+    members, done = arrange(scene, who.pose[w], who.active[w]), 0
     for own in range(who.start, who.stop):
-        if not who.active[w, own]:
-            continue
-        x, y, tip = who.pose[w, own, 0], who.pose[w, own, 1], scene.shapes[own].reach + reach
-        cos, sin = cos_sin(who.pose[w, own, 2])
-        readings = out[w, own - who.start]
-        # In the robot's frame the rays are constants, and loops over them need no branch.
-        for gap, nx, ny in (
-            (grid.half_width - x, cos, -sin), (grid.half_width + x, -cos, sin),
-            (grid.half_height - y, sin, cos), (grid.half_height + y, -sin, -cos),
-        ):  # fmt: skip
-            for ray in range(len(readings) if gap < tip else 0):
-                length = max(gap, TINY) / max(nx * rays[0, ray] + ny * rays[1, ray], TINY * TINY)
-                readings[ray] = max(readings[ray], min((tip - length) * fading, ONE))
-        for slot in range(search(scene, x, y, tip)):
-            shape = scene.shapes[scene.found[slot]]
-            if scene.found[slot] == own:
-                continue
-            if is_polygon(shape):
-                for ray in range(len(readings)):
-                    dx, dy = rotate(rays[0, ray], rays[1, ray], cos, sin)
-                    length = ray_length(shape, scene.edges, x, y, dx, dy)
-                    readings[ray] = max(readings[ray], min((tip - length) * fading, ONE))
-                continue
-            (ahead, left), radius = rotate(shape.x - x, shape.y - y, cos, -sin), shape.reach
-            for ray in range(len(readings)):
-                length = ray_to_disc(ahead, left, radius, rays[0, ray], rays[1, ray])
-                readings[ray] = max(readings[ray], min((tip - length) * fading, ONE))
+        if who.active[w, own]:
+            shape = scene.shapes[own]
+            shape.cos, shape.sin = cos_sin(who.pose[w, own, 2])
+            _feel_bounds(scene.grid[0], shape, rays, reach, out[w, own - who.start])
+    while done < members:
+        done, pairs = pair_up(scene, done, members, reach)
+        for index in range(2 * pairs):
+            pair = scene.pairs[index >> 1]
+            own, other = (pair.a, pair.b) if index & 1 else (pair.b, pair.a)
+            if who.start <= own < who.stop and scene.shapes[other].solid:
+                readings = out[w, np.int64(own) - who.start]
+                _feel(scene.shapes[own], scene.shapes[other], scene.edges, rays, reach, readings)
+
+
+@device
+def _feel_bounds(grid: Record, robot: Record, rays: Array, reach: float, readings: Array) -> None:
+    x, y, cos, sin, tip = robot.x, robot.y, robot.cos, robot.sin, robot.reach + reach
+    half_width, half_height = grid.half_width, grid.half_height
+    if min(half_width - abs(x), half_height - abs(y)) < tip:
+        for ray in range(len(readings)):
+            dx, dy = rotate(rays[0, ray], rays[1, ray], cos, sin)
+            length = _to_bounds(half_width, half_height, x, y, dx, dy)
+            readings[ray] = max(min((tip - length) * (ONE / reach), ONE), ZERO)
+
+
+@device
+def _feel(
+    robot: Record, shape: Record, edges: Array, rays: Array, reach: float, readings: Array
+) -> None:
+    tip, fading = robot.reach + reach, ONE / reach
+    if is_polygon(shape):
+        for ray in range(len(readings)):
+            dx, dy = rotate(rays[0, ray], rays[1, ray], robot.cos, robot.sin)
+            length = ray_length(shape, edges, robot.x, robot.y, dx, dy)
+            readings[ray] = max(readings[ray], min((tip - length) * fading, ONE))
+        return
+    # In the robot's frame the rays are constants, and the loop over them needs no branch.
+    ahead, left = rotate(shape.x - robot.x, shape.y - robot.y, robot.cos, -robot.sin)
+    radius = shape.reach
+    for ray in range(len(readings)):
+        length = ray_to_disc(ahead, left, radius, rays[0, ray], rays[1, ray])
+        readings[ray] = max(readings[ray], min((tip - length) * fading, ONE))
 
 
 @device
@@ -97,7 +111,8 @@ def _line_of_sight(
         if who.active[w, own]:
             x, y = who.pose[w, own, 0], who.pose[w, own, 1]
             dx, dy = cos_sin(who.pose[w, own, 2])
-            length = min(scene.shapes[own].reach + reach, _to_bounds(scene.grid[0], x, y, dx, dy))
+            length = _to_bounds(scene.grid[0].half_width, scene.grid[0].half_height, x, y, dx, dy)
+            length = min(scene.shapes[own].reach + reach, length)
             met = _first_met(scene, (x, y, dx, dy), length, own, own)
             out[w, own - who.start] = targets[0] <= met < targets[1]
 
@@ -144,7 +159,7 @@ def _first_met(
 
 
 @device
-def _to_bounds(grid: Record, x: float, y: float, dx: float, dy: float) -> float:
-    along_x = (grid.half_width - math.copysign(ONE, dx) * x) / max(abs(dx), TINY)
-    along_y = (grid.half_height - math.copysign(ONE, dy) * y) / max(abs(dy), TINY)
+def _to_bounds(right: float, top: float, x: float, y: float, dx: float, dy: float) -> float:
+    along_x = (right - math.copysign(ONE, dx) * x) / max(abs(dx), TINY)
+    along_y = (top - math.copysign(ONE, dy) * y) / max(abs(dy), TINY)
     return min(along_x, along_y, FAR)

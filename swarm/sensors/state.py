@@ -1,10 +1,9 @@
 """The default global state."""
 
-import math
-
 from torch import Tensor
 
 from swarm.kernel import Array, device, launch
+from swarm.shapes import cos_sin
 from swarm.world import World
 
 
@@ -20,5 +19,5 @@ def _body_states(w: int, pose: Array, velocity: Array, active: Array, out: Array
     for i in range(pose.shape[1]):
         if active[w, i]:
             out[w, i, 0], out[w, i, 1] = pose[w, i, 0], pose[w, i, 1]
-            out[w, i, 2], out[w, i, 3] = math.cos(pose[w, i, 2]), math.sin(pose[w, i, 2])
+            out[w, i, 2], out[w, i, 3] = cos_sin(pose[w, i, 2])
             out[w, i, 4], out[w, i, 5], out[w, i, 6] = velocity[w, i, 0], velocity[w, i, 1], 1

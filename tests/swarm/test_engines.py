@@ -131,7 +131,7 @@ def test_contacts_agree_within_eight_millimetres_and_a_degree(case):
     untouched = run("batched", replace(world, stage=Stage(ghosts, (9, 9))), 1.0, 20)
     assert (ours.pose - untouched.pose)[..., :2].abs().max() > 0.015
     assert (ours.pose - theirs.pose)[..., :2].norm(dim=-1).max() < 0.008
-    assert (ours.pose - theirs.pose)[..., 2].abs().max() < math.radians(1)
+    assert (ours.pose - theirs.pose)[..., 2].cos().min() > math.cos(math.radians(1))
 
 
 @both
