@@ -6,6 +6,7 @@ from swarm.errors import UsageError
 
 EXTRAS = {
     "cluster": ("distributed",),
+    "cuda": ("numba_cuda",),
     "export": ("onnx", "onnxscript"),
     "tensorboard": ("tensorboard",),
     "tune": ("optuna",),

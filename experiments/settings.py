@@ -30,6 +30,7 @@ class General:
     seconds: float | None = option(None, "the budget in CPU seconds", gt=0)
     team: str | None = option(None, "the team to train; by default the scenario's first")
     engine: Literal["auto", "batched", "pymunk"] = option("auto", "the physics engine")
+    device: Literal["cpu", "cuda"] = option("cpu", "where worlds and learners compute")
     init: str | None = option(None, "a run whose policy training starts from")
     episodes: int | None = option(None, "played for each point of the curve", ge=1, le=100_000)
     turn: int | None = option(None, "updates in a row, where several teams learn", ge=1)

@@ -6,6 +6,9 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
+import torch
+
+from swarm.errors import UsageError
 from swarm.experiments.threads import working_time
 from swarm.experiments.workers import Remote, Workers, open_workers
 from swarm.match import WORLDS_AT_ONCE
@@ -34,6 +37,10 @@ class Shards:
 @contextlib.contextmanager
 def open_shards(count: int | None, cluster: str | None) -> Iterator[Shards]:
     """A run stays in this process unless told otherwise."""
+    if (cluster or count not in (None, 1)) and torch.get_default_device().type != "cpu":
+        raise UsageError(
+            "one process drives the GPU: --device cuda takes no --workers or --cluster"
+        )
     with open_workers(1 if count is None and cluster is None else count, cluster) as workers:
         yield (shards := Shards(workers))
         if isinstance(workers, Remote) and not shards.used:

@@ -32,7 +32,10 @@ def print_table(rows: Sequence[Mapping[str, str]], left: int = 1) -> None:
 def write_csv(path: Path, rows: Sequence[Mapping[str, object]]) -> None:
     """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
     columns, text = _columns(rows), io.StringIO()
-    lines: list[Sequence[object]] = [columns, *([row.get(name, "") for name in columns] for row in rows)]
+    lines: list[Sequence[object]] = [
+        columns,
+        *([row.get(name, "") for name in columns] for row in rows),
+    ]
     csv.writer(text).writerows([_inert(cell) for cell in line] for line in lines)
     write_whole(path, text.getvalue().encode())
 

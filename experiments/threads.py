@@ -9,6 +9,9 @@ import torch
 from numba.core import event
 from threadpoolctl import threadpool_limits
 
+from swarm.errors import UsageError
+from swarm.experiments.extras import require
+
 
 @contextlib.contextmanager
 def one_thread() -> Iterator[None]:
@@ -27,9 +30,28 @@ def one_thread() -> Iterator[None]:
         torch.set_num_threads(threads)
 
 
+def computing_on(device: str) -> contextlib.AbstractContextManager[object]:
+    """Within it, new tensors are on this device, and kernels follow their tensors."""
+    if device == "cpu":
+        return contextlib.nullcontext()
+    if not torch.cuda.is_available():
+        lack = "finds no NVIDIA GPU" if torch.version.cuda else "was built without CUDA"
+        raise UsageError(f"--device cuda needs a GPU, but torch {torch.__version__} {lack}")
+    require("cuda")
+    return torch.device(device)
+
+
 def working_time() -> float:
-    """This process's CPU seconds, less those that went into compiling and loading kernels."""
-    return time.process_time() - _compiling.seconds
+    """Seconds, less those that went into compiling and loading kernels."""
+    return _clock() - _compiling.seconds
+
+
+def _clock() -> float:
+    """This process's CPU time, or the elapsed time while it computes on a GPU."""
+    if torch.get_default_device().type != "cuda":
+        return time.process_time()
+    torch.cuda.synchronize()
+    return time.perf_counter()
 
 
 class _Compiling(event.Listener):
@@ -38,12 +60,12 @@ class _Compiling(event.Listener):
     def on_start(self, started: Any) -> None:
         self.depth += 1
         if self.depth == 1:
-            self.since = time.process_time()
+            self.since = _clock()
 
     def on_end(self, ended: Any) -> None:
         self.depth -= 1
         if self.depth == 0:
-            self.seconds += time.process_time() - self.since
+            self.seconds += _clock() - self.since
 
 
 _compiling = _Compiling()

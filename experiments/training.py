@@ -18,7 +18,7 @@ from swarm.experiments.runs import Run, check_unused, new_folder
 from swarm.experiments.settings import Settings
 from swarm.experiments.shards import Shards, open_shards
 from swarm.experiments.spectator import open_viewer
-from swarm.experiments.threads import one_thread
+from swarm.experiments.threads import computing_on, one_thread
 from swarm.experiments.trainer import Trainer
 
 CURVE_POINTS = 20  # after the one at step 0, evenly over the budget
@@ -42,6 +42,7 @@ def train(
     opponents: Mapping[str, str | Path] | None = None,
     init: str | Path | None = None,
     engine: str | None = None,
+    device: str | None = None,
     workers: int | None = None,
     cluster: str | None = None,
     watch: bool = False,
@@ -55,16 +56,18 @@ def train(
     """
     arguments = {
         **{"scenario": scenario, "learner": learner, "team": team, "opponent": opponents or {}},
-        **{"steps": steps, "seconds": seconds, "seed": seed, "engine": engine},
+        **{"steps": steps, "seconds": seconds, "seed": seed, "engine": engine, "device": device},
         **{"control": control, "sharing": sharing, "actions": actions, "init": init and str(init)},
     }
     flat = merge(read_toml(Path(config)) if config else {}, options or {}, arguments)
     folder = Path(out).expanduser() if out else None
     if tensorboard:
         require("tensorboard")
-    plan = make_plan(Settings.parse(flat))
-    with open_shards(workers, cluster) as shards:
-        return start(plan, folder, progress, watch, shards, tensorboard)
+    settings = Settings.parse(flat)
+    with computing_on(settings.device):
+        plan = make_plan(settings)
+        with open_shards(workers, cluster) as shards:
+            return start(plan, folder, progress, watch, shards, tensorboard)
 
 
 def resume(
@@ -78,7 +81,8 @@ def resume(
 ) -> Path:
     """Go on with a run, to its planned budget or to a new total."""
     stored = Run.open(run)
-    with one_thread(), stored.locked(), open_shards(workers, cluster) as shards:
+    device = computing_on(stored.settings.device)
+    with device, one_thread(), stored.locked(), open_shards(workers, cluster) as shards:
         before = stored.settings
         wanted = Settings.parse(merge(before.table(), {"steps": steps, "seconds": seconds}))
         trainer = Trainer(make_plan(wanted, stored.borrowed()), shards)

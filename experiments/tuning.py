@@ -155,6 +155,8 @@ class _Search:
 def _attempt(settings: Settings, borrowed: dict[str, NeuralPolicy]) -> dict[str, float] | str:
     """The last policy's figures on the episodes of the curves, or why there are none."""
     try:
+        if settings.device != "cpu":
+            raise UsageError("tuning runs on the CPU only")
         plan: Plan = make_plan(settings, borrowed)
         trainer = Trainer(plan)
         while trainer.spent < 1:

@@ -40,7 +40,7 @@ def _state(value: Any) -> Any:
 def _restored(value: Any, state: Any) -> Any:
     match value:
         case torch.Generator():
-            return value.set_state(state)
+            return value.set_state(state.cpu())
         case NeuralPolicy():
             return replace(value, weights=state["weights"], normaliser=Normaliser(state["moments"]))
         case Normaliser():

@@ -93,8 +93,8 @@ def follow_sound(observation: Tensor, turn_per_step: float) -> Tensor:
 
 def gauci(sees_robot: Tensor) -> Tensor:
     """Gauci et al. (2014): back round a circle, and spin on the spot while a robot is in sight."""
-    nothing, robot = sees_robot.new_tensor([[-0.7, -1.0], [1.0, -1.0]])
-    return torch.where(sees_robot > 0.5, robot, nothing)
+    left = torch.where(sees_robot > 0.5, 1.0, -0.7)
+    return torch.cat([left, torch.full_like(left, -1.0)], -1)
 
 
 def blinded(sees_robot: Tensor) -> Tensor:

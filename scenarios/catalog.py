@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal, Self
 
+import torch
+
 from swarm import plugins
 from swarm.bridges import is_outside, sources
 from swarm.bridges.outside import Outside
@@ -59,6 +61,8 @@ class Task:
         if is_outside(self.name):
             if self.engine:
                 raise UsageError(f"{self.name} has its own physics, so it takes no engine")
+            if torch.get_default_device().type != "cpu":
+                raise UsageError(f"{self.name} is an outside environment: it runs on the CPU only")
             source = sources.find(self.name)
             return Outside(source, self.options, worlds=worlds, seed=seed, radio=self.radio)
         return Simulation(

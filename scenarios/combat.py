@@ -45,7 +45,7 @@ class Combat(ShapedScenario):
 
     def place(self, world: World) -> World:
         side = self.arena
-        world = world.put("base", world.pose.new_tensor([-0.35 * side, 0.0]))
+        world = world.put("base", (-0.35 * side, 0.0))
         world = scatter(world, "defenders", size=(0.2 * side, 0.5 * side), centre=(-0.3 * side, 0))
         return scatter(world, "attackers", size=(0.2 * side, 0.9 * side), centre=(0.35 * side, 0))
 

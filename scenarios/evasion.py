@@ -6,20 +6,22 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from swarm.geometry import direction, in_frame, unit
+from swarm.geometry import in_frame, unit
 from swarm.kernel import Array, device, launch
 from swarm.scenarios.rover import head_for
+from swarm.sensors.watchers import directions
 from swarm.world import World
 
 PREDATOR_WIDTH, WALL_WIDTH = 0.25, 0.2
 PREDATOR_PEAK, WALL_PEAK = 0.1 / (2 * math.pi * PREDATOR_WIDTH**2), 1 / (2 * math.pi * WALL_WIDTH)
-BEARINGS = torch.arange(16) * (2 * math.pi / 16)
-LOOK_AHEAD = 0.3 * direction(BEARINGS).T.contiguous()
-GRADIENT_PROBES = 0.01 * direction(BEARINGS[::4]).T.contiguous()
+SECTOR = math.tau / 16
+LOOK_AHEAD = 0.3 * directions(tuple(SECTOR * sector for sector in range(16)))
+GRADIENT_PROBES = 0.01 * directions(tuple(math.pi / 2 * quarter for quarter in range(4)))
+HERE = np.zeros((2, 1), np.float32)
 f32 = np.float32
 
 
-def danger(world: World, origins: Tensor, offsets: Tensor) -> Tensor:
+def danger(world: World, origins: Tensor, offsets: Array = HERE) -> Tensor:
     """`[world, origin, offset]` at `origins [world, origin, 2]` plus `offsets [(x, y), offset]`.
 
     It is a Gaussian around each predator and along each wall. An obstacle counts as a round wall,
@@ -28,7 +30,7 @@ def danger(world: World, origins: Tensor, offsets: Tensor) -> Tensor:
     stage, last = world.stage, world.stage.bodies[-1]
     out = origins.new_empty(*origins.shape[:2], offsets.shape[1])
     launch(
-        _danger, len(out), world.pose, world.active, origins.contiguous(), offsets.to(out.device),
+        _danger, len(out), world.pose, world.active, origins.contiguous(), offsets,
         stage.span("predators").stop, stage.span("prey").stop, f32(last.radius),
         f32(stage.size[0] / 2), out,
     )  # fmt: skip
@@ -38,7 +40,7 @@ def danger(world: World, origins: Tensor, offsets: Tensor) -> Tensor:
 def flee_ahead(world: World, turn_per_step: float) -> Tensor:
     """Head for the safest of 16 points around, steering on the move."""
     safest = danger(world, world.position("prey"), LOOK_AHEAD).min(-1).indices
-    return head_for(safest * BEARINGS[1] - world.heading("prey"), turn_per_step)
+    return head_for(safest * SECTOR - world.heading("prey"), turn_per_step)
 
 
 def flee_downhill(world: World) -> Tensor:

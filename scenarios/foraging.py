@@ -58,7 +58,7 @@ class Foraging(ShapedScenario):
         return Stage((*robots, *items, NEST), (self.arena, self.arena), rover.DT)
 
     def place(self, world: World) -> World:
-        world = scatter(world.put("nest", world.pose.new_zeros(2)), "robots")
+        world = scatter(world.put("nest", (0.0, 0.0)), "robots")
         world = self._grow(world)
         world = self._grow(world, "poison") if self.poison else world
         trips = torch.zeros_like(world.heading("robots"))

@@ -51,8 +51,8 @@ class PathFormation(ShapedScenario):
         return Stage((*robots, west, east), (self.arena, self.width), rover.DT)
 
     def place(self, world: World) -> World:
-        east = world.pose.new_tensor([self.offset, 0.0])
-        world = scatter(world.put("west", -east).put("east", east), "robots")
+        world = world.put("west", (-self.offset, 0.0)).put("east", (self.offset, 0.0))
+        world = scatter(world, "robots")
         # Each is bound for the farther zone: +1 is east, -1 west.
         bound = torch.where(world.position("robots")[..., 0] < 0, 1.0, -1.0)
         return world.remember(bound=bound, trips=torch.zeros_like(bound))

@@ -80,7 +80,7 @@ class PredatorPrey(RobotScenario):
         return {"scripted": Scripted(partial(flee_ahead, turn_per_step=turn))}
 
     def field(self, world: World, points: Tensor) -> Tensor:
-        return danger(world, points, points.new_zeros(2, 1))[..., 0]
+        return danger(world, points)[..., 0]
 
     def _chen_gao_fitness(self, world: World) -> Outcome:
         """Paid at the last step: 1 / mean distance to the prey + mean distance to a teammate."""

@@ -42,7 +42,7 @@ class Trap(ShapedScenario):
 
     def place(self, world: World) -> World:
         half = self.arena / 2
-        world = world.put("goal", world.pose.new_tensor([GOAL * half, 0.0]))
+        world = world.put("goal", (GOAL * half, 0.0))
         side = max(0.3 * half, 4 * ROBOT.radius * math.sqrt(self.robots))
         world = scatter(world, "robots", size=(side, side), centre=(START * half, 0.0))
         return world.put("robots", world.position("robots"))  # all face east

@@ -3,6 +3,7 @@
 import functools
 import inspect
 import types
+import warnings
 import weakref
 from collections.abc import Callable
 from typing import Any
@@ -11,6 +12,8 @@ import numpy as np
 import torch
 from numba import cuda
 from torch import Tensor
+
+warnings.filterwarnings("ignore", ".*under-utilization")  # a small batch is no mistake
 
 BLOCK = 64  # threads
 SCRATCH_BYTES = 2**28  # for one kind of scratch; beyond it, a thread takes several indices
@@ -41,7 +44,7 @@ def kernel(body: Callable[..., None], scratch: Any) -> Any:
         thread = cuda.grid(1)
         if thread < threads:
             for index in range(thread, count, threads):
-                run(*((index,) + arguments + own_row(rows, thread)))
+                run(*((index,) + arguments + own_row(rows, thread)))  # noqa: RUF005
 
     return cuda.jit(threaded)
 

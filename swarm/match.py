@@ -16,6 +16,7 @@ from swarm.policy import Memory, Policy
 
 # Whole episodes are played in batches of at most this size: more would take memory and gain little.
 WORLDS_AT_ONCE, AGENTS_AT_ONCE = 1024, 16_384
+GPU_BATCHES = 64  # a GPU takes so many of them at once
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,8 @@ class Match:
     @property
     def worlds_at_once(self) -> int:
         agents = sum(spec.agents for spec in self.env.teams.values())
-        return max(1, min(WORLDS_AT_ONCE, AGENTS_AT_ONCE // agents))
+        worlds = max(1, min(WORLDS_AT_ONCE, AGENTS_AT_ONCE // agents))
+        return worlds if torch.get_default_device().type == "cpu" else GPU_BATCHES * worlds
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "env"}

@@ -44,7 +44,7 @@ def derive_seed(*parts: object) -> int:
 
 
 def generator(*parts: object) -> torch.Generator:
-    return torch.Generator().manual_seed(derive_seed(*parts))
+    return torch.Generator(torch.get_default_device()).manual_seed(derive_seed(*parts))
 
 
 def episode_seeds(count: int, *parts: object) -> Tensor:

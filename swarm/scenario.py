@@ -107,7 +107,8 @@ class RobotScenario(Scenario):
         if not any(spreads) and not self.failures:
             return world
         luck = 2 * world.noise.uniform("gain", *world.gain.shape[1:]) - 1
-        gain = world.gain * (1 + luck * luck.new_tensor(spreads))
+        errors = [column * spread for column, spread in zip(luck.unbind(-1), spreads, strict=True)]
+        gain = world.gain * (1 + torch.stack(errors, -1))
         motors = gain[:, world.stage.span(world.stage.teams[0]), MOTOR]
         order = world.noise.uniform("failures", motors.shape[1]).argsort(1)
         motors.masked_fill_(order < round(self.failures * motors.shape[1]), 0)

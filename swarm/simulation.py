@@ -12,7 +12,7 @@ from swarm.batch import Batch, overlay
 from swarm.commands import Commander
 from swarm.engines import make_engine
 from swarm.env import Step, TeamSpec, View
-from swarm.errors import UsageError
+from swarm.errors import UsageError, plain
 from swarm.noise import episode_seeds, next_seeds
 from swarm.scenario import RobotScenario, Scenario
 from swarm.world import World
@@ -56,6 +56,10 @@ class Simulation:
         self._engine = make_engine(engine or "batched", self.stage) if self._robots else None
         self._check_size(worlds)
         self._seeds = episode_seeds(worlds, seed, "worlds")
+        if not self._seeds.is_cpu:
+            if engine and plain(engine) != "batched":
+                raise UsageError(f"the {engine} engine runs on the CPU only")
+            self._spawn(self._seeds[:1].cpu())  # only there is an overcrowded arena refused
         self._start(self._spawn(self._seeds[:1]), restart=True)
         self.teams = self._describe_teams()
         self._commander = Commander(self.stage, self.teams)

@@ -51,11 +51,12 @@ def save_tree(path: Path, kind: str, tree: Any) -> None:
 
 
 def load_tree(path: Path, kind: str) -> Any:
-    """What `save_tree` stored, with lists for tuples."""
+    """What `save_tree` stored, with lists for tuples, on torch's default device."""
+    device = torch.get_default_device()
 
     def fill(node: dict[str, Any]) -> Any:
         # A copy is aligned as a fresh tensor is, and so gives the same last bits.
-        return file.get_tensor(node["$tensor"]).clone() if "$tensor" in node else node
+        return file.get_tensor(node["$tensor"]).to(device, copy=True) if "$tensor" in node else node
 
     try:
         with safetensors.safe_open(path, "pt") as file:

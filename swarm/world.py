@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from swarm.batch import Batch
-from swarm.bodies import Stage
+from swarm.bodies import Point, Stage
 from swarm.noise import Noise
 
 MASS, FRICTION, MOTOR = range(3)  # the columns of World.gain
@@ -63,10 +63,11 @@ class World(Batch):
         """`[world, body]`: which of a team or a kind are active."""
         return self.active[:, self.stage.span(name)]
 
-    def put(self, name: str, position: Tensor, heading: Tensor | float = 0.0) -> Self:
+    def put(self, name: str, position: Tensor | Point, heading: Tensor | float = 0.0) -> Self:
         """With these bodies active and at `position`, which broadcasts to `[world, body, 2]`."""
         span, pose, active = self.stage.span(name), self.pose.clone(), self.active.clone()
-        pose[:, span, :2], pose[:, span, 2], active[:, span] = position, heading, True
+        x, y = position.unbind(-1) if isinstance(position, Tensor) else position
+        pose[:, span, 0], pose[:, span, 1], pose[:, span, 2], active[:, span] = x, y, heading, True
         return replace(self, pose=pose, active=active)
 
     def remove(self, name: str, which: Tensor) -> Self:

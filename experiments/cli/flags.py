@@ -31,6 +31,7 @@ Opponent = Annotated[
 ]
 Init = Annotated[str | None, Option(metavar="RUN", help="Start from this run's policy.")]
 Engine = Annotated[str | None, Option(metavar="E", help="batched or pymunk.")]
+Device = Annotated[str | None, Option(metavar="D", help="cpu, or cuda for an NVIDIA GPU.")]
 Policy = Annotated[
     str | None, Option(metavar="P", help="random, scripted, another named policy, or a run folder.")
 ]

@@ -18,7 +18,7 @@ from swarm.experiments.config import merge, read_toml
 from swarm.experiments.extras import require
 from swarm.experiments.plan import Plan
 from swarm.experiments.tables import print_table
-from swarm.experiments.threads import one_thread
+from swarm.experiments.threads import computing_on, one_thread
 from swarm.experiments.trainer import Trainer
 from swarm.experiments.workers import open_workers
 
@@ -41,6 +41,7 @@ def compare(
     opponents: Mapping[str, str | Path] | None = None,
     init: str | Path | None = None,
     engine: str | None = None,
+    device: str | None = None,
     workers: int | None = None,
     cluster: str | None = None,
     tensorboard: bool = False,
@@ -55,7 +56,7 @@ def compare(
         require("tensorboard")
     arguments = {
         **{"team": team, "opponent": opponents or {}, "init": init and str(init)},
-        **{"steps": steps, "seconds": seconds, "seed": seed, "engine": engine},
+        **{"steps": steps, "seconds": seconds, "seed": seed, "engine": engine, "device": device},
         **{"control": control, "sharing": sharing, "actions": actions},
     }
     file = read_toml(Path(config)) if config else {}
@@ -98,6 +99,7 @@ def _tried(study: Study, scenario: str, variant: str) -> Plan:
     """The plan of a pair, refused before any training if its learner refuses to start."""
     plan = study.plan(scenario, variant)
     try:
+        computing_on(plan.settings.device)  # refuses a GPU that is not there
         with one_thread():
             Trainer(plan)
     except UsageError as error:

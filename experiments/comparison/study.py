@@ -21,7 +21,7 @@ Names = str | Sequence[str] | None
 DEFAULT_SEEDS, MOST_SEEDS, MOST_VARIANTS, LONGEST_LABEL = 5, 1000, 32, 60
 _OWN_KEYS = ("scenarios", "learners", "variants", "seeds")
 _RUN_KEYS = (*vars(General()), *SWITCHES, "scenario", "learner", "opponent", "format", "versions")
-_FLAGS = (*BUDGETS, *SWITCHES, "seed", "team", "engine", "init")
+_FLAGS = (*BUDGETS, *SWITCHES, "seed", "team", "engine", "device", "init")
 _EQUAL_FOR_ALL = ("scenario", "steps", "seconds", "seed", "episodes", "team", "engine")
 
 

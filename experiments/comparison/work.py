@@ -17,6 +17,7 @@ from swarm.experiments.comparison.folder import ERROR, RESULT
 from swarm.experiments.evaluation import Judge
 from swarm.experiments.plan import make_plan
 from swarm.experiments.runs import LOCK, Run
+from swarm.experiments.threads import computing_on
 from swarm.experiments.trainer import Trainer
 from swarm.experiments.training import spend_budget
 from swarm.noise import episode_seeds
@@ -58,7 +59,7 @@ def write_files(folder: Path, files: Files) -> None:
 
 
 def _train_and_score(run: Run, deadline: float) -> None:
-    with run.locked(), _resident_memory() as samples:
+    with computing_on(run.settings.device), run.locked(), _resident_memory() as samples:
         plan = make_plan(run.settings, run.borrowed())
         trainer = Trainer(plan)
         if checkpoint := run.checkpoint():

@@ -2,18 +2,21 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import one_hot
 
 from swarm.bodies import Stage
+from swarm.kernel import Array, device, launch
 from swarm.policy import Policy, Scripted
 from swarm.scenario import Outcome, Scenario
 from swarm.scenarios.games.game import TEAM, chosen, paid, seated, table
 from swarm.world import World
 
-CLIMBING = ((11, -30, 0), (-30, 7, 0), (0, 6, 5))
-TWO_STEP = (((0, 0), (0, 0)), ((7, 7), (7, 7)), ((0, 1), (1, 8)))  # the start, game A, game B
+# [game, first player, second player]; the two-step games are the start, A and B.
+CLIMBING = np.array([((11, -30, 0), (-30, 7, 0), (0, 6, 5))])
+TWO_STEP = np.array([((0, 0), (0, 0)), ((7, 7), (7, 7)), ((0, 1), (1, 8))])
 
 
 @dataclass(frozen=True)
@@ -35,7 +38,7 @@ class Climbing(Scenario):
         return world.active[:, :1].float()
 
     def resolve(self, before: World, after: World) -> Outcome:
-        reward = after.pose.new_tensor(CLIMBING)[chosen(after).unbind(1)]
+        reward = _payoff(CLIMBING, torch.zeros_like(after.step), after)
         return paid(after, reward, True, reward == 11)
 
     def policies(self, team: str) -> dict[str, Policy]:
@@ -61,13 +64,24 @@ class TwoStep(Scenario):
         return one_hot(world.extras["game"], 3).float()
 
     def resolve(self, before: World, after: World) -> Outcome:
-        game, (first, second) = before.extras["game"], chosen(after).unbind(1)
-        reward = after.pose.new_tensor(TWO_STEP)[game, first, second]
+        game, first = before.extras["game"], chosen(after)[:, 0]
+        reward = _payoff(TWO_STEP, game, after)
         world = after.remember(game=game.where(game > 0, 1 + first))
         return paid(world, reward, game > 0, reward == 8)
 
     def policies(self, team: str) -> dict[str, Policy]:
         return {"scripted": Scripted(_second_choice)}
+
+
+def _payoff(payoffs: Array, game: Tensor, world: World) -> Tensor:
+    reward = world.pose.new_empty(len(game))
+    launch(_look_up, len(game), game, chosen(world).contiguous(), payoffs, reward)
+    return reward
+
+
+@device
+def _look_up(w: int, game: Array, choices: Array, payoffs: Array, reward: Array) -> None:
+    reward[w] = payoffs[game[w], choices[w, 0], choices[w, 1]]
 
 
 def _first_choice(world: World) -> Tensor:

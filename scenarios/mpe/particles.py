@@ -10,6 +10,7 @@ from abc import abstractmethod
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -48,13 +49,13 @@ class Particles(Scenario):
         """The acceleration and the top speed of a kind of agent."""
 
     @cached_property
-    def table(self) -> Tensor:
+    def table(self) -> Array:
         """`[body, (thrust, top speed, radius, solid)]`"""
         rows = [
             (*(self.motor(body.kind) if body.team else (0.0, 0.0)), body.radius, body.solid)
             for body in self.stage().bodies
         ]
-        return torch.tensor(rows, dtype=torch.float64)
+        return np.array(rows, np.float64)
 
     def spawn(self, world: World) -> World:
         """Everything lands anywhere within 1 of the centre, even on top of something else."""
@@ -66,7 +67,7 @@ class Particles(Scenario):
         pose, velocity = world.pose.clone(), world.velocity.clone()
         launch(
             _move, len(pose), world.pose, world.active, world.command,
-            self.table.to(pose.device), _agents(world), pose, velocity,
+            self.table, _agents(world), pose, velocity,
         )  # fmt: skip
         return replace(world, pose=pose, velocity=velocity)
 

@@ -58,7 +58,7 @@ def intend(material: Record, h: float, mover: Record) -> None:
 
 @device
 def coast(grid: Record, shape: Record, mover: Record, dt: float) -> None:
-    """The whole control step of a robot that meets nothing but the bounds, along which it slides."""
+    """The whole control step of a robot that meets nothing, or slides along the bounds."""
     dx, dy = _chord(mover, dt)
     width, height = grid.half_width - shape.reach, grid.half_height - shape.reach
     shape.x, shape.y = (

@@ -106,7 +106,9 @@ def test_a_missing_extra_names_its_install_command(swarm, monkeypatch, command, 
 def test_tuning_finds_the_setting_that_learns_and_train_takes_it(swarm):
     flags = "--trials 4 --steps 5k --seeds 4 --set learner.rate=1e-9 --set episodes=1 --workers 1"
     search = "--search", "rate=1e-9,0.2"
-    assert swarm("tune", "climbing", "openai-es", *flags.split(), *search, "--out", "es.toml")[0] == 0
+    assert (
+        swarm("tune", "climbing", "openai-es", *flags.split(), *search, "--out", "es.toml")[0] == 0
+    )
     trials = rows_of("es-trials.csv")
     assert float(trials[0]["learner.rate"]) == 1e-9
     best = max(trials, key=lambda row: float(row["return"]))
