@@ -33,6 +33,13 @@ class Trial:
             self.report = self.learner.improve(self.arena)
         return self
 
+    def train_to(self, mark, steps, seeds=None):
+        """Until the mean return reaches `mark`, or `steps` are spent."""
+        for spent in range(steps // 40, steps + 1, steps // 40):
+            if self.train(spent).mean_return(seeds) >= mark:
+                break
+        return self
+
     def mean_return(self, seeds=None, mute=False):
         seeds = episode_seeds(500, "held out") if seeds is None else seeds
         match = self.match(self.recipe.uses_radio and not mute)
