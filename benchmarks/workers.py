@@ -10,7 +10,6 @@ import time
 from pathlib import Path
 from typing import Any
 
-from swarm.arena import SHARD_WORLDS
 from swarm.experiments.comparison.folder import claimed, entries_of
 from swarm.experiments.comparison.running import run_all
 from swarm.experiments.comparison.study import Study
@@ -22,8 +21,9 @@ from swarm.experiments.tables import print_table
 from swarm.experiments.threads import one_thread
 from swarm.experiments.trainer import Trainer
 from swarm.experiments.workers import Remote, Workers, open_workers, unpack_and_run
+from swarm.match import WORLDS_AT_ONCE
 
-SCENARIO, SHARDS, EPISODES, ROUNDS = "aggregation", 8, 4, 3
+SCENARIO, SHARDS, EPISODES, ROUNDS = "aggregation", 4, 4, 3
 
 
 class Counted(Remote):
@@ -43,7 +43,7 @@ class Counted(Remote):
 
 
 def warm_trainer(learner: str, workers: Workers, shards: int, **options: Any) -> Trainer:
-    population = {"episodes": EPISODES, "population": shards * SHARD_WORLDS // EPISODES}
+    population = {"episodes": EPISODES, "population": shards * WORLDS_AT_ONCE // EPISODES}
     settings = {"scenario": SCENARIO, "learner": {"name": learner} | population | options}
     trainer = Trainer(make_plan(Settings.parse(merge(settings))), Shards(workers))
     trainer.improve()
@@ -54,16 +54,20 @@ def generations(learner: str, many: Workers, shards: int, rounds: int) -> dict[s
     """One process and several take turns at the same generations."""
     trainers = [warm_trainer(learner, workers, shards) for workers in (Workers(), many)]
     times: list[list[float]] = [[], []]
-    before = trainers[1].seconds - trainers[1].shards.seconds
+    spread = trainers[1]
+    spread.seconds = spread.shards.seconds = 0.0
     for _ in range(rounds):
         for trainer, taken in zip(trainers, times, strict=True):
             start = time.perf_counter()
             trainer.improve()
             taken.append(time.perf_counter() - start)
-    own = (trainers[1].seconds - trainers[1].shards.seconds - before) / rounds
-    assert trainers[0].policies[0].weights.equal(trainers[1].policies[0].weights)
+    each = 1000 / (rounds * shards)
+    assert trainers[0].policies[0].weights.equal(spread.policies[0].weights)
     row = speed_up(f"a generation of {learner}", *map(statistics.median, times))
-    return row | {"coordinator's CPU, ms": f"{1000 * own:.1f}"}
+    return row | {
+        "CPU ms a shard: worker": f"{each * spread.shards.seconds:.0f}",
+        "coordinator": f"{each * (spread.seconds - spread.shards.seconds):.1f}",
+    }
 
 
 def comparison(workers: Workers, steps: int) -> float:
@@ -88,7 +92,7 @@ def traffic(learner: str, hidden: str) -> dict[str, str]:
         "bytes to a shard": f"{counted.sent:,}",
         "from it": f"{counted.received:,}",
         f"a generation of {SHARDS}": f"{SHARDS * (counted.sent + counted.received):,}",
-        "its candidates' weights": f"{4 * weights * SHARDS * SHARD_WORLDS // EPISODES:,}",
+        "its candidates' weights": f"{4 * weights * SHARDS * WORLDS_AT_ONCE // EPISODES:,}",
     }
 
 
@@ -106,7 +110,7 @@ def main() -> None:
     parser.add_argument("--quick", action="store_true", help="only check that it runs")
     parser.add_argument("--cluster", help="a Dask scheduler, in place of two local processes")
     args = parser.parse_args()
-    shards, rounds, steps = (2, 1, 1) if args.quick else (SHARDS, ROUNDS, 500_000)
+    shards, rounds, steps = (2, 1, 1) if args.quick else (SHARDS, ROUNDS, 300_000)
 
     with one_thread(), open_workers(None if args.cluster else 2, args.cluster) as many:
         print(f"One process against {many.size} workers, after their start-up")

@@ -18,9 +18,10 @@ from swarm.experiments.comparison import films, running
 from swarm.experiments.runs import Run
 from swarm.experiments.shards import Shards
 from swarm.experiments.workers import Remote, WorkerLost, open_workers, unpack_and_run
+from swarm.match import WORLDS_AT_ONCE
 
 LOOPBACK = ("--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--no-dashboard")
-TWO_SHARDS = {"learner.population": 256, "learner.episodes": 4, "episodes": 2}
+TWO_SHARDS = {"learner.population": 256, "learner.episodes": WORLDS_AT_ONCE // 128, "episodes": 2}
 
 # The first process to find the file `armed` is killed in the middle of a shard's episodes.
 MINEFIELD = """
@@ -103,8 +104,16 @@ def outcome(run):
 
 
 def trained(scenario, learner, **where):
+    """For three generations."""
     return outcome(
-        train(scenario, learner, steps=18_000, options=TWO_SHARDS, progress=False, **where)
+        train(
+            scenario,
+            learner,
+            steps=3 * 2 * WORLDS_AT_ONCE * 6,
+            options=TWO_SHARDS,
+            progress=False,
+            **where,
+        )
     )
 
 
