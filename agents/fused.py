@@ -1,20 +1,17 @@
-"""A ReLU perceptron in one CPU kernel, and its gradient in another.
+"""A perceptron in one CPU kernel, and its gradient in another.
 
 Rows go through all the layers a block at a time, while they are in the cache. A row's result does
 not depend on the others, to the last bit.
 """
 
-import itertools
-import math
-from collections.abc import Callable
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from swarm.agents import tiles
-from swarm.agents.tiles import product
+from swarm.agents.tiles import LINEAR, product
 from swarm.kernel import Array, device, launch
 
 BLOCK = 8 * tiles.ROWS
@@ -22,33 +19,41 @@ WIDEST = 256  # past this a layer outgrows the cache, and a BLAS is as fast
 _ONES = np.ones((1, BLOCK), np.float32)
 
 
-def applies(widths: tuple[int, ...], weights: Tensor, x: Tensor) -> bool:
+class Shape(Protocol):
+    @property
+    def widths(self) -> tuple[int, ...]: ...
+
+    @property
+    def activation(self) -> str: ...
+
+    @property
+    def size(self) -> int: ...
+
+    def plainly(self, weights: Tensor, x: Tensor) -> Tensor:
+        """The same function in torch's own operations, which have second derivatives."""
+
+
+def applies(mlp: Shape, weights: Tensor, x: Tensor) -> bool:
     """Whether the kernels can take these. A tracer, as in an export, cannot see into them."""
     plain = all(type(t) is Tensor and t.is_cpu and t.dtype is torch.float32 for t in (weights, x))
     if not (plain and tiles.SUPPORTED) or torch.jit.is_tracing():
         return False
-    return x.numel() > 0 and x.shape[-1] == widths[0] and max(widths[1:]) <= WIDEST
+    fits = x.shape[-1] == mlp.widths[0] and weights.shape[-1] == mlp.size  # they check no bounds
+    return fits and x.numel() > 0 and max(mlp.widths[1:]) <= WIDEST
 
 
-def perceptron(
-    widths: tuple[int, ...], weights: Tensor, x: Tensor, plain: Callable[[Tensor, Tensor], Tensor]
-) -> Tensor:
-    """`[*groups, *rows, out]` from `weights [*groups, size]` and `x [*groups, *rows, in]`.
-
-    `plain` is the same function in torch's own operations, for second derivatives.
-    """
-    if weights.shape[-1] != sum((n + 1) * m for n, m in itertools.pairwise(widths)):
-        raise ValueError(f"{weights.shape[-1]} weights do not fit layers of {widths}")
+def perceptron(mlp: Shape, weights: Tensor, x: Tensor) -> Tensor:
+    """`[*groups, *rows, out]` from `weights [*groups, size]` and `x [*groups, *rows, in]`."""
     if torch.is_grad_enabled() and (weights.requires_grad or x.requires_grad):
-        return _Differentiable.apply(weights, x, widths, plain)  # type: ignore[no-any-return]
-    return _run(widths, weights, x, keep=False)[0]
+        return _Differentiable.apply(weights, x, mlp)  # type: ignore[no-any-return]
+    return _run(mlp, weights, x, keep=False)[0]
 
 
 class _Differentiable(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, weights: Tensor, x: Tensor, widths: Any, plain: Any) -> Tensor:
-        out, ctx.hidden = _run(widths, weights, x, keep=True)
-        ctx.widths, ctx.plain = widths, plain
+    def forward(ctx: Any, weights: Tensor, x: Tensor, mlp: Shape) -> Tensor:
+        out, ctx.hidden = _run(mlp, weights, x, keep=True)
+        ctx.mlp = mlp
         ctx.save_for_backward(weights, x)
         return out
 
@@ -56,31 +61,32 @@ class _Differentiable(torch.autograd.Function):
     def backward(ctx: Any, by_out: Tensor) -> tuple[Tensor | None, ...]:
         inputs, wanted = ctx.saved_tensors, ctx.needs_input_grad[:2]
         if torch.is_grad_enabled():
-            tracked = [tensor for tensor in inputs if tensor.requires_grad]
-            found = iter(
-                torch.autograd.grad(ctx.plain(*inputs), tracked, by_out, create_graph=True)
-            )
-            return *(next(found) if want else None for want in wanted), None, None
+            out, tracked = ctx.mlp.plainly(*inputs), [t for t in inputs if t.requires_grad]
+            found = iter(torch.autograd.grad(out, tracked, by_out, create_graph=True))
+            return *(next(found) if want else None for want in wanted), None
         weights, x, by_rows = _arrays(*inputs, by_out)
         by_weights = np.zeros((len(weights) * wanted[0], weights.shape[1]), np.float32)
         by_x = np.empty((len(x) * wanted[1], *x.shape[1:]), np.float32)
         scratch = _empty(weights.shape[1]), _empty(BLOCK, ctx.hidden.shape[-1])
         arrays = weights, x, ctx.hidden, by_rows, by_weights, by_x
-        launch(_backward, len(x), np.array(ctx.widths), *arrays, scratch=scratch)
+        launch(_backward, len(x), *_description(ctx.mlp), *arrays, scratch=scratch)
         pairs = zip((by_weights, by_x), inputs, strict=True)
-        gradients = (
+        return *(
             torch.from_numpy(by.reshape(of.shape)) if len(by) else None for by, of in pairs
-        )
-        return *gradients, None, None
+        ), None
 
 
-def _run(widths: tuple[int, ...], weights: Tensor, x: Tensor, keep: bool) -> tuple[Tensor, Array]:
+def _run(mlp: Shape, weights: Tensor, x: Tensor, keep: bool) -> tuple[Tensor, Array]:
     """The outputs, and with `keep` the hidden layers side by side."""
-    out = x.new_empty(*x.shape[:-1], widths[-1])
+    out = x.new_empty(*x.shape[:-1], mlp.widths[-1])
     stack, rows, outputs = _arrays(weights, x, out)
-    hidden = _empty(*(rows.shape[:2] if keep else (1, BLOCK)), sum(widths[1:-1]))
-    launch(_forward, len(stack), np.array(widths), stack, rows, hidden, outputs)
+    hidden = _empty(*(rows.shape[:2] if keep else (1, BLOCK)), sum(mlp.widths[1:-1]))
+    launch(_forward, len(stack), *_description(mlp), stack, rows, hidden, outputs)
     return out, hidden
+
+
+def _description(mlp: Shape) -> tuple[Array, int]:
+    return np.array(mlp.widths), tiles.RELU if mlp.activation == "relu" else tiles.TANH
 
 
 def _arrays(*tensors: Tensor) -> list[Array]:
@@ -96,7 +102,9 @@ def _empty(*shape: int) -> Array:
 
 
 @device
-def _forward(g: int, widths: Array, weights: Array, x: Array, hidden: Array, out: Array) -> None:
+def _forward(
+    g: int, widths: Array, kind: int, weights: Array, x: Array, hidden: Array, out: Array
+) -> None:
     for first in range(0, x.shape[1], BLOCK):
         inputs, at, column = x[g, first : first + BLOCK, :], 0, 0
         place = first if hidden.shape[1] == x.shape[1] else 0
@@ -107,7 +115,7 @@ def _forward(g: int, widths: Array, weights: Array, x: Array, hidden: Array, out
             last = layer == len(widths) - 1
             outputs = layers[:, column : column + widths[layer]]
             outputs = out[g, first : first + BLOCK, :] if last else outputs
-            product(outputs, inputs, matrix, matrix[-1], None, -math.inf if last else 0.0)
+            product(outputs, inputs, matrix, matrix[-1], None, LINEAR if last else kind)
             inputs, at, column = outputs, at + size, column + widths[layer]
 
 
@@ -115,6 +123,7 @@ def _forward(g: int, widths: Array, weights: Array, x: Array, hidden: Array, out
 def _backward(
     g: int,
     widths: Array,
+    kind: int,
     weights: Array,
     x: Array,
     hidden: Array,
@@ -136,16 +145,16 @@ def _backward(
             inputs = hidden[g, rows, end - fan_in : end] if layer > 1 else x[g, rows, :]
             if len(by_weights):
                 by_matrix = by_weights[g, at : at + size].reshape(-1, fan_out)
-                product(by_matrix[:-1], inputs.T, by_outputs, by_matrix, None, -math.inf)
+                product(by_matrix[:-1], inputs.T, by_outputs, by_matrix, None, LINEAR)
                 ones = _ONES[:, : len(inputs)]
-                product(by_matrix[-1:], ones, by_outputs, by_matrix[-1], None, -math.inf)
+                product(by_matrix[-1:], ones, by_outputs, by_matrix[-1], None, LINEAR)
             transpose = transposes[at : at + fan_in * fan_out].reshape(-1, fan_in)
             if layer > 1:
                 by_inputs = by_hidden[: len(inputs), end - fan_in : end]
-                product(by_inputs, by_outputs, transpose, None, inputs, -math.inf)
+                product(by_inputs, by_outputs, transpose, None, inputs, kind)
                 by_outputs, end = by_inputs, end - fan_in
             elif len(by_x):
-                product(by_x[g, rows], by_outputs, transpose, None, None, -math.inf)
+                product(by_x[g, rows], by_outputs, transpose, None, None, LINEAR)
 
 
 @device

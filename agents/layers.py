@@ -61,7 +61,7 @@ class MLP:
     def layers(self) -> Layers:
         return Layers(tuple(itertools.pairwise(self.widths)))
 
-    @property
+    @cached_property
     def size(self) -> int:
         return self.layers.size
 
@@ -70,12 +70,12 @@ class MLP:
 
     def __call__(self, weights: Tensor, x: Tensor) -> Tensor:
         """`weights [..., size]` and `x [..., rows, in]`, whose leading axes broadcast."""
-        if self.activation != "relu" or not fused.applies(self.widths, weights, x):
+        if not fused.applies(self, weights, x):
             return self.plainly(weights, x)
         if weights.dim() > 1:
             groups = np.broadcast_shapes(weights.shape[:-1], x.shape[:-2])
             weights, x = weights.expand(*groups, -1), x.expand(*groups, -1, -1)
-        return fused.perceptron(self.widths, weights, x, self.plainly)
+        return fused.perceptron(self, weights, x)
 
     def plainly(self, weights: Tensor, x: Tensor) -> Tensor:
         """The same in torch's own operations."""

@@ -11,6 +11,7 @@ from numba import types
 from numba.core import cgutils, config
 from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic
+from numpy.polynomial import Polynomial
 
 from swarm.kernel import Array, device
 
@@ -19,23 +20,24 @@ SUPPORTED = "+avx2" in _FEATURES and "+fma" in _FEATURES  # others lack fast mas
 # Floats in a register, and in a row of the widest tile whose sums leave a few registers free.
 NARROW, WIDE = (16, 64) if "+avx512f" in _FEATURES else (8, 16)
 ROWS = 6
+LINEAR, RELU, TANH = range(3)
 
 
 @device
-def product(out: Array, left: Array, right: Array, start: Array, gate: Array, floor: float) -> None:
-    """out = max(start + left @ right, floor), and 0 where `gate` is not positive.
+def product(out: Array, left: Array, right: Array, start: Array, gate: Array, kind: int) -> None:
+    """out = start + left @ right, through the activation of this `kind`.
 
-    `start` is a matrix, a row or None, and `gate` a matrix or None. Only `left` may have gaps
-    within its rows.
+    With a `gate`, the activation's outputs, it is instead multiplied by the slope at those.
+    `start` is a matrix, a row or None. Only `left` may have gaps within its rows.
     """
     column = 0
     while column < out.shape[1]:
         wide = out.shape[1] - column > WIDE // 2
         for row in range(0, out.shape[0], ROWS):
             if wide:
-                _wide_tile(out, left, right, start, gate, floor, row, column)
+                _wide_tile(out, left, right, start, gate, kind, row, column)
             else:
-                _narrow_tile(out, left, right, start, gate, floor, row, column)
+                _narrow_tile(out, left, right, start, gate, kind, row, column)
         column += WIDE if wide else NARROW
 
 
@@ -64,6 +66,36 @@ class _Lanes:
     def multiply_add(self, first: Any, second: Any, third: Any) -> Any:
         return self._call("fma", self.type, first, second, third)
 
+    def at_least(self, value: Any, bound: float) -> Any:
+        """NaN stays NaN."""
+        bounds = ir.Constant(self.type, bound)
+        return self.builder.select(self.builder.fcmp_ordered("<", value, bounds), bounds, value)
+
+    def within(self, value: Any, bound: float) -> Any:
+        bounds = ir.Constant(self.type, bound)
+        value = self.builder.select(self.builder.fcmp_ordered(">", value, bounds), bounds, value)
+        return self.at_least(value, -bound)
+
+    def relu(self, value: Any, gate: Any) -> Any:
+        if gate is None:
+            return self.at_least(value, 0.0)
+        return self.builder.select(
+            self.builder.fcmp_ordered(">", gate, self.zero), value, self.zero
+        )
+
+    def tanh(self, value: Any, gate: Any) -> Any:
+        builder = self.builder
+        if gate is not None:
+            return self.multiply_add(builder.fneg(value), builder.fmul(gate, gate), value)
+        value = self.within(value, 9.0)
+        square, sums = builder.fmul(value, value), []
+        for coefficients in _tanh_fraction():
+            total, *rest = (ir.Constant(self.type, float(c)) for c in coefficients[::-1])
+            for coefficient in rest:
+                total = self.multiply_add(total, square, coefficient)
+            sums.append(total)
+        return self.within(builder.fdiv(builder.fmul(value, sums[0]), sums[1]), 1.0)
+
     def _masked(self, address: Any) -> tuple[Any, ...]:
         return self.builder.bitcast(address, self.type.as_pointer()), cgutils.int32_t(4), self.mask
 
@@ -74,6 +106,14 @@ class _Lanes:
         return self.builder.call(function, values)
 
 
+def _tanh_fraction() -> tuple[Array, Array]:
+    """tanh(x) / x = 1 / (1 + x^2 / (3 + ... x^2 / 21)) to 1e-6, as two polynomials in x^2."""
+    above, below = Polynomial(1), Polynomial(21)
+    for odd in range(19, 0, -2):
+        above, below = below, odd * below + Polynomial([0, 1]) * above
+    return above.coef / below.coef[0], below.coef / below.coef[0]
+
+
 def _tile(count: int) -> Any:
     """`product` for the ROWS x `count` entries from (row, column), as far as they exist."""
 
@@ -82,7 +122,7 @@ def _tile(count: int) -> Any:
             None if kind == types.none else context.make_array(kind)(context, builder, value)
             for kind, value in zip(signature.args[:5], values, strict=False)
         )
-        floor, first_row, column = values[5:]
+        activation, first_row, column = values[5:]
 
         def address(array: Any, *index: Any) -> Any:
             strides, pointer = cgutils.unpack_tuple(builder, array.strides), array.data
@@ -102,18 +142,16 @@ def _tile(count: int) -> Any:
             for row, total in zip(rows, sums, strict=True):
                 factor = lanes.all(builder.load(address(left, row, loop.index)))
                 builder.store(lanes.multiply_add(factor, weights, builder.load(total)), total)
+        for code, function in ((RELU, lanes.relu), (TANH, lanes.tanh)):
+            with builder.if_then(builder.icmp_signed("==", activation, activation.type(code))):
+                for row, total in zip(rows, sums, strict=True):
+                    gates = lanes.load(address(gate, row, column)) if gate else None
+                    builder.store(function(builder.load(total), gates), total)
         for row, total in zip(rows, sums, strict=True):
-            value, least = builder.load(total), lanes.all(floor)
-            value = builder.select(builder.fcmp_ordered("<", value, least), least, value)
-            if gate:
-                gates = lanes.load(address(gate, row, column))
-                is_open = builder.fcmp_ordered(">", gates, lanes.zero)
-                value = builder.select(is_open, value, lanes.zero)
-            lanes.store(value, address(out, row, column))
+            lanes.store(builder.load(total), address(out, row, column))
 
-    def tile(_, out, left, right, start, gate, floor, row, column):  # type: ignore[no-untyped-def]
-        scalars = types.float32, types.intp, types.intp
-        return types.none(out, left, right, start, gate, *scalars), write
+    def tile(_, out, left, right, start, gate, kind, row, column):  # type: ignore[no-untyped-def]
+        return types.none(out, left, right, start, gate, *[types.intp] * 3), write
 
     return intrinsic(tile)
 

@@ -32,15 +32,16 @@ OU_PERSISTENCE = 0.85  # DDPG's theta of 0.15
 
 @dataclass(frozen=True)
 class OffPolicyRecipe(ReplayRecipe):
+    trace: float = 0.6
     critic: tuple[int, ...] = option((64, 64), "widths of the critic's layers", ge=1, le=4096)
     critics: int = option(1, "how many; targets take the lowest of their values", ge=1, le=16)
     delay: int = option(1, "updates of the critics for each of the actor", ge=1, le=100)
     noise: float = option(
-        0.3, "least deviation of commands, or chance of a random choice", ge=0, le=1
+        0.5, "least deviation of commands, or chance of a random choice", ge=0, le=1
     )
-    noise_kind: Literal["gaussian", "ou"] = option("gaussian", "ou drifts from step to step")
+    noise_kind: Literal["gaussian", "ou"] = option("ou", "ou drifts from step to step")
     smoothing: float = option(0.0, "deviation of noise on the commands in targets", ge=0, le=1)
-    restraint: float = option(0.03, "weight of the penalty on squared outputs", ge=0, le=10)
+    restraint: float = option(3e-3, "weight of the penalty on squared outputs", ge=0, le=10)
 
     central_critic: ClassVar[bool] = False  # whether it sees everyone's observations and actions
     actor_lags: ClassVar[bool] = True  # whether targets use a slow copy of the actor

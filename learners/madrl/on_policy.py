@@ -1,7 +1,7 @@
 """The on-policy loop: collect, estimate advantages with a critic, and update from them once."""
 
 from dataclasses import dataclass, replace
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 import torch
 from torch import Tensor
@@ -28,11 +28,10 @@ from swarm.options import option
 class OnPolicyRecipe(StochasticRecipe, ValueRecipe):
     """The actor learns from each minibatch by `actor_loss`, and from the whole by `actor_step`."""
 
+    activation: Literal["relu", "tanh"] = "tanh"
     worlds: int = 256
     window: int = 16
-    gamma: float = 0.95
-    trace: float = 0.9
-    rate: float = 3e-3
+    rate: float = 6e-3
     max_norm: float = 1.0
     critic: tuple[int, ...] = option((64, 64), "widths of the critic's layers", ge=1, le=4096)
     epochs: int = option(2, "passes over each collection", ge=1, le=1000)

@@ -36,6 +36,8 @@ Estimate = Literal["mean", "categorical", "quantile"]
 
 @dataclass(frozen=True)
 class QRecipe(ReplayRecipe):
+    worlds: int = 128
+    batch: int = 64
     returns: Returns = "td-lambda"  # type: ignore[assignment]
     exploration: Exploration = option("epsilon", "how actions other than the best are tried")
     epsilon: float = option(0.05, "the least chance of a random action", ge=0, le=1)

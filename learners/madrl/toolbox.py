@@ -53,6 +53,9 @@ class BootstrappedDQN(QRecipe):
 
     exploration: Exploration = "bootstrapped"
     trace: float = 0.0
+    worlds: int = 64
+    batch: int = 32
+    polyak: float = 0.2
 
     fixed = ("exploration",)
 
@@ -65,7 +68,7 @@ class A2C(OnPolicyRecipe):
     window: int = 8
     returns: Literal["td-lambda", "n-step"] = "n-step"
     lookahead: int = 8
-    rate: float = 2e-3
+    rate: float = 3e-3
     epochs: int = 1
     minibatches: int = 1
 

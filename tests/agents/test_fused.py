@@ -34,6 +34,19 @@ def test_outputs_and_gradients_are_torchs(widths, groups, rows, by):
     assert all(map(torch.equal, ours, torchs))
 
 
+def test_tanh_is_torchs_to_a_millionth():
+    identity, x = torch.tensor([1.0, 0, 1, 0]), torch.linspace(-12, 12, 10_001)[:, None]
+    x = torch.cat([x, 1e30 * x])
+    assert_close(MLP((1, 1, 1), "tanh")(identity, x), x.tanh(), atol=1e-6, rtol=0)
+
+
+def test_gradients_through_tanh_are_torchs():
+    mlp, *inputs, upstream = draw([5, 70, 17, 3], 2, 50)
+    mlp, inputs = MLP(mlp.widths, "tanh"), [(0.3 * tensor).requires_grad_() for tensor in inputs]
+    ours, torchs = (torch.autograd.grad(f(*inputs), inputs, upstream) for f in (mlp, mlp.plainly))
+    assert_close(ours, torchs, atol=1e-4, rtol=1e-4)
+
+
 def test_second_derivatives_are_torchs():
     mlp, weights, x, _ = draw([3, 8, 2], 1, 5)
 
@@ -54,5 +67,5 @@ def test_a_row_does_not_depend_on_its_batch_and_nan_is_not_swallowed():
 
 
 def test_weights_of_the_wrong_size_are_refused():
-    with pytest.raises(ValueError, match="do not fit"):
+    with pytest.raises(RuntimeError):
         MLP((2, 2))(torch.zeros(5), torch.zeros(1, 2))

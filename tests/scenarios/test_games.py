@@ -22,6 +22,7 @@ def step(env, *choices):
         ("two_step", 8, 1),
         ("climbing", 11, 1),
         ("levers", 1, 1),
+        ("deep_sea", 0.99, 1),
         ("switch_riddle", *[540 / 729] * 2),
     ],
 )
@@ -33,6 +34,18 @@ def test_scripted_players_reach_the_optimum(name, best, success):
 
 def test_chance_on_the_levers():
     assert played("levers", "random", 5000).returns.mean() == pytest.approx(0.59, abs=0.01)
+
+
+def test_dithering_finds_the_treasure_once_in_two_to_the_size():
+    match = Match(Task("deep_sea", {"size": 4}), "players", {})
+    episodes = match.play(named_policies(match.env, "players")["random"], torch.arange(20_000))
+    assert episodes.metrics["success"].mean() == pytest.approx(1 / 16, abs=0.005)
+    assert episodes.returns.mean() == pytest.approx(1 / 16 - 0.005, abs=0.005)
+
+
+def test_no_one_choice_goes_right_everywhere_in_the_deep_sea():
+    env = make("deep_sea", worlds=2)
+    assert sum(step(env, [0], [1]).rewards["players"] for _ in range(10)).max() < 0
 
 
 def test_the_pool_must_fill_a_game():

@@ -16,8 +16,8 @@ from swarm.options import option
 @dataclass(frozen=True)
 class GradientRecipe(Recipe):
     worlds: int = option(64, "episodes played side by side", ge=1, le=65_536)
-    gamma: float = option(0.97, "the discount", ge=0, le=1)
-    rate: float = option(1e-3, "Adam's learning rate at the start", gt=0, le=10)
+    gamma: float = option(0.95, "the discount", ge=0, le=1)
+    rate: float = option(3e-3, "Adam's learning rate at the start", gt=0, le=10)
     rate_halves: int = option(1_000_000, "steps until the rate is half; it falls as 1/t", ge=1)
     max_norm: float = option(10.0, "longer gradients are shortened to this", gt=0)
     bonus: Literal["none", "counts", "rnd", "icm"] = option(
@@ -41,7 +41,7 @@ class ValueRecipe(GradientRecipe):
 
     window: int = option(8, "consecutive steps collected, and learned from, as one", ge=1, le=4096)
     returns: Literal["td-lambda", "n-step"] = option("td-lambda", "the targets of values")
-    trace: float = option(0.6, "lambda; 0 is one-step targets", ge=0, le=1)
+    trace: float = option(0.8, "lambda; 0 is one-step targets", ge=0, le=1)
     lookahead: int = option(3, "the n of n-step targets, which end with a window", ge=1, le=4096)
 
     @property

@@ -24,7 +24,7 @@ class ReplayRecipe(ValueRecipe):
     replay: int = option(100_000, "steps that the replay buffer holds", ge=1, le=10**10)
     batch: int = option(32, "windows in an update", ge=1, le=100_000)
     updates: int = option(8, "updates after each collection", ge=1, le=10_000)
-    polyak: float = option(0.02, "how far targets move at each update", gt=0, le=1)
+    polyak: float = option(0.05, "how far targets move at each update", gt=0, le=1)
     scale_rewards: bool = option(True, "divide rewards by their running root mean square")
     explore: int = option(50_000, "steps over which exploration falls to its least", ge=1)
     fingerprints: bool = option(False, "tell values when in training each step was taken")

@@ -118,7 +118,10 @@ def test_a_distributional_head_recovers_two_points(trial, name):
     options = {"hidden": (16,), "gamma": 0.5, "span": 5, "lookahead": 1, "scale_rewards": False}
     options |= {"window": 2, "batch": 64, "polyak": 0.2, "rate": 0.03, "rate_halves": 2000}
     run = trial(Lottery(), name, atoms=20 if name == "qr-dqn" else 11, **options).train(6000)
-    rows, head = run.learner.policy.rows(run.first_view(), None)[0].flatten(), run.learner.network.head
+    rows, head = (
+        run.learner.policy.rows(run.first_view(), None)[0].flatten(),
+        run.learner.network.head,
+    )
     # From the first step the return is half the prize. Their mean, -0.25, never happens.
     values, chances = (rows, 1 / 20) if name == "qr-dqn" else (head.atoms(), rows.softmax(0))
     shares = [(chances * ((values - point).abs() < 0.3)).sum().item() for point in (-1, 2)]

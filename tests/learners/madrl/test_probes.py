@@ -163,6 +163,27 @@ def test_a_mixed_team_with_deaths_and_masks_learns(trial, name):
     assert run.mean_return() < 2 < 0.85 * 8 / 3 < run.train(4000).mean_return()  # 8/3 is the best
 
 
+@pytest.mark.parametrize(
+    ("name", "part"),
+    [
+        ("idqn", {"returns": "retrace"}),
+        ("qmix", {"returns": "retrace", "exploration": "boltzmann"}),
+        ("vdn", {"exploration": "bootstrapped", "prior": 1}),
+        ("vdn", {"exploration": "noisy", "dueling": True, "priority": 0.6}),
+        ("idqn", {"bonus": "rnd"}),
+        ("ippo", {"distribution": "gaussian", "bonus": "icm"}),
+        ("ippo", {"distribution": "beta", "returns": "n-step"}),
+        ("ippo", {"distribution": "mixture"}),
+        ("iddpg", {"noise_kind": "gaussian", "priority": 0.6, "bonus": "counts"}),
+        ("sac", {"actions": "discrete"}),
+    ],
+    ids=str,
+)
+def test_a_learner_learns_with_another_part(trial, name, part):
+    run = trial(Mixed(), name, **small(name, sharing="role", gamma=0.3) | part)
+    assert run.train(4000).mean_return() > 0.85 * 8 / 3
+
+
 @pytest.mark.parametrize("memory", ["none", "gru"])
 def test_junk_in_dead_slots_changes_no_update(trial, name, memory):
     memory = "none" if is_table(name) else memory

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import psutil
 import pytest
 import torch
@@ -32,6 +34,17 @@ def test_it_holds_the_latest_windows_whole():
     restored.load_state_dict(replay.state_dict())
     restored.add(numbered(8, 1))
     assert drawn(restored) == [4, 5, 6, 7, 8]
+
+
+def test_windows_are_drawn_by_priority_and_weighted_against_it():
+    replay = Replay(numbered(0, 1), IDQN(replay=6, priority=0.5))
+    replay.add(numbered(0, 3))
+    lesson = SimpleNamespace(weight=torch.ones(1), notes={"place": torch.tensor([[0, 1, 2]])})
+    replay.reprioritise(lesson, torch.tensor([1.0, 3**4, 4**4])[None, :, None])
+    batch = replay.sample(20_000, generator())
+    numbers, importance = batch.steps.reward[0], batch.notes["importance"].flatten()
+    assert (numbers.bincount() / 20_000).tolist() == pytest.approx([1 / 8, 3 / 8, 4 / 8], abs=0.01)
+    assert (numbers.bincount(importance) / 20_000).tolist() == pytest.approx([1 / 3] * 3, abs=0.02)
 
 
 def test_the_estimate_is_what_a_full_buffer_takes_and_it_grows_no_more(trial):
