@@ -177,7 +177,7 @@ class ParallelScenario(ParallelEnv, EzPickle):  # type: ignore[misc]
                 raise UsageError(f"step needs an action for {agent}")
             if self.continuous_actions and np.shape(action) == space.shape:
                 rows[team][0, slot, : len(action)] = action
-            elif not self.continuous_actions and space.contains(action):
+            elif not self.continuous_actions and _is_choice(action, space):
                 rows[team][0, slot] = action
             else:
                 raise UsageError(f"{agent} takes an action in {space}, not {action!r}")
@@ -217,6 +217,11 @@ def _name_agents(teams: Mapping[str, TeamSpec]) -> dict[str, Seat]:
             seats[f"{stem}_{taken[stem]}"] = Seat(team, slot)
             taken[stem] += 1
     return seats
+
+
+def _is_choice(action: object, space: Any) -> bool:
+    """`Discrete.contains` is slow, so plain integers are compared here."""
+    return bool(0 <= action < space.n if isinstance(action, int | np.integer) else action in space)
 
 
 def _unbounded(size: int) -> spaces.Box:

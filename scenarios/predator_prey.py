@@ -1,6 +1,6 @@
 """Predators against a faster prey, which only teamwork catches."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
@@ -65,11 +65,10 @@ class PredatorPrey(RobotScenario):
         if self.reward == "chen-gao":
             return self._chen_gao_fitness(after)
         cost = DISTANCE_COST * rover.DT * 2 / self.arena if self.reward == "dense" else 0.0
-        active, predators, prey, free = captures(after, cost)
-        done = free == 0
-        metrics = {"success": done, "caught": self.prey - free, "prey.success": ~done}
+        active, predators, prey, caught, done = captures(after, cost)
+        metrics = {"success": done, "caught": caught, "prey.success": ~done}
         rewards = {"predators": predators, "prey": prey}
-        return Outcome(replace(after, active=active), rewards, done, metrics)
+        return Outcome(after.but(active=active), rewards, done, metrics)
 
     def policies(self, team: str) -> dict[str, Policy]:
         if team == "predators":

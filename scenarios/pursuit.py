@@ -15,7 +15,7 @@ from swarm.shapes import cos_sin
 from swarm.world import World
 
 CONTACT = 2 * RADIUS + 0.005  # centres this close are touching
-CAPTURE_REWARD = 10.0
+CAPTURE_REWARD = np.float32(10)
 
 
 def observations(world: World) -> tuple[Tensor, Tensor]:
@@ -28,15 +28,16 @@ def observations(world: World) -> tuple[Tensor, Tensor]:
     return hunters, hunted
 
 
-def captures(world: World, cost: float) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-    """Who stays active, the predators' and the prey's rewards, and how many prey are free.
+def captures(world: World, cost: float) -> tuple[Tensor, ...]:
+    """Who stays active, both sides' rewards, how many prey are caught by now, and whether all are.
 
     A metre to the nearest enemy costs a predator `cost`, and earns a prey as much.
     """
-    active, free = world.active.clone(), world.pose.new_zeros(len(world.pose))
-    hunters, hunted = (free.new_zeros(world.present(team).shape) for team in world.stage.teams)
-    launch(_capture, len(free), world.pose, world.active, cost, active, hunters, hunted, free)
-    return active, hunters, hunted, free
+    prey, worlds, empty = world.stage.span("prey"), world.pose.shape[0], world.pose.new_empty
+    hunters, hunted = empty(worlds, prey.start), empty(worlds, prey.stop - prey.start)
+    results = world.active.clone(), hunters, hunted, empty(worlds), world.active.new_empty(worlds)
+    launch(_capture, worlds, world.pose, world.active, np.float32(cost), *results)
+    return results
 
 
 def encircle(world: World, fan: float = 1.0) -> Tensor:
@@ -70,19 +71,18 @@ def _observe(w: int, poses: Array, actives: Array, hunters: Array, hunted: Array
 @device
 def _capture(
     w: int, pose: Array, active: Array, cost: float, stays: Array, hunters: Array, hunted: Array,
-    free: Array,
+    gone: Array, done: Array,
 ) -> None:  # fmt: skip
-    predators, robots, caught = hunters.shape[1], hunters.shape[1] + hunted.shape[1], 0
+    predators, robots = hunters.shape[1], hunters.shape[1] + hunted.shape[1]
+    prize, free = ZERO, 0
     for i in range(predators, robots):
-        if active[w, i]:
-            gap = _gap(pose[w], active[w], i, 0, predators)
-            stays[w, i] = not 0 < gap <= CONTACT
-            hunted[w, i - predators] = cost * gap - CAPTURE_REWARD * (not stays[w, i])
-            caught += not stays[w, i]
-            free[w] += stays[w, i]
+        gap = _gap(pose[w], active[w], i, 0, predators) if active[w, i] else ZERO
+        loss = CAPTURE_REWARD if 0 < gap <= CONTACT else ZERO
+        stays[w, i], hunted[w, i - predators] = active[w, i] and not loss, cost * gap - loss
+        prize, free = prize + loss, free + stays[w, i]
+    gone[w], done[w] = hunted.shape[1] - free, free == 0
     for i in range(predators):
-        gap = _gap(pose[w], active[w], i, predators, robots)
-        hunters[w, i] = CAPTURE_REWARD * caught - cost * gap
+        hunters[w, i] = prize - cost * _gap(pose[w], active[w], i, predators, robots)
 
 
 @device

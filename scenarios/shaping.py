@@ -1,7 +1,7 @@
 """Dense rewards that cannot be farmed."""
 
 from abc import abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import ClassVar, Literal
 
 from torch import Tensor
@@ -48,7 +48,7 @@ class ShapedScenario(RobotScenario):
             team: reward + (world.extras[team] - before.extras[team] - self.time_cost)
             for team, reward in outcome.rewards.items()
         }
-        return replace(outcome, world=world, rewards=rewards)
+        return Outcome(world, rewards, outcome.terminated, outcome.metrics)
 
     def _with_potentials(self, world: World) -> World:
         """They are kept in `extras` under the teams' names, to be computed once a step."""

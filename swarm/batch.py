@@ -33,6 +33,12 @@ class Batch:
     def __getitem__(self: T, index: Any) -> T:
         return map_tensors(lambda tensor: tensor[index], self)
 
+    def but(self: T, **changes: Any) -> T:
+        """As `dataclasses.replace`, in a fifth of the time and without its checks."""
+        changed = object.__new__(type(self))
+        vars(changed).update(vars(self), **changes)
+        return changed
+
 
 def stack(items: Sequence[T]) -> T:
     """Join along a new first axis."""
@@ -47,7 +53,13 @@ def overlay(old: T, chosen: Tensor, new: T) -> T:
     """`old` with the rows of `new` where `chosen [row]` is true."""
     if not chosen.is_cpu:  # finding the rows would stall a GPU
         return map_tensors(lambda a, b: b.where(chosen.view(-1, *[1] * (a.dim() - 1)), a), old, new)
-    rows = chosen.nonzero()[:, 0]
+    rows = chosen.numpy().nonzero()[0]
     if len(rows) == len(chosen):
         return new
-    return map_tensors(lambda a, b: a.index_copy(0, rows, b.index_select(0, rows)), old, new)
+
+    def patched(kept: Tensor, other: Tensor) -> Tensor:
+        copy = kept.clone()
+        copy.numpy()[rows] = other.numpy()[rows]  # for a few rows, far quicker than torch
+        return copy
+
+    return map_tensors(patched, old, new)

@@ -53,7 +53,7 @@ def launch(
     """
     extra = () if scratch is None else (scratch,)
     if _on_cpu(arguments):
-        _loop(body)(count, *map(_as_arrays, arguments), *extra)
+        _loop(body)(count, *_as_arrays(arguments), *extra)
     else:
         from swarm import gpu
 
@@ -75,12 +75,15 @@ def _on_cpu(arguments: tuple[object, ...]) -> bool:
     return True
 
 
-def _as_arrays(argument: Any) -> object:
-    if isinstance(argument, Tensor):
-        return argument.numpy()
-    if hasattr(argument, "_fields"):
-        return argument._make([a.numpy() if isinstance(a, Tensor) else a for a in argument])
-    return argument
+def _as_arrays(arguments: tuple[Any, ...]) -> list[object]:
+    return [
+        each.numpy()
+        if isinstance(each, Tensor)
+        else each._make(_as_arrays(each))
+        if hasattr(each, "_fields")
+        else each
+        for each in arguments
+    ]
 
 
 @functools.cache

@@ -1,7 +1,7 @@
 """The Env that runs a Scenario."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
@@ -74,10 +74,10 @@ class Simulation:
     def step(self, actions: Mapping[str, Tensor]) -> Step:
         before = self.world
         if not self._restart:  # kernels skip inactive bodies, so ended worlds cost little
-            before = replace(before, active=before.active & ~self._ended[:, None])
-        commanded = replace(before, command=self._commander(before, actions))
+            before = before.but(active=before.active & ~self._ended[:, None])
+        commanded = before.but(command=self._commander(before, actions))
         moved = self._engine.step(commanded) if self._engine else self.scenario.move(commanded)
-        outcome = self.scenario.resolve(before, replace(moved, step=before.step + 1))
+        outcome = self.scenario.resolve(before, moved.but(step=before.step + 1))
         self.world = outcome.world
         terminated = outcome.terminated
         terminated = torch.zeros_like(self._ended) if terminated is None else terminated

@@ -1,6 +1,6 @@
 """The World: everything that changes during an episode, for a batch of episodes."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import torch
@@ -68,14 +68,14 @@ class World(Batch):
         span, pose, active = self.stage.span(name), self.pose.clone(), self.active.clone()
         x, y = position.unbind(-1) if isinstance(position, Tensor) else position
         pose[:, span, 0], pose[:, span, 1], pose[:, span, 2], active[:, span] = x, y, heading, True
-        return replace(self, pose=pose, active=active)
+        return self.but(pose=pose, active=active)
 
     def remove(self, name: str, which: Tensor) -> Self:
         """With these bodies inactive where `which [world, body]` is true."""
         active = self.active.clone()
         active[:, self.stage.span(name)] &= ~which
-        return replace(self, active=active)
+        return self.but(active=active)
 
     def remember(self, **extras: Tensor) -> Self:
         """With some of the scenario's own tensors set."""
-        return replace(self, extras=self.extras | extras)
+        return self.but(extras=self.extras | extras)

@@ -7,7 +7,7 @@ action (c + 1) / 2, which is how the PettingZoo bridge maps it, so policies carr
 
 import math
 from abc import abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -61,7 +61,7 @@ class Particles(Scenario):
         """Everything lands anywhere within 1 of the centre, even on top of something else."""
         pose = torch.zeros_like(world.pose)
         pose[..., :2] = 2 * world.noise.uniform("places", pose.shape[1], 2) - 1
-        return replace(world, pose=pose, active=torch.ones_like(world.active))
+        return world.but(pose=pose, active=torch.ones_like(world.active))
 
     def move(self, world: World) -> World:
         pose, velocity = world.pose.clone(), world.velocity.clone()
@@ -69,7 +69,7 @@ class Particles(Scenario):
             _move, len(pose), world.pose, world.active, world.command,
             self.table, _agents(world), pose, velocity,
         )  # fmt: skip
-        return replace(world, pose=pose, velocity=velocity)
+        return world.but(pose=pose, velocity=velocity)
 
     def state(self, world: World) -> Tensor:
         """Each agent's velocity and position, and its offset and distance to every later body."""

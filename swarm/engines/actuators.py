@@ -44,12 +44,14 @@ class Actuators:
         describe = functools.cache(functools.partial(_describe, width=stage.command_width))
         self._equipment = np.array([describe(body) for body in stage.bodies], _EQUIPMENT)
         self._gripping = bool(self._equipment["gripper"].any())
+        self._signalling = bool(self._equipment["signal"].any())
         self._items = tuple(dict.fromkeys(body.kind for body in stage.bodies if body.grippable))
 
     def __call__(self, world: World) -> Actuation:
         orders = _Orders(world.command, world.active, world.gain, world.seed, world.step)
-        speeds, signal, grip = torch.zeros_like(world.pose), world.signal.clone(), world.grip
-        launch(_actuate, len(speeds), orders, self._equipment, speeds, signal)
+        speeds, grip = torch.empty_like(world.pose), world.grip
+        signal = world.signal.clone() if self._signalling else world.signal
+        launch(_actuate, speeds.shape[0], orders, self._equipment, speeds, signal)
         if self._gripping:
             grip, scene = grip.clone(), make_scene(self._stage, *self._items)
             launch(_grasp, len(grip), orders, self._equipment, world.pose, grip, scratch=scene)
@@ -80,6 +82,7 @@ def _actuate(w: int, orders: _Orders, equipment: Array, speeds: Array, signal: A
     key = stream(orders.seed[w], orders.step[w], _WHEELS)
     for own in range(len(equipment)):
         kit, command = equipment[own], orders.command[w, own]
+        speeds[w, own, 0] = speeds[w, own, 1] = speeds[w, own, 2] = 0
         if not orders.active[w, own]:
             continue
         if kit.signal:

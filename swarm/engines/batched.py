@@ -6,7 +6,6 @@ A body that can meet nothing in this control step follows its arc in one move. T
 
 import functools
 import threading
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -60,8 +59,8 @@ class BatchedEngine:
         pose, velocity = world.pose.clone(), world.velocity.clone()
         bodies = Bodies(pose, velocity, world.active, world.gain, speeds, grip)
         work = _workspace(self.stage, threading.get_ident())
-        launch(_advance, len(pose), bodies, self._settings, scratch=work)
-        return replace(world, pose=pose, velocity=velocity, signal=signal, grip=grip)
+        launch(_advance, pose.shape[0], bodies, self._settings, scratch=work)
+        return world.but(pose=pose, velocity=velocity, signal=signal, grip=grip)
 
 
 @functools.lru_cache(16)

@@ -23,7 +23,7 @@ class Watchers(NamedTuple):
 def watchers(world: World, name: str, *shape: int) -> tuple[Watchers, Tensor]:
     """The bodies of a team or kind, and their readings at zero: `[world, observer, *shape]`."""
     span = world.stage.span(name)
-    readings = world.pose.new_zeros(len(world.pose), span.stop - span.start, *shape)
+    readings = world.pose.new_zeros(world.pose.shape[0], span.stop - span.start, *shape)
     return Watchers(world.pose, world.active, span.start, span.stop), readings
 
 
