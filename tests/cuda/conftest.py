@@ -84,6 +84,8 @@ class Functions(TorchFunctionMode):
         if func in (torch.tensor, torch.as_tensor) and not isinstance(args[0], torch.Tensor):
             device = kwargs.pop("device", None) or torch.get_default_device()
             return func(*args, **kwargs, device="cpu").to(device)
+        if func is torch.Tensor.__getitem__ and isinstance(args[1], list):
+            args = args[0], torch.tensor(args[1], device="cpu")
         if func is torch.Tensor.tolist or (func is torch.Tensor.numpy and kwargs.get("force")):
             return func(args[0].detach().cpu())
         return func(*args, **kwargs)
