@@ -16,8 +16,8 @@ from swarm.experiments.threads import one_thread
 from swarm.experiments.trainer import Trainer
 
 TASK = f"{Path(__file__).parents[1] / 'examples/studies/hidden_sum.py'}:HiddenSum"
-MARK, MOST_STEPS, TUNING_SEED, SEEDS = 0.9, 2_000_000, 100, range(5)
-GRID = {"population": (64, 16), "episodes": (1, 4), "sigma": (0.1, 0.3), "rate": (0.03, 0.1, 0.01)}
+MARK, MOST_STEPS, TUNING_SEED, SEEDS = 0.8, 400_000, 100, range(5)
+GRID = {"population": (64, 32), "episodes": (4, 2), "sigma": (0.3, 0.1), "rate": (0.1, 0.03)}
 
 
 def steps_to_mark(learner: str, options: dict[str, Any], seed: int, limit: float) -> float:
@@ -39,7 +39,9 @@ def tuned(learner: str) -> dict[str, Any]:
     best, fewest = {}, float(MOST_STEPS)
     for values in itertools.product(*GRID.values()):
         options = dict(zip(GRID, values, strict=True))
-        if (steps := steps_to_mark(learner, options, TUNING_SEED, fewest)) < fewest:
+        steps = steps_to_mark(learner, options, TUNING_SEED, fewest)
+        print(f"  {options}: {steps:,}", flush=True)
+        if steps < fewest:
             best, fewest = options, steps
     return best
 

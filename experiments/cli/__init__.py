@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import typer
 
 from swarm.errors import UsageError
-from swarm.experiments.cli import authoring, comparing, listing, probing, training, watching
+from swarm.experiments.cli import advising, authoring, comparing, listing, probing, training, watching
 
 app = typer.Typer(
     help="Train, watch and compare robot teams: multi-agent deep RL beside evolution strategies.",
@@ -16,7 +16,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for group in (listing, training, watching, comparing, probing, authoring):
+for group in (listing, advising, training, watching, comparing, probing, authoring):
     app.add_typer(group.app)
 
 

@@ -1,0 +1,146 @@
+"""`swarm advise` as a user meets it."""
+
+import io
+import json
+import shlex
+import sys
+
+import pytest
+
+from swarm.experiments.advice.ranking import advice_for
+from swarm.experiments.advice.situation import Situation
+from swarm.experiments.comparison.study import Study
+from swarm.experiments.trainer import Trainer
+from swarm.learners.catalog import LEARNERS
+
+
+@pytest.fixture
+def advise(swarm):
+    def run(*arguments):
+        status, out, _ = swarm("advise", *arguments, "--json")
+        assert status == 0
+        return json.loads(out)
+
+    return run
+
+
+@pytest.fixture
+def terminal(monkeypatch, capsys):
+    def attach(typed):
+        keys = io.StringIO(typed)
+        monkeypatch.setattr(keys, "isatty", lambda: True)
+        monkeypatch.setattr(sys, "stdin", keys)
+        monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+        return keys
+
+    return attach
+
+
+def best(**situation):
+    return advice_for(Situation(**{"rewards": "dense"} | situation)).shortlist[0]
+
+
+@pytest.mark.parametrize(
+    ("task", "expected"),
+    [
+        ("predator_prey", {"agents": 3, "rewards": "dense", "rivals": "fixed", "horizon": 100}),
+        ("predator_prey --set scenario.reward=sparse", {"rewards": "sparse"}),
+        ("predator_prey --team prey", {"agents": 1, "few_states": False}),
+        ("transport --set scenario.scouts=1", {"roles": 2, "shared_reward": False}),
+        ("two_step", {"few_states": True, "commands": 0, "shared_reward": True, "rivals": "none"}),
+        ("gym:MountainCar-v0", {"rewards": "sparse", "density": 1, "choices": 3, "horizon": 200}),
+        ("gym:Pendulum-v1", {"rewards": "dense", "choices": 0, "commands": 1}),
+    ],
+)
+def test_it_reads_the_task_and_its_command_can_start(advise, task, expected):
+    report = advise(*task.split())
+    assert {name: report["measured"][name] for name in expected} == expected
+    words = shlex.split(report["command"])
+    learners = words[words.index("--learners") + 1]
+    assert words[:3] == ["swarm", "compare", task.split()[0]]
+    assert words[3:-4] == task.split()[1:]
+    flags = {"team": "prey"} if "--team" in words else dict(w.split("=") for w in words if "=" in w)
+    study = Study.of({}, words[2], learners, 1, flags)
+    plans = [study.plan(*study.scenarios, variant) for variant in study.variants]
+    assert {next(iter(plan.recipes.values())).family for plan in plans} > {"madrl"}
+    assert all(Trainer(plan).steps == 0 for plan in plans)
+
+
+def test_the_budget_decides_between_the_families():
+    assert best(steps=100_000_000).recipe.family == "es"
+    assert {"gradients", "off-policy"} <= best(steps=10_000).traits
+    assert best(steps=100_000_000, experience="costly").recipe.family == "madrl"
+
+
+def test_needs_pick_the_learners_that_were_made_for_them():
+    assert best(risk=True).recipe.properties.distributional
+    assert best(rewards="deceptive").name == "nsra-es"
+    assert best(agents=8, roles=3).name == "pes-vd"
+    assert best(agents=4, experience="costly").recipe.properties.teamwork == "decomposition"
+    assert best(agents=1, experience="costly").recipe.properties.teamwork == "independent"
+
+
+def test_no_learner_is_offered_actions_that_it_cannot_take():
+    shortlist = advice_for(Situation(choices=0, experience="costly")).shortlist
+    assert all("continuous" in LEARNERS[one.name].action_kinds for one in shortlist)
+
+
+@pytest.mark.parametrize(
+    ("flags", "method"),
+    [
+        ("--expert", "DQfD"),
+        ("--dynamics given", "MuZero"),
+        ("--subroutines", "HIRO"),
+        ("--risk --choices 0", "D4PG"),
+        ("--choices 0 --commands 20", "AQL"),
+    ],
+)
+def test_it_says_when_the_best_fit_is_not_in_swarm(swarm, flags, method):
+    assert method in swarm("advise", *flags.split())[1].partition("Swarm lacks")[2]
+
+
+def test_it_is_silent_about_that_otherwise(swarm):
+    out = swarm("advise", "--risk")[1]
+    assert "Swarm lacks" not in out
+    assert "Only a learned distribution of returns" in out
+    assert out.splitlines()[-1].startswith("  swarm compare SCENARIO --learners ")
+
+
+def test_a_flag_overrides_a_measurement(advise):
+    report = advise("trap", "--rewards", "Deceptive", "--steps", "20M")
+    assert report["shortlist"][0]["learner"] == "nsra-es"
+    assert report["command"].endswith("--steps 20000000")
+
+
+def test_at_a_terminal_it_asks_and_asks_again(swarm, terminal):
+    terminal("soon\n90\ncostly\ny\n")
+    out = swarm("advise", "two_step")[1]
+    assert "seconds should be a valid number" in out
+    assert "counts as costly" in " ".join(out.split())
+    assert " 6a " in out
+    assert out.endswith("--seconds 90\n")
+
+
+def test_with_a_flag_or_without_a_terminal_it_asks_nothing(swarm, terminal):
+    assert "?" not in swarm("advise")[1]
+    keys = terminal("1\n")
+    assert swarm("advise", "--no-risk")[0] == 0
+    assert keys.tell() == 0
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("predater_prey", "predator_prey"),
+        ("--rewards spares", "sparse"),
+        ("--agents 0", "agents should be"),
+        ("--seconds nan", "seconds should be"),
+        ("--steps 1M --seconds 5", "not both"),
+        ("--choices 0 --commands 0", "no actions"),
+        ("--set scenario.robots=3", "need a scenario"),
+    ],
+)
+def test_a_mistake_is_named(swarm, arguments, cause):
+    status, _, error = swarm("advise", *arguments.split())
+    assert status == 2
+    assert cause in error

@@ -1,0 +1,47 @@
+"""PES-VD on a reward that is a hidden sum of a term for each agent."""
+
+import pytest
+import torch
+
+from swarm import UsageError
+from swarm.noise import episode_seeds
+
+
+class Terms:
+    """An Observer of the heads' outputs beside the true terms."""
+
+    def __init__(self, run):
+        self.heads, self.scenario = run.learner.heads, run.arena.match.env.scenario
+        self.learned, self.true = [], []
+
+    def see(self, step, running):
+        self.learned.append(self.heads(step))
+        self.true.append(self.scenario.terms(step.reached.observation))
+
+
+def unexplained(run):
+    """`[agent]` the share of its term's variance that a head misses, a constant aside."""
+    terms, learner = Terms(run), run.learner
+    candidates = learner.policy.with_weights(learner.search.ask().weights())
+    run.arena.match.play(candidates, episode_seeds(4 * learner.options.population, "test"), terms)
+    learned, true = torch.cat(terms.learned), torch.cat(terms.true)
+    return (learned - true).var(0) / true.var(0)
+
+
+def test_the_heads_recover_the_hidden_terms(session, hidden_sum):
+    fitted = unexplained(session(hidden_sum, "pes-vd").improve(15))
+    print(fitted)
+    assert fitted.max() < 0.1
+    assert unexplained(session(hidden_sum, "pes-vd", head_updates=0).improve(2)).min() > 0.99
+
+
+def test_with_idle_heads_it_is_openai_es_with_separate_weights(session, hidden_sum):
+    plain = session(hidden_sum, "openai-es", sharing="none", population=16)
+    idle = session(hidden_sum, "pes-vd", head_updates=0, population=16)
+    torch.testing.assert_close(*(run.improve(3).learner.policy.weights for run in (plain, idle)))
+
+
+@pytest.mark.parametrize("switch", [{"sharing": "team"}, {"control": "centralized"}])
+def test_it_needs_separate_weights(session, hidden_sum, switch):
+    with pytest.raises(UsageError, match="needs --sharing none"):
+        session(hidden_sum, "pes-vd", **switch)
