@@ -16,23 +16,24 @@ def simulation(job: Job, name: str, **options: Any) -> float:
     """Random commands for every team; episodes end and start again as they will."""
     import torch
 
+    from swarm.experiments.threads import computing_on
     from swarm.scenarios import make
-
-    env = make(name, job.worlds, job.seed, **options)
-    env.reset()
-    luck = torch.Generator().manual_seed(job.seed)
-    shapes = {team: (job.worlds, s.agents, max(s.commands)) for team, s in env.teams.items()}
-    script = [
-        {team: 2 * torch.rand(shape, generator=luck) - 1 for team, shape in shapes.items()}
-        for _ in range(100)
-    ]
 
     def work() -> int:
         for actions in script:
-            env.step(actions)
+            step = env.step(actions)
+        step.terminated[0].item()  # waits for a GPU
         return len(script) * job.worlds
 
-    return job.rate(work)
+    with computing_on(job.device):
+        env = make(name, job.worlds, job.seed, **options)
+        env.reset()
+        torch.manual_seed(job.seed)
+        shapes = {team: (job.worlds, s.agents, max(s.commands)) for team, s in env.teams.items()}
+        script = [
+            {team: 2 * torch.rand(shape) - 1 for team, shape in shapes.items()} for _ in range(100)
+        ]
+        return job.rate(work)
 
 
 def predator_prey(job: Job) -> float:
