@@ -38,7 +38,9 @@ def share_that_agrees(name: str, device: str) -> float:
             team: named_policies(here, team)["random"].act(v, None, Noise(v.seed, v.step, team))[0]
             for team, v in views.items()
         }
-        state, moved = (map_tensors(lambda t: t.to(device), x) for x in (here.state_dict(), actions))
+        state, moved = (
+            map_tensors(lambda t: t.to(device), x) for x in (here.state_dict(), actions)
+        )
         with computing_on(device):
             there.load_state_dict(state)
             theirs = there.step(moved).views

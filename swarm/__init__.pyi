@@ -1,7 +1,10 @@
 from .arena import Arena as Arena
 from .bodies import Body as Body
+from .bodies import Camera as Camera
 from .bodies import Controls as Controls
 from .bodies import Drive as Drive
+from .bodies import Microphones as Microphones
+from .bodies import Rays as Rays
 from .bodies import Stage as Stage
 from .env import Env as Env
 from .env import Step as Step
@@ -19,5 +22,11 @@ from .policy import Scripted as Scripted
 from .scenario import Outcome as Outcome
 from .scenario import RobotScenario as RobotScenario
 from .scenario import Scenario as Scenario
+from .sensors.camera import camera as camera
+from .sensors.ground import ground as ground
 from .sensors.neighbours import nearest as nearest
+from .sensors.noise import noisy as noisy
+from .sensors.rays import line_of_sight as line_of_sight
+from .sensors.rays import proximity as proximity
+from .sensors.sound import microphones as microphones
 from .world import World as World

@@ -7,7 +7,15 @@ from collections.abc import Sequence
 import typer
 
 from swarm.errors import UsageError
-from swarm.experiments.cli import advising, authoring, comparing, listing, probing, training, watching
+from swarm.experiments.cli import (
+    advising,
+    authoring,
+    comparing,
+    listing,
+    probing,
+    training,
+    watching,
+)
 
 app = typer.Typer(
     help="Train, watch and compare robot teams: multi-agent deep RL beside evolution strategies.",

@@ -30,7 +30,8 @@ class Decomposition:
         if not action.is_floating_point():
             action = torch.nn.functional.one_hot(action, step.view.legal.shape[-1]).float()
         before, after = (self.normaliser(view.observation) for view in (step.view, step.reached))
-        inputs = torch.cat([before, action, after], -1).nan_to_num_().where(alive[..., None], 0)
+        inputs = torch.cat([before, action, after], -1).where(alive[..., None], 0)
+        inputs = inputs.nan_to_num_(0, 0, 0)
         terms = self.head(self.weights, inputs.transpose(0, 1))[..., 0].T
         mean, deviation = self.scale
         return mean / len(self.weights) + deviation * terms.where(alive, 0)

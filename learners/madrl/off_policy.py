@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import ClassVar, Literal
 
 import torch
@@ -112,7 +113,7 @@ class OffPolicy(Stateful):
         """One round of updates from the replay, `now` steps into the run."""
         recipe, report = self.recipe, {}
         self.actor_adam.rate = self.critic_adam.rate = recipe.rate_at(now)
-        for lesson in self.replay.lessons(self.lesson, self.generator, now):
+        for lesson in self.replay.lessons(partial(self.lesson, now=now), self.generator, now):
             critics = tracked(self.critic_weights)
             errors = self.values(critics, lesson.notes["features"], lesson.view) - lesson.target
             losses = (errors * errors).mean(0)
@@ -126,8 +127,9 @@ class OffPolicy(Stateful):
                 report["actor_loss"] = self._update_actor(lesson)
         return {name: figure.item() for name, figure in report.items()}
 
-    def lesson(self, batch: Windows) -> Lesson:
-        batch, gamma = self.scales(batch, self.policy), self.recipe.gamma
+    def lesson(self, batch: Windows, now: int) -> Lesson:
+        state, gamma = batch.steps.view.state, self.recipe.gamma
+        batch = self.scales(batch, self.policy)
         view, reached = batch.steps.view, batch.steps.reached
         memories, outputs, later = batch.ahead(self.network, self.actor_target)
         action, entropy = self.relaxation.following(outputs, reached.legal, self.generator)
@@ -137,7 +139,12 @@ class OffPolicy(Stateful):
             reward = reward + discount * self.temperature.price * entropy
         target = self.recipe.estimate(reward, discount, following.amin(0), cut)
         taken = self.relaxation.vector(batch.steps.action)
-        return Lesson.of(batch, target, features=self.features(view, memories, taken))
+        features = present = self.features(view, memories, taken)
+        if self.recipe.fingerprints:  # the actor must suit the teammates of today
+            marks = self.recipe.fingerprint(now).expand(*state.shape[:-1], -1)
+            state = self.scales.states(torch.cat([marks, state[..., marks.shape[-1] :]], -1))
+            present = self.features(replace(view, state=state), memories, taken)
+        return Lesson.of(batch, target, features=features, present=present)
 
     def features(self, view: View, memory: Memory, action: Tensor) -> Tensor:
         """What a critic sees, the agent's own action first."""
@@ -155,7 +162,7 @@ class OffPolicy(Stateful):
         recipe, view, weights = self.recipe, lesson.view, tracked(self.policy.weights)
         outputs, _ = self.network.unroll(weights, view, lesson.memory)
         own, entropy = self.relaxation.resample(outputs, view.legal, self.generator)
-        features = torch.cat([own, lesson.notes["features"][..., own.shape[-1] :]], -1)
+        features = torch.cat([own, lesson.notes["present"][..., own.shape[-1] :]], -1)
         if self.temperature:
             gain = self.values(self.critic_weights, features, view).amin(0)
             gain = gain + self.temperature.price * entropy

@@ -146,7 +146,8 @@ def test_a_nan_stops_the_run_and_keeps_the_last_good_state(monkeypatch):
     with pytest.raises(UsageError, match="NaN"):
         brief("idqn", 50_000, "run")
     assert load_policy("run").weights.isfinite().all()
-    assert Run.open("run").checkpoint()["sides"]["predators"]["learner"]["weights"].isfinite().all()
+    (learner,) = Run.open("run").checkpoint()["sides"]["predators"]["learner"]["members"]
+    assert learner["weights"].isfinite().all()
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])

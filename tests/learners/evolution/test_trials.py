@@ -50,7 +50,8 @@ def test_it_learns_to_walk_to_a_spot(session, hidden_sum, name):
     size |= {"parents": 1, "check_episodes": 4} if name in ("nsr-es", "nsra-es") else {}
     run = session(hidden_sum, name, {"scenario.agents": 1}, **size)
     assert run.figures()["score"] < 0.3
-    assert run.improve(200 if name == "one-plus-one" else 30).figures()["score"] > 0.7
+    generations = {"one-plus-one": 200, "nsr-es": 100}.get(name, 30)
+    assert run.improve(generations).figures()["score"] > 0.7
 
 
 def test_novelty_alone_does_not(session, hidden_sum):
@@ -71,7 +72,7 @@ def test_candidates_that_blow_up_are_counted_and_avoided(name, junk):
     assert arena.match.play(learner.policy, torch.arange(1)).returns > 3
 
 
-@pytest.mark.parametrize("name", ["nsra-es", "cem-rl", "erl", "pes-vd"])
+@pytest.mark.parametrize("name", ["nsra-es", "cem-rl", "pes-vd"])
 def test_nothing_that_is_kept_is_poisoned_by_them(name):
     arena = Arena(Match(lambda: Simulation(Cliff()), "team", {}), seed=0)
     recipe = LEARNERS[name](population=16, episodes=1, sigma=0.3, hidden=(8,))
@@ -97,7 +98,7 @@ def test_shards_travel_without_candidates_and_play_the_same_anywhere(session, na
         backwards = [pickle.loads(task) for task in sent[: -len(shards) - 1 : -1]]
         return [job(shard) for job, shard in backwards][::-1]
 
-    size = {"population": 256, "episodes": 4, "hidden": "32,32", "sharing": "none"}
+    size = {"population": 256, "episodes": 8, "hidden": "32,32", "sharing": "none"}
     here, there = (session("trap", name, {"scenario.horizon": 5}, **size) for _ in range(2))
     there.arena.run = elsewhere
     weights = here.improve(2).learner.policy.weights

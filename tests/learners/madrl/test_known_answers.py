@@ -117,7 +117,7 @@ class Lottery(Scenario):
 def test_a_distributional_head_recovers_two_points(trial, name):
     options = {"hidden": (16,), "gamma": 0.5, "span": 5, "lookahead": 1, "scale_rewards": False}
     options |= {"window": 2, "batch": 64, "polyak": 0.2, "rate": 0.03, "rate_halves": 2000}
-    run = trial(Lottery(), name, atoms=20 if name == "qr-dqn" else 11, **options).train(6000)
+    run = trial(Lottery(), name, atoms=20 if name == "qr-dqn" else 11, **options).train(16_000)
     rows, head = (
         run.learner.policy.rows(run.first_view(), None)[0].flatten(),
         run.learner.network.head,

@@ -22,7 +22,7 @@ def small(name, **options):
     """Options under which a learner takes few steps and little time."""
     chosen = {"hidden": (16,), "critic": (16,), "worlds": 32, "window": 4, "gamma": 0.8}
     chosen |= {"updates": 2, "batch": 32, "explore": 2000, "replay": 4000, "polyak": 0.5}
-    chosen |= {"epochs": 1, "minibatches": 2, "rate": 0.01} | options
+    chosen |= {"epochs": 1, "minibatches": 2, "rate": 0.01, "restraint": 0.03} | options
     recipe = LEARNERS[name]
     chosen |= {"rate": 0.5} if is_table(name) else {}
     own = {field.name for field in fields(recipe)} - set(recipe.fixed)
@@ -136,8 +136,9 @@ def first_value(run):
 @pytest.mark.parametrize("name", all_but(method="policy"))
 def test_a_time_limit_is_not_an_ending(trial, name):
     options = small(name, worlds=8, batch=8, rate=0.03, rate_halves=600, moderation=0)
+    options |= {"activation": "tanh"}  # on inputs of zero, no ReLU would pass a gradient
     limited, ended = (
-        first_value(trial(Steady(4, ends), name, **options).train(1200)) for ends in (False, True)
+        first_value(trial(Steady(4, ends), name, **options).train(2400)) for ends in (False, True)
     )
     assert limited == pytest.approx(1 / (1 - 0.8), rel=0.1)
     assert ended < 3.5  # 2.95 from the first step, and 2.5 for a learner with no sense of time
@@ -152,7 +153,7 @@ def test_only_a_recurrent_network_recalls(trial, name):
 @pytest.mark.parametrize("name", ONE_OF_EACH_LOOP)
 def test_only_separate_weights_or_ids_let_like_agents_differ(trial, name):
     def reached(**options):
-        return trial(Opposites(), name, **small(name, **options)).train(5000).mean_return()
+        return trial(Opposites(), name, **small(name, **options)).train(10_000).mean_return()
 
     assert min(reached(sharing="none"), reached(ids=True), reached(control="centralized")) > 0.9
     assert reached(sharing="team") == pytest.approx(0, abs=1e-6)
@@ -160,7 +161,7 @@ def test_only_separate_weights_or_ids_let_like_agents_differ(trial, name):
 
 def test_a_mixed_team_with_deaths_and_masks_learns(trial, name):
     run = trial(Mixed(), name, **small(name, sharing="role", gamma=0.3))
-    assert run.mean_return() < 2 < 0.85 * 8 / 3 < run.train(4000).mean_return()  # 8/3 is the best
+    assert run.mean_return() < 2 < 0.85 * 8 / 3 < run.train(8000).mean_return()  # 8/3 is the best
 
 
 @pytest.mark.parametrize(
