@@ -36,7 +36,7 @@ class Shape(Protocol):
 def applies(mlp: Shape, weights: Tensor, x: Tensor) -> bool:
     """Whether the kernels can take these. A tracer, as in an export, cannot see into them."""
     plain = all(type(t) is Tensor and t.is_cpu and t.dtype is torch.float32 for t in (weights, x))
-    if not (plain and tiles.SUPPORTED) or torch.jit.is_tracing():
+    if not (plain and tiles.SUPPORTED) or torch.jit.is_tracing():  # type: ignore[attr-defined, no-untyped-call]
         return False
     fits = x.shape[-1] == mlp.widths[0] and weights.shape[-1] == mlp.size  # they check no bounds
     return fits and x.numel() > 0 and max(mlp.widths[1:]) <= WIDEST
@@ -45,7 +45,7 @@ def applies(mlp: Shape, weights: Tensor, x: Tensor) -> bool:
 def perceptron(mlp: Shape, weights: Tensor, x: Tensor) -> Tensor:
     """`[*groups, *rows, out]` from `weights [*groups, size]` and `x [*groups, *rows, in]`."""
     if torch.is_grad_enabled() and (weights.requires_grad or x.requires_grad):
-        return _Differentiable.apply(weights, x, mlp)  # type: ignore[no-any-return]
+        return _Differentiable.apply(weights, x, mlp)  # type: ignore[no-untyped-call]
     return _run(mlp, weights, x, keep=False)[0]
 
 

@@ -15,7 +15,8 @@ from numpy.polynomial import Polynomial
 
 from swarm.kernel import Array, device
 
-_FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+_FEATURES = vars(config)["CPU_FEATURES"]
+_FEATURES = get_host_cpu_features() if _FEATURES is None else _FEATURES
 SUPPORTED = "+avx2" in _FEATURES and "+fma" in _FEATURES  # others lack fast masked loads
 # Floats in a register, and in a row of the widest tile whose sums leave a few registers free.
 NARROW, WIDE = (16, 64) if "+avx512f" in _FEATURES else (8, 16)
@@ -108,7 +109,7 @@ class _Lanes:
 
 def _tanh_fraction() -> tuple[Array, Array]:
     """tanh(x) / x = 1 / (1 + x^2 / (3 + ... x^2 / 21)) to 1e-6, as two polynomials in x^2."""
-    above, below = Polynomial(1), Polynomial(21)
+    above, below = Polynomial([1]), Polynomial([21])
     for odd in range(19, 0, -2):
         above, below = below, odd * below + Polynomial([0, 1]) * above
     return above.coef / below.coef[0], below.coef / below.coef[0]

@@ -38,12 +38,10 @@ def share_that_agrees(name: str, device: str) -> float:
             team: named_policies(here, team)["random"].act(v, None, Noise(v.seed, v.step, team))[0]
             for team, v in views.items()
         }
-        state, moved = (
-            map_tensors(lambda t: t.to(device), x) for x in (here.state_dict(), actions)
-        )
+        given = map_tensors(lambda t: t.to(device), {"state": here.state_dict(), "acts": actions})
         with computing_on(device):
-            there.load_state_dict(state)
-            theirs = there.step(moved).views
+            there.load_state_dict(given["state"])
+            theirs = there.step(given["acts"]).views
         views = here.step(actions).views
         errors = (theirs[team].observation.cpu() - v.observation for team, v in views.items())
         close += [(error.abs() < TOLERANCE).flatten() for error in errors]

@@ -58,8 +58,7 @@ def told_apart(exhibits: Sequence[Exhibit]) -> list[Exhibit]:
 def _of_run(run: Run, changes: dict[str, Any]) -> Exhibit:
     settings, label, policy = run.settings, _name(run.path), None
     rivals = {plain(team): team for team in settings.opponents}
-    team = rivals.get(plain(changes.get("team") or ""), settings.team)
-    if team != settings.team:
+    if team := rivals.get(plain(changes.get("team") or "")):
         who = settings.opponents[team].name
         policy = (run.borrowed() | run.policies()).get(team) or who
         label = f"{_bare(Path(who).name)} vs {label}"
@@ -77,6 +76,7 @@ def _filmed(lineup: Lineup) -> Match:
 
 def _following(run: Run, load: Callable[[], Exhibit]) -> Exhibit:
     """The viewer only reads the folder, so it cannot disturb the training."""
+    seen = _progress(run)
 
     def newer() -> Exhibit | None:
         nonlocal seen
@@ -86,7 +86,6 @@ def _following(run: Run, load: Callable[[], Exhibit]) -> Exhibit:
                 return load()
         return None
 
-    seen = _progress(run)
     return replace(load(), newer=newer if seen[1] < 1 else None)
 
 

@@ -57,7 +57,7 @@ def watch(
     if film and play:
         raise UsageError("--play needs the window, so it cannot go with --record")
 
-    policies = list(policy) if isinstance(policy, list | tuple) else [policy]
+    policies: list[Any] = list(policy) if isinstance(policy, list | tuple) else [policy]
     tiles = [(one, who) for source in sources for one in subjects(source) for who in policies]
     if not 1 <= len(tiles) <= MOST_TILES:
         raise UsageError(f"the viewer shows from 1 to {MOST_TILES} teams, not {len(tiles)}")

@@ -14,6 +14,7 @@ from swarm.errors import UsageError
 from swarm.learners.properties import Properties
 from swarm.noise import generator
 
+Family = Literal["madrl", "es", "hybrid"]
 ActionKind = Literal["continuous", "discrete"]
 
 
@@ -38,7 +39,7 @@ class Recipe(Design, ABC):
     No schedule may depend on the budget, so that a run can be resumed to a larger one.
     """
 
-    family: ClassVar[Literal["madrl", "es", "hybrid"]] = "madrl"
+    family: ClassVar[Family] = "madrl"
     action_kinds: ClassVar[tuple[ActionKind, ...]] = ("continuous", "discrete")  # best first
     last_gain: ClassVar[float] = 1.0  # scales a new policy's output layer
     aliases: ClassVar[tuple[str, ...]] = ()  # other names for the same algorithm

@@ -5,12 +5,11 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from swarm.bodies import Body, Drive, Microphones, Rays, Stage
-from swarm.kernel import ZERO, Array, device, launch
+from swarm.kernel import ZERO, Array, device, f32, launch
 from swarm.options import option
 from swarm.placement import scatter
 from swarm.policy import Policy, Reactive
@@ -114,7 +113,7 @@ def _spread(w: int, pose: Array, distances: Array, squares: Array) -> None:
     x = y = total = ZERO
     for robot in range(pose.shape[1]):
         x, y = x + pose[w, robot, 0], y + pose[w, robot, 1]
-    x, y = x / np.float32(pose.shape[1]), y / np.float32(pose.shape[1])
+    x, y = x / f32(pose.shape[1]), y / f32(pose.shape[1])
     for robot in range(pose.shape[1]):
         dx, dy = pose[w, robot, 0] - x, pose[w, robot, 1] - y
         distances[w, robot], total = math.sqrt(dx * dx + dy * dy), total + dx * dx + dy * dy

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 import torch
 
@@ -40,7 +40,7 @@ class Task:
             return replace(self, name=source.name, options=source.spell(self.options))
         return replace(self, name=proper_name(self.name), options=asdict(self.scenario()))
 
-    def for_actions(self, kind: Literal["continuous", "discrete"]) -> Self:
+    def for_actions(self, kind: str) -> Self:
         """With this kind of actions, where an environment has a switch that is still unset."""
         if not is_outside(self.name):
             return self

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from swarm.geometry import in_frame, unit
-from swarm.kernel import Array, device, launch
+from swarm.kernel import Array, device, f32, launch
 from swarm.scenarios.rover import head_for
 from swarm.sensors.watchers import directions
 from swarm.world import World
@@ -18,7 +18,6 @@ SECTOR = math.tau / 16
 LOOK_AHEAD = 0.3 * directions(tuple(SECTOR * sector for sector in range(16)))
 GRADIENT_PROBES = 0.01 * directions(tuple(math.pi / 2 * quarter for quarter in range(4)))
 HERE = np.zeros((2, 1), np.float32)
-f32 = np.float32
 
 
 def danger(world: World, origins: Tensor, offsets: Array = HERE) -> Tensor:
@@ -55,7 +54,7 @@ def flee_downhill(world: World) -> Tensor:
 @device
 def _danger(
     w: int, pose: Array, active: Array, origins: Array, offsets: Array, predators: int,
-    first_obstacle: int, obstacle_radius: f32, half_side: f32, out: Array,
+    first_obstacle: int, obstacle_radius: float, half_side: float, out: Array,
 ) -> None:  # fmt: skip
     # The loops over offsets are innermost, and call nothing, so that they vectorise.
     for o in range(origins.shape[1]):
@@ -77,13 +76,13 @@ def _danger(
 
 
 @device
-def _wall(gap: f32) -> f32:
+def _wall(gap: float) -> float:
     inside = gap if gap > 0 else f32(0)
     return f32(WALL_PEAK) * _bell(inside * inside, WALL_WIDTH)
 
 
 @device
-def _bell(squared_distance: f32, width: float) -> f32:
+def _bell(squared_distance: float, width: float) -> float:
     """exp(-d^2 / 2 width^2) to 1e-5, as the 32nd power of a short series for its 32nd root."""
     x = squared_distance * f32(0.5 / width**2 / 32)
     x = x if x < 2 else f32(2)  # keeps the result out of denormal numbers, which are slow

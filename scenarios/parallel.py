@@ -196,7 +196,7 @@ class ParallelScenario(ParallelEnv, EzPickle):  # type: ignore[misc]
     def _infos(self, agents: list[str], metrics: Mapping[str, Tensor]) -> ByAgent:
         figures = {name: value.item() for name, value in metrics.items()}
         by_team = {team: own_metrics(figures, team) for team in self._views}
-        infos = {agent: dict(by_team[self._seats[agent].team]) for agent in agents}
+        infos: ByAgent = {agent: dict(by_team[self._seats[agent].team]) for agent in agents}
         if self._masked:
             for agent, info in infos.items():
                 info["action_mask"] = self._mask(*self._seats[agent])

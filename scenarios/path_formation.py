@@ -67,8 +67,8 @@ class PathFormation(ShapedScenario):
         heading, mates = world.heading("robots"), nearest(world, "robots", "robots", 2)
         lit = world.signal.gather(1, mates.index.clamp_min(0).flatten(1)).view_as(mates.index)
         onward = torch.cat([bound, torch.zeros_like(bound)], -1)
-        parts = in_frame(self._to_zone(world), heading), in_frame(onward, heading)
-        parts += mates.reading.flatten(2), lit * (mates.index >= 0)
+        parts = [in_frame(self._to_zone(world), heading), in_frame(onward, heading)]
+        parts += [mates.reading.flatten(2), lit * (mates.index >= 0)]
         return {"robots": torch.cat([bound, *parts], -1)}
 
     def rules(self, before: World, after: World) -> Outcome:

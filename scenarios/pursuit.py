@@ -8,14 +8,14 @@ import math
 import numpy as np
 from torch import Tensor
 
-from swarm.kernel import FAR, ZERO, Array, device, launch
+from swarm.kernel import FAR, ZERO, Array, device, f32, launch
 from swarm.scenarios.rover import RADIUS, head_for
 from swarm.scenarios.sighting import frame_of, sight, turned
 from swarm.shapes import cos_sin
 from swarm.world import World
 
 CONTACT = 2 * RADIUS + 0.005  # centres this close are touching
-CAPTURE_REWARD = np.float32(10)
+CAPTURE_REWARD = f32(10)
 
 
 def observations(world: World) -> tuple[Tensor, Tensor]:
@@ -36,7 +36,7 @@ def captures(world: World, cost: float) -> tuple[Tensor, ...]:
     prey, worlds, empty = world.stage.span("prey"), world.pose.shape[0], world.pose.new_empty
     hunters, hunted = empty(worlds, prey.start), empty(worlds, prey.stop - prey.start)
     results = world.active.clone(), hunters, hunted, empty(worlds), world.active.new_empty(worlds)
-    launch(_capture, worlds, world.pose, world.active, np.float32(cost), *results)
+    launch(_capture, worlds, world.pose, world.active, f32(cost), *results)
     return results
 
 

@@ -7,12 +7,12 @@ import math
 
 import numpy as np
 
-from swarm.kernel import ONE, ZERO, Array, device
+from swarm.kernel import ONE, ZERO, Array, device, f32, i64
 from swarm.shapes import cos_sin
 
 Frame = tuple[float, float, float, float]  # x, y, and the heading's cosine and sine
 # A key is a squared distance above a body's index, so that min and max rank without branching.
-SCALE, INDEX_BITS, NOBODY = np.float32(2**26), 14, 2**62
+SCALE, INDEX_BITS, NOBODY = f32(2**26), 14, 2**62
 
 
 @device
@@ -36,8 +36,8 @@ def sight(
     first = second = third = NOBODY
     for j in range(np.uint64(start), np.uint64(stop)):  # unsigned indices need no wrapping
         dx, dy = pose[j, 0] - frame[0], pose[j, 1] - frame[1]
-        key = int((dx * dx + dy * dy) * SCALE) << INDEX_BITS | np.int64(j)
-        key = key if active[j] & (np.int64(j) != i) else NOBODY
+        key = int((dx * dx + dy * dy) * SCALE) << INDEX_BITS | i64(j)
+        key = key if active[j] & (i64(j) != i) else NOBODY
         third = min(third, max(second, key))
         first, second = min(first, key), min(second, max(first, key))
     _write(pose, frame, first, out, 0)

@@ -41,7 +41,7 @@ def kernel(body: Callable[..., None], scratch: Any) -> Any:
     run, own_row = _for_device(body), _row_taker(scratch)
 
     def threaded(count: int, threads: int, arguments: Any, rows: Any) -> None:
-        thread = cuda.grid(1)
+        thread = cuda.grid(1)  # type: ignore[attr-defined]
         if thread < threads:
             for index in range(thread, count, threads):
                 run(*((index,) + arguments + own_row(rows, thread)))  # noqa: RUF005
@@ -95,7 +95,7 @@ def _on_device(value: Any, copies: int = 0) -> Any:
         return _uploads[key]
     if isinstance(value, tuple):
         parts = [_on_device(part, copies) for part in value]
-        return value._make(parts) if hasattr(value, "_fields") and not copies else tuple(parts)
+        return type(value)(*parts) if hasattr(value, "_fields") and not copies else tuple(parts)
     return value
 
 

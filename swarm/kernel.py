@@ -23,8 +23,12 @@ Array: TypeAlias = Any  # a tensor, as a kernel sees it
 Record: TypeAlias = Any  # a row of a structured array, whose fields a kernel reads as attributes
 F = TypeVar("F", bound=Callable[..., Any])
 
+# The numbers of kernels, which annotations call float and int.
+f32 = cast(Callable[[Any], float], np.float32)
+u32, i64 = cast(Callable[[Any], int], np.uint32), cast(Callable[[Any], int], np.int64)
+
 # A bare 0.5 is a float64, and would widen all the arithmetic that it touches.
-ZERO, HALF, ONE, TWO, TINY, FAR = np.float32([0, 0.5, 1, 2, 1e-12, 1e15])
+ZERO, HALF, ONE, TWO, TINY, FAR = map(f32, (0, 0.5, 1, 2, 1e-12, 1e15))
 
 # Without reference counting, passing an array to a device function costs nothing.
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "fastmath": {"contract"}}
@@ -32,13 +36,13 @@ _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "fastmath": {
 
 def device(function: F) -> F:
     """Mark a kernel body, or a function that bodies call."""
-    return cast(F, register_jitable(forceinline=True, **_OPTIONS)(function))
+    return register_jitable(forceinline=True, **_OPTIONS)(function)
 
 
 def summing(function: F) -> F:
     """Mark a device function whose sums may be taken in any order, so that they vectorise."""
     options = _OPTIONS | {"fastmath": {"contract", "reassoc", "nsz"}}
-    return cast(F, register_jitable(forceinline=True, **options)(function))
+    return register_jitable(forceinline=True, **options)(function)
 
 
 def launch(

@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from swarm.kernel import Array, device, launch
+from swarm.kernel import Array, device, f32, launch
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
@@ -70,10 +70,10 @@ def stream(seed: int, step: int, purpose: int) -> np.uint64:
 
 
 @device
-def draw(key: np.uint64, index: int) -> np.float32:
+def draw(key: np.uint64, index: int) -> float:
     """In a kernel: number `index` of a stream, strictly between 0 and 1."""
     bits = _mix(key + np.uint64(index) * _GOLDEN) >> np.uint64(41)
-    return (np.float32(bits) + np.float32(0.5)) * np.float32(2.0**-23)
+    return (f32(bits) + f32(0.5)) * f32(2.0**-23)
 
 
 @device

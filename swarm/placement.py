@@ -8,7 +8,7 @@ import numpy as np
 
 from swarm.bodies import Point, Stage
 from swarm.errors import UsageError
-from swarm.kernel import ONE, TWO, ZERO, Array, device, launch
+from swarm.kernel import ONE, TWO, ZERO, Array, device, f32, launch
 from swarm.noise import draw, purpose_id, stream
 from swarm.scene import Scene, arrange, make_scene, search
 from swarm.shapes import PI, clearance, outlines
@@ -54,7 +54,7 @@ def scatter(
     are refused at an episode's start; later, a body that finds no room stays inactive.
     """
     stage, span = world.stage, world.stage.span(name)
-    left, bottom, right, top = region = _region(stage, size or stage.size, centre)
+    left, bottom, right, top = _region(stage, size or stage.size, centre)
     place = f"in {right - left:g} x {top - bottom:g} m"
     shapes = outlines(stage)[0][span]
     taken = math.pi * float(np.square(shapes["reach"]) @ shapes["solid"])
@@ -67,8 +67,8 @@ def scatter(
     changed = {key: getattr(world, key).clone() for key in ("pose", "velocity", "active", "grip")}
     bodies = _Bodies(**changed, seed=world.seed, step=world.step, trying=world.active.clone())
     request = _Request(
-        span.start, span.stop, purpose_id(name), tuple(np.float32(region)),
-        (avoided.start, avoided.stop), np.float32(distance), world.seed.is_cpu,
+        span.start, span.stop, purpose_id(name), (f32(left), f32(bottom), f32(right), f32(top)),
+        (avoided.start, avoided.stop), f32(distance), world.seed.is_cpu,
     )  # fmt: skip
     fewest, scene = world.seed.new_full((1,), len(shapes)), make_scene(stage, solids=True)
     launch(_scatter, len(world.seed), bodies, request, fewest, scratch=scene)

@@ -41,7 +41,7 @@ def load_class(name: str, base: type) -> type[Any]:
     }
     found = classes[choose(class_name, classes, f"{base.__name__} class in {path.name}")]
     if inspect.isabstract(found):
-        missing = ", ".join(sorted(found.__abstractmethods__))
+        missing = ", ".join(sorted(vars(found)["__abstractmethods__"]))
         raise UsageError(f"{found.__name__} must define these methods too: {missing}")
     if any(isinstance(value, dataclasses.Field) for value in vars(found).values()):
         raise UsageError(f"{found.__name__} has options, so it needs @dataclass(frozen=True)")

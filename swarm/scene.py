@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from swarm.bodies import Stage
-from swarm.kernel import FAR, ONE, ZERO, Array, Record, device, record
+from swarm.kernel import FAR, ONE, ZERO, Array, Record, device, f32, i64, record, u32
 from swarm.shapes import cos_sin, is_polygon, outlines
 
 GRID_FROM = 57  # shapes; below this a grid does not pay
@@ -83,7 +83,7 @@ def arrange(scene: Scene, pose: Array, active: Array) -> int:
                 continue
             place(shape, pose[index])
         if shape.reach > largest:
-            _enter(scene, np.uint32(loose), index)
+            _enter(scene, u32(loose), index)
             loose += 1
         else:
             scene.found[small], small = index, small + 1
@@ -150,9 +150,9 @@ def cover(scene: Scene, x: float, y: float, radius: float) -> Box:
 def slots_of(scene: Scene, box: Box, row: int) -> tuple[int, int]:
     """The slots in a row of a box. The row below the box stands for those outside the grid."""
     if row < box[2]:
-        return 0, np.int64(scene.ends[0])
+        return 0, i64(scene.ends[0])
     first = row * scene.grid[0].columns
-    return np.int64(scene.ends[first + box[0]]), np.int64(scene.ends[first + box[1] + 1])
+    return i64(scene.ends[first + box[0]]), i64(scene.ends[first + box[1] + 1])
 
 
 @device
@@ -175,7 +175,7 @@ def _fill_grid(scene: Scene, members: Array) -> None:
     grid.left, grid.bottom = left, bottom
     grid.cell = max(math.sqrt(width * height * share), (width + height) * share, 1e-3)
     grid.columns, grid.rows = width / grid.cell + ONE, height / grid.cell + ONE
-    cells = np.int64(grid.columns * grid.rows)
+    cells = i64(grid.columns * grid.rows)
     for cell in range(1, cells + 1):
         ends[cell] = 0
     for index in members:
@@ -192,8 +192,8 @@ def _fill_grid(scene: Scene, members: Array) -> None:
 @device
 def _cell(grid: Record, x: float, y: float) -> tuple[int, int]:
     column, row = (x - grid.left) / grid.cell, (y - grid.bottom) / grid.cell
-    column = min(column, np.float32(grid.columns) - ONE) if column > 0 else ZERO
-    row = min(row, np.float32(grid.rows) - ONE) if row > 0 else ZERO
+    column = min(column, f32(grid.columns) - ONE) if column > 0 else ZERO
+    row = min(row, f32(grid.rows) - ONE) if row > 0 else ZERO
     return int(column), int(row)
 
 

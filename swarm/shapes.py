@@ -7,17 +7,17 @@ import math
 import numpy as np
 
 from swarm.bodies import Point, Stage
-from swarm.kernel import FAR, HALF, ONE, TINY, TWO, ZERO, Array, Record, device, record
+from swarm.kernel import FAR, HALF, ONE, TINY, TWO, ZERO, Array, Record, device, f32, record
 
 # Its edges are `edges[first:last]`; a disc has none. `cos` and `sin` are kept for polygons only.
 SHAPE = record("x y cos sin reach", "first last", "solid")
 # In its body's frame: where the edge starts, and its outward normal.
 EDGE = record("x y nx ny length")
 
-PI = np.float32(math.pi)
-_SINE = tuple(np.float32((-1) ** n / math.factorial(2 * n + 1)) for n in range(6))
-_COSINE = tuple(np.float32((-1) ** n / math.factorial(2 * n)) for n in range(6))
-_WHOLE = np.float32(1.5 * 2**23)  # a float32 of this size has no fraction
+PI = f32(math.pi)
+_SINE = tuple(f32((-1) ** n / math.factorial(2 * n + 1)) for n in range(6))
+_COSINE = tuple(f32((-1) ** n / math.factorial(2 * n)) for n in range(6))
+_WHOLE = f32(1.5 * 2**23)  # a float32 of this size has no fraction
 
 
 @functools.lru_cache(32)
@@ -56,8 +56,8 @@ def sinc(angle: float) -> float:
 @device
 def wrap(angle: float) -> float:
     """The same direction, from -pi to pi."""
-    turns = np.float32(angle) * (HALF / PI) + _WHOLE - _WHOLE
-    return np.float32(angle) - turns * (TWO * PI)
+    turns = f32(angle) * (HALF / PI) + _WHOLE - _WHOLE
+    return f32(angle) - turns * (TWO * PI)
 
 
 @device

@@ -135,7 +135,7 @@ class Canvas:
         if width and height:
             top, left = (area.shape[0] - height) // 2, (area.shape[1] - width) // 2
             resized = image.resize((width, height), Image.Resampling.BILINEAR)
-            area[top : top + height, left : left + width] = resized
+            area[top : top + height, left : left + width] = np.asarray(resized)
 
     def _area(self) -> Pixels:
         left, top, right, bottom = map(int, self.box)

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any, Literal, Self
+from functools import partial, reduce
+from operator import add
+from typing import Any, ClassVar, Literal, Self
 
 from torch import Tensor
 
@@ -14,7 +15,7 @@ from swarm.env import View
 from swarm.errors import UsageError
 from swarm.learners.evolution.sampling import Directions
 from swarm.learners.properties import Properties
-from swarm.learners.recipe import Recipe
+from swarm.learners.recipe import Family, Recipe
 from swarm.learners.stateful import Stateful
 from swarm.match import Observer, Transition
 from swarm.noise import Noise, episode_seeds
@@ -35,7 +36,7 @@ class TrialOptions(Recipe):
     doubling: int = option(10, "generations after which that length doubles", ge=1)
     trainable: Literal["all", "last"] = option("all", "last changes only the output layer")
 
-    family = "es"
+    family: ClassVar[Family] = "es"
     last_gain = 0.1
 
     @property
@@ -90,7 +91,7 @@ class Trials(Stateful):
         policy, glances = _Candidates(self.base, self.tuning), partial(_Glances, observer)
         played = arena.play(policy, population, seeds, glances, self.horizon)
         if not self.tuning:  # a moving normaliser would change what the fixed layers compute
-            self.base = self.base.having_seen(sum(seen for seen, _ in played.observed))
+            self.base = self.base.having_seen(reduce(add, (seen for seen, _ in played.observed)))
         self.generation += 1
         return replace(played, observed=[result for _, result in played.observed])
 

@@ -22,6 +22,7 @@ from swarm.learners.madrl.parts.replay import Replay, ReplayRecipe
 from swarm.learners.madrl.parts.scales import Scales
 from swarm.learners.madrl.parts.temperature import Temperature
 from swarm.learners.properties import Properties
+from swarm.learners.recipe import Learner
 from swarm.learners.stateful import Stateful
 from swarm.match import Transition
 from swarm.noise import Noise, generator
@@ -62,7 +63,7 @@ class OffPolicyRecipe(ReplayRecipe):
     def price_of_entropy(self, spec: TeamSpec) -> Temperature | None:
         return None
 
-    def build(self, arena: Arena, policy: NeuralPolicy) -> "OffPolicy":
+    def build(self, arena: Arena, policy: NeuralPolicy) -> Learner:
         return OffPolicy(self, arena, policy)
 
 

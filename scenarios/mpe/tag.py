@@ -123,7 +123,7 @@ def _evade(w: int, pose: Array, velocity: Array, chasers: int, force: Array) -> 
             fx, fy = way // 3 - 1, way % 3 - 1
             x = pose[w, i, 0] + 0.25 * velocity[w, i, 0] + 0.15 * fx
             y = pose[w, i, 1] + 0.25 * velocity[w, i, 1] + 0.15 * fy
-            danger = 500 * (max(abs(x) - 0.7, 0) ** 2 + max(abs(y) - 0.7, 0) ** 2)
+            danger = 500.0 * (max(abs(x) - 0.7, 0) ** 2 + max(abs(y) - 0.7, 0) ** 2)
             for j in range(chasers):
                 dx = pose[w, j, 0] + 0.25 * velocity[w, j, 0] - x
                 dy = pose[w, j, 1] + 0.25 * velocity[w, j, 1] - y

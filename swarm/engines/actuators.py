@@ -9,13 +9,13 @@ import torch
 from torch import Tensor
 
 from swarm.bodies import Body, Stage
-from swarm.kernel import HALF, ONE, TWO, ZERO, Array, Record, device, launch, record
+from swarm.kernel import HALF, ONE, TWO, ZERO, Array, Record, device, f32, launch, record
 from swarm.noise import draw, purpose_id, stream
 from swarm.scene import Scene, arrange, make_scene, search
 from swarm.shapes import clearance
 from swarm.world import MOTOR, World
 
-GRIP_REACH = np.float32(0.5)  # from its rim, in radii of the robot; a grip breaks at twice this
+GRIP_REACH = f32(0.5)  # from its rim, in radii of the robot; a grip breaks at twice this
 
 _DIFFERENTIAL, _HOLONOMIC, _FLYER = 1, 2, 3
 _DRIVES = {"differential": _DIFFERENTIAL, "holonomic": _HOLONOMIC, "flyer": _FLYER}
@@ -87,7 +87,7 @@ def _actuate(w: int, orders: _Orders, equipment: Array, speeds: Array, signal: A
             continue
         if kit.signal:
             level = command[kit.signal]
-            signal[w, own] = np.float32(level > 0) if kit.led else HALF * (level + ONE)
+            signal[w, own] = f32(level > 0) if kit.led else HALF * (level + ONE)
         if kit.drive:
             first, second = command[0], command[1] if len(command) > 1 else ZERO
             if kit.drive == _HOLONOMIC:

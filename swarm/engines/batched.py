@@ -16,14 +16,14 @@ from swarm.engines.contacts import CONTACT, add_bounds, add_grip, add_pair
 from swarm.engines.materials import materials, thinnest
 from swarm.engines.motion import Bodies, coast, finish, intend, load, move, weigh
 from swarm.engines.solver import MOVER, brake, part, prepare, press
-from swarm.kernel import FAR, TWO, ZERO, Array, Record, device, launch
+from swarm.kernel import FAR, TWO, ZERO, Array, Record, device, f32, launch, u32
 from swarm.scene import PAIR, Scene, arrange, make_scene, pair_up, place
 from swarm.shapes import clearance, is_polygon
 from swarm.world import FRICTION, World
 
 # In units of the thinnest moving body's radius: a substep's travel, the most that being shoved
 # may make of it, and the overlap or error that is let stand.
-STRIDE, LONGEST_MOVE, SLOP = np.float32([0.6, 0.8, 0.001])
+STRIDE, LONGEST_MOVE, SLOP = map(f32, (0.6, 0.8, 0.001))
 MAX_SUBSTEPS = 256
 
 
@@ -49,7 +49,7 @@ class BatchedEngine:
         self.stage, self._actuators, table = stage, Actuators(stage), materials(stage)
         # Whether a load gives way depends on the forces on it, which take more sweeps to settle.
         sweeps = 24 if table["braking"].any() else 4
-        self._settings = _Settings(table, np.float32(stage.dt), np.float32(thinnest(stage)), sweeps)
+        self._settings = _Settings(table, f32(stage.dt), f32(thinnest(stage)), sweeps)
 
     def forget(self) -> None:
         pass
@@ -93,7 +93,7 @@ def _advance(w: int, bodies: Bodies, settings: _Settings, work: _Work) -> None:
                 place(scene.shapes[held], bodies.pose[w, held])
     strides = travel / (STRIDE * settings.thinnest)
     substeps = int(strides) + 1 if strides < MAX_SUBSTEPS else MAX_SUBSTEPS
-    shoved = LONGEST_MOVE * settings.thinnest * np.float32(substeps)
+    shoved = LONGEST_MOVE * settings.thinnest * f32(substeps)
     pairs = _find_pairs(work, settings.materials, members, TWO * travel, shoved)
     pairs = _spread_busy(work, settings.materials, pairs)
 
@@ -116,7 +116,7 @@ def _jostle(
 ) -> None:  # fmt: skip
     """Take the busy bodies through their substeps."""
     scene, movers, materials = work.scene, work.movers, settings.materials
-    h, stride = settings.dt / np.float32(substeps), travel / np.float32(substeps)
+    h, stride = settings.dt / f32(substeps), travel / f32(substeps)
     longest = LONGEST_MOVE * settings.thinnest
     for own in busy:
         weigh(materials[own], bodies.gain[w, own], h, movers[own])
@@ -197,7 +197,7 @@ def _find_contacts(
     scene, contacts, grip, count = work.scene, work.contacts, bodies.grip[w], 0
     for own in busy:
         if grip[own] >= 0 and bodies.active[w, grip[own]]:
-            count = add_grip(scene, contacts, count, np.uint32(grip[own]), own)
+            count = add_grip(scene, contacts, count, u32(grip[own]), own)
         count = add_bounds(scene, contacts, count, own, shoved)
     for pair in range(pairs):
         a, b = work.pairs[pair].a, work.pairs[pair].b

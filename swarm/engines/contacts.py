@@ -2,9 +2,7 @@
 
 import math
 
-import numpy as np
-
-from swarm.kernel import FAR, HALF, ONE, TINY, ZERO, Array, Record, device, record
+from swarm.kernel import FAR, HALF, ONE, TINY, ZERO, Array, Record, device, f32, record, u32
 from swarm.scene import Scene
 from swarm.shapes import clearance, corner, cos_sin, is_polygon, rotate
 
@@ -16,7 +14,7 @@ CONTACT = record(
     "held",
 )
 
-_GOLDEN_ANGLE = np.float32(2.39996)
+_GOLDEN_ANGLE = f32(2.39996)
 
 Place = tuple[float, float, float, float, float]  # x, y, nx, ny, gap
 
@@ -33,7 +31,7 @@ def add_pair(scene: Scene, contacts: Array, count: int, a: int, b: int, margin: 
     if gap - disc.reach >= margin:
         return count
     if shape.x == disc.x and shape.y == disc.y and not is_polygon(shape):
-        nx, ny = cos_sin(_GOLDEN_ANGLE * np.float32(a + b))  # a heap spreads in all directions
+        nx, ny = cos_sin(_GOLDEN_ANGLE * f32(a + b))  # a heap spreads in all directions
     x, y = disc.x - nx * disc.reach, disc.y - ny * disc.reach
     return _add(contacts, count, a, b, (x, y, nx, ny, gap - disc.reach))
 
@@ -52,7 +50,7 @@ def add_grip(scene: Scene, contacts: Array, count: int, item: int, holder: int) 
 @device
 def add_bounds(scene: Scene, contacts: Array, count: int, own: int, margin: float) -> int:
     """The contacts of a shape with the arena's sides, which count as the shape after the last."""
-    shape, grid, bounds = scene.shapes[own], scene.grid[0], np.uint32(len(scene.shapes))
+    shape, grid, bounds = scene.shapes[own], scene.grid[0], u32(len(scene.shapes))
     for axis in range(2):
         nx = math.copysign(ONE, shape.x) if axis == 0 else ZERO
         ny = math.copysign(ONE, shape.y) if axis == 1 else ZERO

@@ -82,7 +82,7 @@ class _Space:
         self.shapes: dict[int, pymunk.Shape] = {}
         self.grips: dict[tuple[int, int], pymunk.Constraint] = {}
         for index, inertia, brake in zip(self.moving, self.inertia[:, 1:], brakes, strict=True):
-            self._add(world, index, pymunk.Body(*inertia), *(inertia * brake))
+            self._add(world, int(index), pymunk.Body(*inertia), *(inertia * brake))
         for index in np.setdiff1d(np.flatnonzero(active), self.moving):
             self._add(world, index, pymunk.Body(body_type=pymunk.Body.STATIC))
         self._add_walls()
@@ -93,7 +93,7 @@ class _Space:
 
     def hold(self, grip: Array) -> None:
         """Make the joints match the grips, each holder's rim on its item."""
-        wanted = {(holder, grip[holder]) for holder in np.flatnonzero(grip >= 0)}
+        wanted = {(holder, held) for holder, held in enumerate(grip.tolist()) if held >= 0}
         wanted = {pair for pair in wanted if all(index in self.shapes for index in pair)}
         for pair in sorted(self.grips.keys() - wanted):
             self.space.remove(self.grips.pop(pair))

@@ -6,9 +6,7 @@ removes what overlap is left, without giving any body speed.
 
 import math
 
-import numpy as np
-
-from swarm.kernel import FAR, ONE, TINY, ZERO, Array, Record, device, record
+from swarm.kernel import FAR, ONE, TINY, ZERO, Array, Record, device, f32, record
 from swarm.shapes import is_polygon
 
 # `dx, dy, turn` is a body's move in this substep, and `drag_*` the ground's share of it.
@@ -83,10 +81,10 @@ def part(contacts: Array, movers: Array, slop: float) -> None:
             gap = contact.gap + _opening(a, b, nx, ny, (contact.push_arm_a, contact.push_arm_b))
             if gap >= -slop and not (contact.held and gap > slop):
                 continue
-            share_a, share_b = _readiness(a), _readiness(b)
-            if sweep == PARTING_SWEEPS and share_a and share_b:
+            ready_a, ready_b = _readiness(a), _readiness(b)
+            if sweep == PARTING_SWEEPS and ready_a and ready_b:
                 continue
-            share_a, share_b = np.float32(share_a >= share_b), np.float32(share_b >= share_a)
+            share_a, share_b = f32(ready_a >= ready_b), f32(ready_b >= ready_a)
             shift, shifted = gap / (share_a + share_b), True
             a.dx, a.dy = a.dx + share_a * shift * nx, a.dy + share_a * shift * ny
             b.dx, b.dy = b.dx - share_b * shift * nx, b.dy - share_b * shift * ny

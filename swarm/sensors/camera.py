@@ -8,7 +8,7 @@ import numpy as np
 from torch import Tensor
 
 from swarm.bodies import Camera, Stage
-from swarm.kernel import FAR, HALF, ONE, TINY, ZERO, Array, device, launch
+from swarm.kernel import FAR, HALF, ONE, TINY, ZERO, Array, device, f32, launch
 from swarm.scene import Scene, arrange, make_scene, search
 from swarm.sensors.watchers import Watchers, spans, watchers
 from swarm.shapes import cos_sin, ray_length, rotate
@@ -31,7 +31,7 @@ def camera(world: World, observers: str, lens: Camera, kinds: tuple[str, ...] = 
     """
     stage, kinds = world.stage, (kinds,) if isinstance(kinds, str) else tuple(kinds)
     who, out = watchers(world, observers, lens.sectors, len(kinds) + 1)
-    optics = np.float32([min(lens.reach, FAR), lens.field])
+    optics = f32(min(lens.reach, FAR)), f32(lens.field)
     launch(
         _look, len(out), who, _Lens(*optics, spans(stage, kinds), _leds(stage), world.signal), out,
         scratch=make_scene(stage, *kinds, solids=True, signal="led"),

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 from torch import Tensor
 
-from swarm.kernel import FAR, ONE, TINY, TWO, Array, device, launch
+from swarm.kernel import FAR, ONE, TINY, TWO, Array, device, f32, i64, launch
 from swarm.scene import Scene, arrange, make_scene, pair_up, search
 from swarm.sensors.watchers import Watchers, watchers
 from swarm.shapes import cos_sin, rotate
 from swarm.world import World
 
-_NEVER, _SLACK = np.float32([np.inf, 1.001])
+_NEVER, _SLACK = map(f32, (np.inf, 1.001))
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ def nearest(
     who, reading = watchers(world, observers, k, 3)
     index = world.seed.new_full(reading.shape[:3], -1)
     first, scene = world.stage.span(targets).start, make_scene(world.stage, targets)
-    limit = np.float32(min(reach, FAR))
+    limit = f32(min(reach, FAR))
     launch(_nearest, len(index), who, first, limit, reading, index, scratch=scene)
     return Sighting(reading, index)
 
@@ -40,7 +40,7 @@ def clusters(world: World, name: str, link: float) -> Tensor:
     """
     who, share = watchers(world, name)[0], world.pose.new_empty(len(world.pose))
     scratch = make_scene(world.stage, name), np.empty(len(world.stage.bodies), np.int32)
-    launch(_clusters, len(share), who, np.float32(link), share, scratch=scratch)
+    launch(_clusters, len(share), who, f32(link), share, scratch=scratch)
     return share
 
 
@@ -101,7 +101,7 @@ def _clusters(
             one, other = scene.pairs[index].a, scene.pairs[index].b
             dx = scene.shapes[other].x - scene.shapes[one].x
             dy = scene.shapes[other].y - scene.shapes[one].y
-            a, b = _root(parent, np.int64(one)), _root(parent, np.int64(other))
+            a, b = _root(parent, i64(one)), _root(parent, i64(other))
             if a != b and dx * dx + dy * dy <= link * link:
                 a, b = (a, b) if parent[a] < parent[b] else (b, a)  # the larger takes in
                 parent[a], parent[b] = parent[a] + parent[b], a

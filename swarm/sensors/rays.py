@@ -2,13 +2,12 @@
 
 import math
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from swarm.bodies import Rays
 from swarm.errors import UsageError
-from swarm.kernel import FAR, HALF, ONE, TINY, TWO, ZERO, Array, Record, device, launch
+from swarm.kernel import FAR, HALF, ONE, TINY, TWO, ZERO, Array, Record, device, f32, i64, launch
 from swarm.scene import Scene, arrange, make_scene, pair_up, search
 from swarm.sensors.watchers import Watchers, directions, watchers
 from swarm.shapes import cos_sin, is_polygon, ray_length, ray_to_disc, rotate
@@ -20,7 +19,7 @@ def proximity(world: World, observers: str, rays: Rays) -> Tensor:
     if math.isinf(rays.reach):
         raise UsageError("proximity needs rays of a finite reach")
     who, out = watchers(world, observers, len(rays.angles))
-    scene, reach = make_scene(world.stage, observers, solids=True), np.float32(rays.reach)
+    scene, reach = make_scene(world.stage, observers, solids=True), f32(rays.reach)
     launch(_proximity, len(out), who, directions(rays.angles), reach, out, scratch=scene)
     return out
 
@@ -33,7 +32,7 @@ def line_of_sight(world: World, observers: str, targets: str, reach: float = mat
     who, out = watchers(world, observers)
     span, out = world.stage.span(targets), out.to(torch.bool)
     launch(
-        _line_of_sight, len(out), who, (span.start, span.stop), np.float32(min(reach, FAR)), out,
+        _line_of_sight, len(out), who, (span.start, span.stop), f32(min(reach, FAR)), out,
         scratch=make_scene(world.stage, targets, solids=True),
     )  # fmt: skip
     return out
@@ -50,7 +49,7 @@ def visible(
     who, out = watchers(world, observers, span.stop - span.start)
     scene = make_scene(stage, occluders) if occluders else make_scene(stage, solids=True)
     out = out.to(torch.bool)
-    launch(_visible, len(out), who, span.start, np.float32(min(reach, FAR)), out, scratch=scene)
+    launch(_visible, len(out), who, span.start, f32(min(reach, FAR)), out, scratch=scene)
     return out
 
 
@@ -68,7 +67,7 @@ def _proximity(w: int, who: Watchers, rays: Array, reach: float, out: Array, sce
             pair = scene.pairs[index >> 1]
             own, other = (pair.a, pair.b) if index & 1 else (pair.b, pair.a)
             if who.start <= own < who.stop and scene.shapes[other].solid:
-                readings = out[w, np.int64(own) - who.start]
+                readings = out[w, i64(own) - who.start]
                 _feel(scene.shapes[own], scene.shapes[other], scene.edges, rays, reach, readings)
 
 
@@ -141,7 +140,7 @@ def _first_met(
     """
     x, y, dx, dy = ray
     grid, met, done = scene.grid[0], -1, ZERO
-    across = grid.cell * np.float32(grid.columns + grid.rows)
+    across = grid.cell * f32(grid.columns + grid.rows)
     while done < length:
         piece = min(TWO * grid.cell if done <= across else done, length - done)
         middle = done + HALF * piece

@@ -6,7 +6,7 @@ import numpy as np
 from torch import Tensor
 
 from swarm.bodies import Microphones
-from swarm.kernel import FAR, HALF, ONE, TINY, ZERO, Array, device, launch, summing
+from swarm.kernel import FAR, HALF, ONE, TINY, ZERO, Array, device, f32, launch, summing, u32
 from swarm.scene import Scene, arrange, cover, make_scene, slots_of, whole_lanes
 from swarm.sensors.watchers import Watchers, directions, watchers
 from swarm.shapes import cos_sin, rotate
@@ -20,7 +20,7 @@ def microphones(world: World, observers: str, ears: Microphones) -> Tensor:
     Nothing blocks sound.
     """
     who, out = watchers(world, observers, len(ears.angles))
-    reach, scene = np.float32(min(ears.reach, FAR)), make_scene(world.stage, signal="speaker")
+    reach, scene = f32(min(ears.reach, FAR)), make_scene(world.stage, signal="speaker")
     launch(_listen, len(out), who, world.signal, directions(ears.angles), reach, out, scratch=scene)
     return out
 
@@ -55,7 +55,7 @@ def _sound_at(
             slot = np.uint64(start + lane)
             dx, dy = scene.circles[0, slot] - x, scene.circles[1, slot] - y
             distance = math.sqrt(dx * dx + dy * dy + TINY)
-            counts = (start + lane < stop) & (scene.order[slot] != np.uint32(own))
+            counts = (start + lane < stop) & (scene.order[slot] != u32(own))
             level = scene.values[slot] * max(ONE - distance * fading, ZERO)
             share = level / distance
             total += level if counts else ZERO

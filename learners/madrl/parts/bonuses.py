@@ -132,5 +132,6 @@ class Curiosity:
 def make_bonus(name: str, spec: TeamSpec, generator: torch.Generator) -> Bonus | None:
     if name == "counts":
         return Counts(spec, generator)
-    models = {"rnd": Distillation, "icm": Curiosity}
-    return Surprise(models[name](spec, generator)) if name in models else None
+    if name == "rnd":
+        return Surprise(Distillation(spec, generator))
+    return Surprise(Curiosity(spec, generator)) if name == "icm" else None
