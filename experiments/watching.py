@@ -1,5 +1,6 @@
 """Watching teams: live, or as a recording."""
 
+import re
 import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -43,13 +44,14 @@ def watch(
     episodes: int = 1,
     duration: float = 300,
     speed: float = 1,
-    size: tuple[int, int] | None = None,
+    size: tuple[int, int] | str | None = None,
 ) -> None:
     """Show runs, a comparison or a scenario in a window, or `record` them as a GIF or an MP4.
 
     Each source, under each `policy`, gets a tile, and all tiles play the same seeds. The other
     arguments are the flags of `swarm watch`; `options` is `--set`.
     """
+    size = _pixels(size) if isinstance(size, str) else size
     numbers = {"seed": seed, "episodes": episodes, "duration": duration, "speed": speed}
     viewing = configure(Viewing, numbers | dict(zip(("width", "height"), size or (), strict=False)))
     size = size and (viewing.width, viewing.height)
@@ -87,3 +89,10 @@ def watch(
             ]
             command = shlex.join(["swarm", "watch", *map(str, sources), *named])
             raise UsageError(f"there is no display; record instead: {command} --record swarm.gif")
+
+
+def _pixels(size: str) -> tuple[int, int]:
+    match = re.fullmatch(r"\s*(\d{1,9})\s*[xX,*\N{MULTIPLICATION SIGN}]\s*(\d{1,9})\s*", size)
+    if not match:
+        raise UsageError(f"--size takes a width and a height such as 800x600, not {size!r}")
+    return int(match[1]), int(match[2])

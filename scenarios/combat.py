@@ -72,7 +72,8 @@ class Combat(ShapedScenario):
         victory = VICTORY * (cleared.float() - breached.float())[:, None]
         rewards = {"defenders": points["defenders"] + victory}
         rewards["attackers"] = points["attackers"] - victory
-        metrics = {"success": ~breached, "attackers.success": breached}
+        held = ~breached & (cleared | (after.step >= self.horizon))
+        metrics = {"success": held, "attackers.success": breached}
         metrics |= {f"{team}_left": count for team, count in flying.items()}
         return Outcome(world, rewards, breached | cleared, metrics)
 

@@ -7,7 +7,7 @@ import typer
 from typer import Option
 
 from swarm import experiments
-from swarm.errors import UsageError, plain
+from swarm.errors import plain
 from swarm.experiments.cli import flags
 from swarm.experiments.config import assignments
 
@@ -53,14 +53,7 @@ def watch(
         episodes=episodes,
         duration=duration,
         speed=speed,
-        size=None if size is None else _pixels(size),
+        size=size,
     )
     if record:
         typer.echo(f"Recorded {record}")
-
-
-def _pixels(size: str) -> tuple[int, int]:
-    match = re.fullmatch(r"\s*(\d{1,9})\s*[xX,*\N{MULTIPLICATION SIGN}]\s*(\d{1,9})\s*", size)
-    if not match:
-        raise UsageError(f"--size takes a width and a height such as 800x600, not {size!r}")
-    return int(match[1]), int(match[2])
