@@ -92,7 +92,7 @@ class NeuralPolicy:
         return replace(self, network=network)
 
     def _seen(self, view: View) -> View:
-        return replace(view, observation=self.normaliser(view.observation))
+        return view.but(observation=self.normaliser(view.observation))
 
 
 def _shape(network: TeamNetwork) -> str:

@@ -23,10 +23,10 @@ class Commander:
     def __call__(self, world: World, actions: Mapping[str, Tensor]) -> Tensor:
         if actions.keys() != self._teams.keys():
             raise UsageError(f"step needs actions for {list(self._teams)}, not {list(actions)}")
-        command = torch.zeros_like(world.command)
+        command, faulty = torch.zeros_like(world.command), world.seed.new_full((1,), -1)
         for team, spec in self._teams.items():
-            action, rows = torch.as_tensor(actions[team]).detach(), (len(command), spec.agents)
-            faulty = world.seed.new_full((1,), -1)
+            action, rows = torch.as_tensor(actions[team]), (command.shape[0], spec.agents)
+            action = action.detach() if action.requires_grad else action
             target = world.active, world.stage.span(team).start, command, faulty
             if action.is_floating_point() and action.shape == (*rows, max(spec.commands)):
                 launch(_clamp, rows[0], action.float().contiguous(), *target)

@@ -81,7 +81,7 @@ class Match:
         self, views: Mapping[str, View], actions: Mapping[str, Tensor], step: Step, others: bool
     ) -> Transition:
         def of(team: str) -> Transition:
-            view, reached = (replace(side[team], world=None) for side in (views, step.reached))
+            view, reached = (side[team].but(world=None) for side in (views, step.reached))
             ends = step.terminated, step.truncated
             return Transition(view, actions[team], step.rewards[team], *ends, reached)
 
@@ -102,18 +102,20 @@ class Match:
         running, steps = torch.ones_like(seeds, dtype=torch.bool), torch.zeros_like(seeds)
         returns = torch.zeros(views[self.team].alive.shape)
         metrics: dict[str, Tensor] = {}
-        for _ in itertools.islice(itertools.count(), horizon):
+        for time in itertools.count(1):
             actions, memories = self.act(policy, views, memories)
             step = self.env.step(actions)
             if observer:
                 observer.see(self.transition(views, actions, step, others=False), running)
             returns += step.rewards[self.team].where(running[:, None], 0)
-            steps += running
-            for name, value in self.own_metrics(step.metrics).items():
-                metrics[name] = value.where(running, metrics.get(name, value))
-            running, views = running & ~(step.terminated | step.truncated), step.views
-            if not running.any():
-                break
+            views = step.views
+            ending = running if time == horizon else running & (step.terminated | step.truncated)
+            if ending.any():
+                for name, value in self.own_metrics(step.metrics).items():
+                    metrics[name] = value.where(ending, metrics.get(name, value))
+                steps, running = steps.masked_fill(ending, time), running & ~ending
+                if not running.any():
+                    break
         return Episodes(returns, steps, self.env.behaviour(self.team), metrics)
 
     def own_metrics(self, metrics: Mapping[str, Tensor]) -> dict[str, Tensor]:

@@ -60,8 +60,7 @@ class Simulation:
             if engine and plain(engine) != "batched":
                 raise UsageError(f"the {engine} engine runs on the CPU only")
             self._spawn(self._seeds[:1].cpu())  # only there is an overcrowded arena refused
-        self._start(self._spawn(self._seeds[:1]), restart=True)
-        self.teams = self._describe_teams()
+        self.teams = self._describe_teams(self._spawn(self._seeds[:1]))
         self._commander = Commander(self.stage, self.teams)
         self._start(self._spawn(self._seeds), restart=True)
 
@@ -116,7 +115,11 @@ class Simulation:
 
     def _start(self, world: World, restart: bool) -> None:
         self.world, self._restart, self._spare = world, restart, None
-        self._ended = torch.zeros_like(world.seed, dtype=torch.bool)
+        self._ended, worlds = torch.zeros_like(world.seed, dtype=torch.bool), len(world.seed)
+        self._usual = {  # legal actions and neighbours, without rules or a radio
+            team: (spec.legal.expand(worlds, -1, -1), world.seed.new_empty(worlds, spec.agents, 0))
+            for team, spec in self.teams.items()
+        }
         if self._engine:
             self._engine.forget()
 
@@ -143,17 +146,14 @@ class Simulation:
         if self._robots and self._robots.sensor_noise:
             error = world.noise.normal(f"{team} sensors", *observation.shape[1:])
             observation = observation + self._robots.sensor_noise * error
+        anything, nobody = self._usual[team]
         legal = self.scenario.legal(world, team)
-        if legal is None:
-            legal = self.teams[team].legal.expand(alive.shape[0], -1, -1)
-        if self.radio:
-            neighbours = self.scenario.neighbours(world, team)
-        else:
-            neighbours = world.seed.new_empty(*alive.shape, 0)
+        legal = anything if legal is None else legal
+        neighbours = self.scenario.neighbours(world, team) if self.radio else nobody
         return View(observation, state, alive, legal, neighbours, world.seed, world.step, world)
 
-    def _describe_teams(self) -> dict[str, TeamSpec]:
-        observations, state = self.scenario.observe(self.world), self.scenario.state(self.world)
+    def _describe_teams(self, world: World) -> dict[str, TeamSpec]:
+        observations, state = self.scenario.observe(world), self.scenario.state(world)
         teams = {}
         for team in self.stage.teams:
             members = self.stage.bodies[self.stage.span(team)]

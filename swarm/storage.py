@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import safetensors
-import safetensors.torch
+import safetensors.numpy
 import torch
 from torch import Tensor
 
@@ -39,15 +39,15 @@ def check_format(version: object, path: Path) -> None:
 
 def save_tree(path: Path, kind: str, tree: Any) -> None:
     """Store nested dicts and lists of tensors and plain values as one safetensors file."""
-    tensors: dict[str, Tensor] = {}
+    arrays: dict[str, Any] = {}  # views, since a replay may be much of the memory
 
     def refer(tensor: Tensor) -> dict[str, str]:
-        name = str(len(tensors))
-        tensors[name] = tensor.detach().cpu().clone(memory_format=torch.contiguous_format)
+        name = str(len(arrays))
+        arrays[name] = tensor.contiguous().numpy(force=True)
         return {"$tensor": name}
 
     header = json.dumps({"format": FORMAT, "kind": kind, "tree": tree}, default=refer)
-    write_whole(path, safetensors.torch.save(tensors, {"swarm": header}))
+    write_whole(path, safetensors.numpy.save(arrays, {"swarm": header}))
 
 
 def load_tree(path: Path, kind: str) -> Any:

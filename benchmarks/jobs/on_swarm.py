@@ -73,17 +73,18 @@ def training(job: Job, learner: str, **options: Any) -> float:
 def on_policy(job: Job, learner: str, plan: Schedule) -> float:
     return training(
         job, learner, actions="discrete", hidden=shared.HIDDEN, critic=shared.HIDDEN,
-        worlds=plan.worlds, window=plan.window, epochs=plan.epochs,
+        activation="relu", worlds=plan.worlds, window=plan.window, epochs=plan.epochs,
         minibatches=plan.updates // plan.epochs,
     )  # fmt: skip
 
 
 def off_policy(job: Job, learner: str, **options: Any) -> float:
-    """Single steps are replayed, as BenchMARL does, so a collection is one step of each world."""
-    plan = shared.OFF_POLICY
+    """An update has as many steps as BenchMARL's. Ours come in windows, and theirs singly."""
+    plan, window = shared.OFF_POLICY, 8
     return training(
-        job, learner, hidden=shared.HIDDEN, replay=shared.REPLAY, worlds=plan.worlds, window=1,
-        updates=plan.updates // plan.window, batch=plan.batch, **options,
+        job, learner, hidden=shared.HIDDEN, replay=shared.REPLAY, worlds=plan.worlds,
+        window=window, updates=plan.updates * window // plan.window, batch=plan.batch // window,
+        **options,
     )  # fmt: skip
 
 

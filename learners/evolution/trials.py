@@ -122,7 +122,7 @@ class _Candidates:
     def act(self, view: View, memory: Memory, rng: Noise) -> tuple[Tensor, Memory]:
         """An Env refuses NaN, and one candidate whose world blew up must not end the run."""
         action, memory = self.policy.act(view, memory, rng)
-        return action.nan_to_num(), memory
+        return action.nan_to_num() if action.is_floating_point() else action, memory
 
 
 class _Glances:

@@ -29,7 +29,7 @@ class Critic:
 
     def __call__(self, weights: Tensor, features: Tensor, view: View) -> Tensor:
         """`[..., agent]` from `features [..., agent, feature]`."""
-        return self.network(weights, replace(view, observation=features), None)[0].squeeze(-1)
+        return self.network(weights, view.but(observation=features), None)[0].squeeze(-1)
 
 
 def situation(view: View, memory: Memory) -> Tensor:
