@@ -42,7 +42,9 @@ if __name__ == "__main__":
             for league in LEAGUES
             for seed in seeds
         }
-        print("| Predators trained against | Their own prey | Unseen evolved prey | Scripted prey |")
+        print(
+            "| Predators trained against | Their own prey | Unseen evolved prey | Scripted prey |"
+        )
         print("|---|---|---|---|")
         for league in LEAGUES:
             own, unseen, scripted = [], [], []

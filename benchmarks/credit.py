@@ -17,7 +17,12 @@ from swarm.experiments.trainer import Trainer
 
 TASK = f"{Path(__file__).parents[1] / 'examples/studies/hidden_sum.py'}:HiddenSum"
 MARK, MOST_STEPS, TUNING_SEED, SEEDS = 0.8, 400_000, 100, range(5)
-GRID = {"population": (64, 32), "episodes": (4, 2), "sigma": (0.3, 0.1), "rate": (0.1, 0.03)}
+GRID = {
+    "population": (128, 64, 32, 16),
+    "episodes": (2, 1),
+    "sigma": (0.3, 0.1),
+    "rate": (0.3, 0.1),
+}
 
 
 def steps_to_mark(learner: str, options: dict[str, Any], seed: int, limit: float) -> float:

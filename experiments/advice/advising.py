@@ -93,7 +93,7 @@ def _task(situation: Situation, measured: Mapping[str, Any]) -> str:
     )
     rewards = f"{s.rewards} rewards"
     if measured:
-        rewards += f" (a random team is paid on {measured['density']:.0%} of its steps)"
+        rewards += f" (a random team is paid on {100 * measured['density']:.3g}% of its steps)"
     rivals = "no" if s.rivals == "none" else s.rivals
     return (
         f"{'The' if measured else 'With no scenario to read, the'} task: {s.agents} agent(s) in "
