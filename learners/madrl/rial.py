@@ -30,7 +30,8 @@ class RIAL(ReplayRecipe):
     control: Literal["decentralized", "networked", "centralized"] = "networked"
     channel: Literal["vectors", "bits"] = "bits"
     memory: Literal["none", "gru"] = "gru"
-    replay: int = 20_000
+    hidden: tuple[int, ...] = (64, 32)
+    worlds: int = 128
     epsilon: float = option(0.05, "the least chance of a random action or bit", ge=0, le=1)
 
     action_kinds = ("discrete",)

@@ -30,6 +30,8 @@ class DRQN(QRecipe):
     """Independent Q-learning with a recurrent network, for what one observation does not show."""
 
     memory: Literal["none", "gru"] = "gru"
+    hidden: tuple[int, ...] = (64, 32)  # a GRU costs as much as six plain layers
+    batch: int = 32
 
     fixed = ("memory",)
 
@@ -80,7 +82,8 @@ class DIAL(QRecipe):
     control: Control = "networked"
     channel: Literal["vectors", "bits"] = "bits"
     memory: Literal["none", "gru"] = "gru"
-    replay: int = 20_000
+    hidden: tuple[int, ...] = (64, 32)
+    batch: int = 32
 
     fixed = ("control", "channel")
 
