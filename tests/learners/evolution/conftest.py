@@ -10,7 +10,7 @@ from swarm.experiments.trainer import Trainer
 STUDIES = Path(__file__).parents[3] / "examples" / "studies"
 
 
-class Session:
+class Training:
     """A run that stays in memory. `settings` are a config's, and `options` the learner's."""
 
     def __init__(self, scenario, learner, settings=None, seed=0, **options):
@@ -34,8 +34,8 @@ class Session:
 
 
 @pytest.fixture
-def session():
-    return Session
+def training():
+    return Training
 
 
 @pytest.fixture

@@ -17,10 +17,10 @@ def trained(learner):
 
 
 @pytest.mark.parametrize("source", ["maddpg", "idqn"])
-def test_cma_starts_where_gradients_stopped_and_tunes_only_the_last_layer(session, source):
+def test_cma_starts_where_gradients_stopped_and_tunes_only_the_last_layer(training, source):
     folder = trained(source)
     settings = BRIEF | {"init": str(folder)}
-    run = session("predator_prey", "cma-es", settings, trainable="last", population=8)
+    run = training("predator_prey", "cma-es", settings, trainable="last", population=8)
     before = load_policy(folder)
     view = run.arena.match.env.reset(torch.arange(50))["predators"]
 
@@ -36,24 +36,24 @@ def test_cma_starts_where_gradients_stopped_and_tunes_only_the_last_layer(sessio
     assert not torch.equal(actions(after), actions(before))
 
 
-def test_another_network_is_refused_with_both_shapes(session):
+def test_another_network_is_refused_with_both_shapes(training):
     settings = {"init": str(trained("idqn"))}
     with pytest.raises(UsageError, match=r"\(12, 6\).*\(8,\)"):
-        session("predator_prey", "cma-es", settings, hidden=8)
+        training("predator_prey", "cma-es", settings, hidden=8)
     with pytest.raises(UsageError, match=r"\(12, 6\).*discrete.*\(64, 64\).*continuous"):
-        session("predator_prey", "maddpg", settings, hidden="64,64")
+        training("predator_prey", "maddpg", settings, hidden="64,64")
 
 
-def test_every_step_of_the_population_reaches_the_replay(session, hidden_sum):
-    run = session(hidden_sum, "cem-rl", population=4, episodes=2, window=5).improve()
+def test_every_step_of_the_population_reaches_the_replay(training, hidden_sum):
+    run = training(hidden_sum, "cem-rl", population=4, episodes=2, window=5).improve()
     assert len(run.learner.ddpg.replay) * 5 == run.trainer.steps == 4 * 2 * 10
 
 
 @pytest.mark.parametrize("name", ["cem-rl", "erl"])
-def test_the_gradients_are_what_makes_it_quick(session, hidden_sum, name):
+def test_the_gradients_are_what_makes_it_quick(training, hidden_sum, name):
     options = {"hidden": "32", "critic": "32,32", "batch": 32}
-    guided = session(hidden_sum, name, ONE_WALKER, **options)
-    unguided = session(hidden_sum, name, ONE_WALKER, **options, rate=1e-9, updates=1)
+    guided = training(hidden_sum, name, ONE_WALKER, **options)
+    unguided = training(hidden_sum, name, ONE_WALKER, **options, rate=1e-9, updates=1)
     scores = [run.improve(8).figures()["score"] for run in (guided, unguided)]
     assert scores[0] > 0.8
     assert scores[1] < 0.6

@@ -13,16 +13,16 @@ LEAGUE = {
 }
 
 
-def league(session, **changes):
-    return session("predator_prey", "openai-es", LEAGUE | changes, population=4, episodes=2)
+def league(training, **changes):
+    return training("predator_prey", "openai-es", LEAGUE | changes, population=4, episodes=2)
 
 
 def weights(team):
     return [member.policy.weights for member in team.members]
 
 
-def test_teams_alternate_and_evaders_take_turns(session):
-    run = league(session)
+def test_teams_alternate_and_evaders_take_turns(training):
+    run = league(training)
     teams = [side.learner for side in run.trainer.sides.values()]
     moved = []
     for _ in range(12):
@@ -33,8 +33,8 @@ def test_teams_alternate_and_evaders_take_turns(session):
     assert moved == [0, 0, 1, 1, 0, 0, 2, 2, 0, 0, 3, 3]
 
 
-def test_rivals_face_the_members_and_the_latest_of_their_past(session):
-    run = league(session)
+def test_rivals_face_the_members_and_the_latest_of_their_past(training):
+    run = league(training)
     prey = run.trainer.sides["prey"].learner
     first_turns = weights(run.improve(12).trainer.sides["prey"].learner)
     run.improve(13)
@@ -43,8 +43,8 @@ def test_rivals_face_the_members_and_the_latest_of_their_past(session):
 
 
 @pytest.mark.parametrize("memory", ["none", "gru"])
-def test_the_seed_of_an_episode_picks_its_evader(session, memory):
-    run = league(session, **{"opponent.prey.memory": memory}).improve(12)
+def test_the_seed_of_an_episode_picks_its_evader(training, memory):
+    run = league(training, **{"opponent.prey.memory": memory}).improve(12)
     policies = [member.policy for member in run.trainer.sides["prey"].learner.members]
     view = run.arena.match.env.reset(torch.tensor([5, 3, 4, 5]))["prey"]
     rng = Noise(view.seed, view.step)
@@ -54,8 +54,8 @@ def test_the_seed_of_an_episode_picks_its_evader(session, memory):
     assert not torch.allclose(each[0], each[1], atol=0.01)
 
 
-def test_a_league_resumes_exactly(session, tmp_path):
-    original, restored = league(session).improve(17), league(session)
+def test_a_league_resumes_exactly(training, tmp_path):
+    original, restored = league(training).improve(17), league(training)
     save_tree(tmp_path / "file", "checkpoint", original.trainer.state_dict())
     restored.trainer.load_state_dict(load_tree(tmp_path / "file", "checkpoint"))
     for ours, theirs in zip(
@@ -64,6 +64,6 @@ def test_a_league_resumes_exactly(session, tmp_path):
         assert torch.equal(ours.weights, theirs.weights)
 
 
-def test_a_league_needs_an_opponent_that_learns(session):
+def test_a_league_needs_an_opponent_that_learns(training):
     with pytest.raises(UsageError, match="ensemble needs an opponent that learns"):
-        session("predator_prey", "openai-es", {"ensemble": 3})
+        training("predator_prey", "openai-es", {"ensemble": 3})

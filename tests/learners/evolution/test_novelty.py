@@ -22,15 +22,15 @@ def test_the_rewards_weight_falls_in_a_stall_and_rises_on_a_new_best():
 
 
 @pytest.mark.parametrize(("name", "weight"), [("ns-es", 0), ("nsr-es", 0.5), ("nsra-es", 1)])
-def test_each_generation_adds_a_behaviour(session, name, weight):
-    run = session("trap", name, {"scenario.horizon": 5}, population=8).improve(3)
+def test_each_generation_adds_a_behaviour(training, name, weight):
+    run = training("trap", name, {"scenario.horizon": 5}, population=8).improve(3)
     assert run.learner.archive.shape == (4, 3)  # the centroid and the spread
     assert run.side.report["reward_weight"] == weight
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("name", "escapes"), [("openai-es", False), ("nsra-es", True)])
-def test_only_novelty_escapes_the_trap(session, name, escapes):
-    runs = (session("trap", name, seed=seed).train(4e6) for seed in range(5))
+def test_only_novelty_escapes_the_trap(training, name, escapes):
+    runs = (training("trap", name, seed=seed).train(4e6) for seed in range(5))
     escaped = sum(run.figures()["success"] > 0.5 for run in runs)
     assert escaped >= 3 if escapes else escaped == 0

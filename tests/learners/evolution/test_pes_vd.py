@@ -28,20 +28,19 @@ def unexplained(run):
     return (learned - true).var(0) / true.var(0)
 
 
-def test_the_heads_recover_the_hidden_terms(session, hidden_sum):
-    fitted = unexplained(session(hidden_sum, "pes-vd").improve(15))
-    print(fitted)
+def test_the_heads_recover_the_hidden_terms(training, hidden_sum):
+    fitted = unexplained(training(hidden_sum, "pes-vd").improve(15))
     assert fitted.max() < 0.1
-    assert unexplained(session(hidden_sum, "pes-vd", head_updates=0).improve(2)).min() > 0.99
+    assert unexplained(training(hidden_sum, "pes-vd", head_updates=0).improve(2)).min() > 0.99
 
 
-def test_with_idle_heads_it_is_openai_es_with_separate_weights(session, hidden_sum):
-    plain = session(hidden_sum, "openai-es", sharing="none", population=16)
-    idle = session(hidden_sum, "pes-vd", head_updates=0, population=16)
+def test_with_idle_heads_it_is_openai_es_with_separate_weights(training, hidden_sum):
+    plain = training(hidden_sum, "openai-es", sharing="none", population=16)
+    idle = training(hidden_sum, "pes-vd", head_updates=0, population=16)
     torch.testing.assert_close(*(run.improve(3).learner.policy.weights for run in (plain, idle)))
 
 
 @pytest.mark.parametrize("switch", [{"sharing": "team"}, {"control": "centralized"}])
-def test_it_needs_separate_weights(session, hidden_sum, switch):
+def test_it_needs_separate_weights(training, hidden_sum, switch):
     with pytest.raises(UsageError, match="needs --sharing none"):
-        session(hidden_sum, "pes-vd", **switch)
+        training(hidden_sum, "pes-vd", **switch)

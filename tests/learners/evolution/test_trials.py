@@ -45,17 +45,19 @@ class Cliff(Scenario):
 
 
 @pytest.mark.parametrize("name", SEEKS_REWARD)
-def test_it_learns_to_walk_to_a_spot(session, hidden_sum, name):
+def test_it_learns_to_walk_to_a_spot(training, hidden_sum, name):
     size = {"episodes": 8} if name == "one-plus-one" else {"population": 64, "episodes": 2}
     size |= {"parents": 1, "check_episodes": 4} if name in ("nsr-es", "nsra-es") else {}
-    run = session(hidden_sum, name, {"scenario.agents": 1}, **size)
+    run = training(hidden_sum, name, {"scenario.agents": 1}, **size)
     assert run.figures()["score"] < 0.3
     generations = {"one-plus-one": 200, "nsr-es": 100}.get(name, 30)
     assert run.improve(generations).figures()["score"] > 0.7
 
 
-def test_novelty_alone_does_not(session, hidden_sum):
-    run = session(hidden_sum, "ns-es", {"scenario.agents": 1}, population=64, parents=1).improve(30)
+def test_novelty_alone_does_not(training, hidden_sum):
+    run = training(hidden_sum, "ns-es", {"scenario.agents": 1}, population=64, parents=1).improve(
+        30
+    )
     last = run.learner.trials.policy(run.learner.parents[0].mean)
     assert run.side.judge(last)["score"] < 0.3
 
@@ -83,14 +85,14 @@ def test_nothing_that_is_kept_is_poisoned_by_them(name):
     assert learner.policy.normaliser.moments.isfinite().all()
 
 
-def test_episodes_lengthen_as_generations_pass(session, hidden_sum):
-    run = session(hidden_sum, "openai-es", population=2, episodes=1, first_horizon=3, doubling=2)
+def test_episodes_lengthen_as_generations_pass(training, hidden_sum):
+    run = training(hidden_sum, "openai-es", population=2, episodes=1, first_horizon=3, doubling=2)
     totals = [run.improve().trainer.steps // 2 for _ in range(6)]
     assert totals == [3, 6, 12, 18, 28, 38]  # the scenario itself ends at 10
 
 
 @pytest.mark.parametrize("name", ["openai-es", "pes-vd"])
-def test_shards_travel_without_candidates_and_play_the_same_anywhere(session, name):
+def test_shards_travel_without_candidates_and_play_the_same_anywhere(training, name):
     sent = []
 
     def elsewhere(job, shards):
@@ -99,7 +101,7 @@ def test_shards_travel_without_candidates_and_play_the_same_anywhere(session, na
         return [job(shard) for job, shard in backwards][::-1]
 
     size = {"population": 256, "episodes": 8, "hidden": "32,32", "sharing": "none"}
-    here, there = (session("trap", name, {"scenario.horizon": 5}, **size) for _ in range(2))
+    here, there = (training("trap", name, {"scenario.horizon": 5}, **size) for _ in range(2))
     there.arena.run = elsewhere
     weights = here.improve(2).learner.policy.weights
     assert torch.equal(there.improve(2).learner.policy.weights, weights)
@@ -134,8 +136,8 @@ def test_a_hundred_thousand_weights_train_in_two_gigabytes():
 @pytest.mark.parametrize(
     ("scenario", "steps", "mark"), [("predator_prey", 3e6, 0.9), ("aggregation", 1.5e6, 0.8)]
 )
-def test_the_defaults_match_the_scripted_team(session, name, scenario, steps, mark):
-    runs = [session(scenario, name, seed=seed) for seed in range(3)]
+def test_the_defaults_match_the_scripted_team(training, name, scenario, steps, mark):
+    runs = [training(scenario, name, seed=seed) for seed in range(3)]
     assert runs[0].figures()["score"] < mark / 2
     scored = [run.train(steps).figures() for run in runs]
     scripted = runs[0].side.judge.baselines["scripted"]["success"]
