@@ -53,4 +53,4 @@ if __name__ == "__main__":
                 own.append(captures(run, run))
                 unseen.append(statistics.mean(captures(run, prey) for prey in strangers))
                 scripted.append(captures(run, "scripted"))
-            print("", league, *map(spread, (own, unseen, scripted)), "", sep=" | ")
+            print("|", " | ".join([league, *map(spread, (own, unseen, scripted))]), "|")

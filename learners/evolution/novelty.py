@@ -22,9 +22,11 @@ from swarm.options import option
 class NsEs(OpenAiEs):
     """NS-ES: OpenAI-ES that seeks behaviours unlike all it has had, and ignores the reward."""
 
+    episodes: int = 1  # an archive fills by the generation, so many cheap ones do best
+    normalise: bool = False  # one parent's wanderings would shift what all the others see
     parents: int = option(5, "searches, which take turns by their novelty", ge=1, le=100)
     nearest: int = option(10, "archived behaviours that novelty is measured from", ge=1, le=1000)
-    check_episodes: int = option(32, "episodes that a parent plays after its step", ge=1, le=10_000)
+    check_episodes: int = option(16, "episodes that a parent plays after its step", ge=1, le=10_000)
 
     @property
     def properties(self) -> Properties:

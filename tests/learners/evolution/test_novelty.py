@@ -29,8 +29,17 @@ def test_each_generation_adds_a_behaviour(training, name, weight):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("name", "escapes"), [("openai-es", False), ("nsra-es", True)])
-def test_only_novelty_escapes_the_trap(training, name, escapes):
-    runs = (training("trap", name, seed=seed).train(4e6) for seed in range(5))
-    escaped = sum(run.figures()["success"] > 0.5 for run in runs)
+@pytest.mark.parametrize(
+    ("name", "options", "escapes"),
+    [
+        ("nsra-es", {}, True),
+        ("openai-es", {}, False),
+        ("openai-es", {"episodes": 1, "normalise": False}, False),  # as nsra-es has them
+    ],
+)
+def test_only_novelty_escapes_the_trap(training, name, options, escapes):
+    runs = (training("trap", name, seed=seed, **options).train(6e6) for seed in range(5))
+    successes = [run.figures()["success"] for run in runs]
+    print(name, options, successes)
+    escaped = sum(success > 0.5 for success in successes)
     assert escaped >= 3 if escapes else escaped == 0
