@@ -31,7 +31,6 @@ class DRQN(QRecipe):
 
     memory: Literal["none", "gru"] = "gru"
     hidden: tuple[int, ...] = (64, 32)  # a GRU costs as much as six plain layers
-    batch: int = 32
 
     fixed = ("memory",)
 
