@@ -112,9 +112,9 @@ def openai_es(job: Job) -> float:
 
 
 def reach_target(job: Job) -> bool:
-    """Run `swarm train spread ippo`, with its own defaults, until its curve reaches the target."""
+    """Run `swarm train spread mappo`, with its own defaults, until its curve reaches the target."""
     with tempfile.TemporaryDirectory() as folder:
-        command = [sys.executable, "-m", "swarm.experiments.cli", "train", "spread", "ippo"]
+        command = [sys.executable, "-m", "swarm.experiments.cli", "train", "spread", "mappo"]
         command += [f"--steps={shared.MOST_STEPS}", f"--seed={job.seed}", f"--out={folder}"]
 
         def reached() -> bool:
