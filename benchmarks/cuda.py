@@ -6,11 +6,9 @@ PYTHON has benchmarks/peers.txt, with CUDA builds of torch and JAX. `--device cp
 """
 
 import argparse
-import json
 import math
 import sys
 import tempfile
-from pathlib import Path
 
 import torch
 from speed import run
@@ -18,6 +16,7 @@ from speed import run
 from swarm import Noise, UsageError
 from swarm.batch import map_tensors
 from swarm.experiments import evaluate, train
+from swarm.experiments.runs import Run
 from swarm.experiments.threads import computing_on
 from swarm.scenarios import make
 from swarm.scenarios.catalog import SCENARIOS, named_policies
@@ -53,7 +52,7 @@ def seconds_to_score(learner: str, device: str, seconds: float) -> float:
     options = WIDER[learner] if device == "cuda" else {}
     with tempfile.TemporaryDirectory() as out:
         train("predator_prey", learner, seconds=seconds, out=out, device=device, options=options)
-        curve = [json.loads(row) for row in Path(out, "metrics.jsonl").read_text().splitlines()]
+        curve = Run.open(out).metrics()
         with computing_on(device):
             there = evaluate(out)["score"]
         if abs(evaluate(out)["score"] - there) > 0.05:
