@@ -4,7 +4,10 @@ Rows go through all the layers a block at a time, while they are in the cache. A
 not depend on the others, to the last bit.
 """
 
-from typing import Any, Protocol
+import functools
+import math
+import threading
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import torch
@@ -35,8 +38,8 @@ class Shape(Protocol):
 
 def applies(mlp: Shape, weights: Tensor, x: Tensor) -> bool:
     """Whether the kernels can take these. A tracer, as in an export, cannot see into them."""
-    plain = all(type(t) is Tensor and t.is_cpu and t.dtype is torch.float32 for t in (weights, x))
-    if not (plain and tiles.SUPPORTED) or torch.jit.is_tracing():  # type: ignore[attr-defined, no-untyped-call]
+    plain = type(weights) is type(x) is Tensor and weights.dtype is x.dtype is torch.float32
+    if not (plain and weights.is_cpu and x.is_cpu and tiles.SUPPORTED):
         return False
     fits = x.shape[-1] == mlp.widths[0] and weights.shape[-1] == mlp.size  # they check no bounds
     return fits and x.numel() > 0 and max(mlp.widths[1:]) <= WIDEST
@@ -52,7 +55,7 @@ def perceptron(mlp: Shape, weights: Tensor, x: Tensor) -> Tensor:
 class _Differentiable(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, weights: Tensor, x: Tensor, mlp: Shape) -> Tensor:
-        out, ctx.hidden = _run(mlp, weights, x, keep=True)
+        out, ctx.arrays = _run(mlp, weights, x, keep=True)
         ctx.mlp = mlp
         ctx.save_for_backward(weights, x)
         return out
@@ -64,41 +67,51 @@ class _Differentiable(torch.autograd.Function):
             out, tracked = ctx.mlp.plainly(*inputs), [t for t in inputs if t.requires_grad]
             found = iter(torch.autograd.grad(out, tracked, by_out, create_graph=True))
             return *(next(found) if want else None for want in wanted), None
-        weights, x, by_rows = _arrays(*inputs, by_out)
+        (weights, x, _), plan = ctx.arrays, _plan(ctx.mlp, threading.get_ident())
         by_weights = np.zeros((len(weights) * wanted[0], weights.shape[1]), np.float32)
         by_x = np.empty((len(x) * wanted[1], *x.shape[1:]), np.float32)
-        scratch = _empty(weights.shape[1]), _empty(BLOCK, ctx.hidden.shape[-1])
-        arrays = weights, x, ctx.hidden, by_rows, by_weights, by_x
-        launch(_backward, len(x), *_description(ctx.mlp), *arrays, scratch=scratch)
+        arrays = *ctx.arrays, _grouped(by_out, len(x)), by_weights, by_x
+        launch(_backward, len(x), plan.widths, plan.kind, *arrays, plan.transposes, plan.block[0])
         pairs = zip((by_weights, by_x), inputs, strict=True)
         return *(
             torch.from_numpy(by.reshape(of.shape)) if len(by) else None for by, of in pairs
         ), None
 
 
-def _run(mlp: Shape, weights: Tensor, x: Tensor, keep: bool) -> tuple[Tensor, Array]:
-    """The outputs, and with `keep` the hidden layers side by side."""
-    out = x.new_empty(*x.shape[:-1], mlp.widths[-1])
-    stack, rows, outputs = _arrays(weights, x, out)
-    hidden = _empty(*(rows.shape[:2] if keep else (1, BLOCK)), sum(mlp.widths[1:-1]))
-    launch(_forward, len(stack), *_description(mlp), stack, rows, hidden, outputs)
-    return out, hidden
+def _run(mlp: Shape, weights: Tensor, x: Tensor, keep: bool) -> tuple[Tensor, tuple[Array, ...]]:
+    """The outputs; then the weights, the rows and, with `keep`, the hidden layers side by side."""
+    plan, out = _plan(mlp, threading.get_ident()), x.new_empty(*x.shape[:-1], mlp.widths[-1])
+    stack = np.ascontiguousarray(weights.numpy()).reshape(-1, mlp.size)
+    rows = _grouped(x, len(stack))
+    hidden = _empty(*rows.shape[:2], plan.block.shape[-1]) if keep else plan.block
+    arrays = stack, rows, hidden
+    launch(_forward, len(stack), plan.widths, plan.kind, *arrays, _grouped(out, len(stack)))
+    return out, arrays
 
 
-def _description(mlp: Shape) -> tuple[Array, int]:
-    return np.array(mlp.widths), tiles.RELU if mlp.activation == "relu" else tiles.TANH
+class _Plan(NamedTuple):
+    widths: Array
+    kind: int  # of activation
+    block: Array  # room for the hidden layers of a block of rows
+    transposes: Array  # room for the matrices
 
 
-def _arrays(*tensors: Tensor) -> list[Array]:
-    """The weights as `[group, size]`, and the rest as `[group, row, feature]`."""
-    weights, *rest = (np.ascontiguousarray(tensor.numpy(force=True)) for tensor in tensors)
-    weights = weights.reshape(-1, weights.shape[-1])
-    return [weights, *(array.reshape(len(weights), -1, array.shape[-1]) for array in rest)]
+@functools.lru_cache(64)
+def _plan(mlp: Any, thread: int) -> _Plan:
+    kind = tiles.RELU if mlp.activation == "relu" else tiles.TANH
+    block = _empty(1, BLOCK, sum(mlp.widths[1:-1]))
+    return _Plan(np.array(mlp.widths), kind, block, _empty(mlp.size))
+
+
+def _grouped(rows: Tensor, groups: int) -> Array:
+    """`[group, row, feature]`"""
+    return np.ascontiguousarray(rows.numpy()).reshape(groups, -1, rows.shape[-1])
 
 
 def _empty(*shape: int) -> Array:
-    """torch aligns it to the cache's lines, and numpy would not."""
-    return torch.empty(shape, device="cpu").numpy()
+    """Aligned to the cache's lines, which numpy's own are not."""
+    floats = np.empty(math.prod(shape) + 16, np.float32)
+    return floats[-floats.ctypes.data // 4 % 16 :][: len(floats) - 16].reshape(shape)
 
 
 @device
@@ -130,10 +143,10 @@ def _backward(
     by_out: Array,
     by_weights: Array,
     by_x: Array,
-    scratch: tuple[Array, Array],
+    transposes: Array,
+    by_hidden: Array,
 ) -> None:
     """`by_weights` and `by_x` are empty where they are not wanted."""
-    transposes, by_hidden = scratch
     _transpose(widths, weights[g], transposes)
     for first in range(0, x.shape[1], BLOCK):
         rows = slice(first, first + BLOCK)

@@ -72,7 +72,7 @@ class MLP:
         """`weights [..., size]` and `x [..., rows, in]`, whose leading axes broadcast."""
         if not fused.applies(self, weights, x):
             return self.plainly(weights, x)
-        if weights.dim() > 1:
+        if weights.dim() > 1 and weights.shape[:-1] != x.shape[:-2]:
             groups = np.broadcast_shapes(weights.shape[:-1], x.shape[:-2])
             weights, x = weights.expand(*groups, -1), x.expand(*groups, -1, -1)
         return fused.perceptron(self, weights, x)
@@ -105,6 +105,8 @@ def team_perceptron(mlp: MLP, weights: Tensor, x: Tensor) -> Tensor:
     """As `team_affine`, for `weights [size]` or `[candidate, agent or 1, size]`."""
     if weights.dim() == 1:
         return mlp(weights, x)
+    if x.dim() == 3 and weights.shape[1] == 1:  # a candidate's rows lie together already
+        return mlp(weights, x.reshape(*weights.shape[:2], -1, x.shape[-1])).view(*x.shape[:2], -1)
     runs = x.unflatten(-3, (len(weights), -1))
     axes, places = ((-4, -2), (0, 1)) if weights.shape[1] > 1 else ((-4,), (0,))
     runs = runs.movedim(axes, places)

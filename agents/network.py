@@ -101,7 +101,8 @@ class TeamNetwork:
         if self._perceptron:
             x = self._inputs(view, None)
             outputs = team_perceptron(self._perceptron, self._by_agent(weights), x)
-            return outputs.reshape(*view.alive.shape, -1), None
+            centralized = self.design.control == "centralized"
+            return outputs.reshape(*view.alive.shape, -1) if centralized else outputs, None
         return self._step(self._unpack(weights), view, memory)[:2]
 
     def unroll(

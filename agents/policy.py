@@ -3,11 +3,11 @@
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-import torch
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
 from swarm.agents import standalone
+from swarm.agents.choices import greedy
 from swarm.agents.heads import PLAIN
 from swarm.agents.network import TeamNetwork
 from swarm.agents.normaliser import Normaliser
@@ -52,7 +52,7 @@ class NeuralPolicy:
     def act(self, view: View, memory: Memory, rng: Noise) -> tuple[Tensor, Memory]:
         outputs, memory = self.outputs(view, memory)
         if self.network.design.actions == "discrete":
-            return outputs.where(view.legal, -torch.inf).max(-1).indices, memory
+            return greedy(outputs, view.legal), memory
         return outputs.tanh(), memory
 
     def predict(

@@ -157,8 +157,8 @@ def _tensors(value: Any, label: str) -> Iterator[tuple[str, Tensor]]:
         for key, part in value.items():
             yield from _tensors(part, f"{label}[{key!r}]")
     elif is_dataclass(value) and not isinstance(value, Stage):
-        for key, part in vars(value).items():
-            yield from _tensors(part, f"{label}.{key}")
+        for key in vars(value):
+            yield from _tensors(getattr(value, key), f"{label}.{key}")
 
 
 @contextmanager

@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 import torch
 from numba.core import event
 from threadpoolctl import threadpool_limits
@@ -20,6 +21,9 @@ def one_thread() -> Iterator[None]:
     Denormal numbers, which are slow too, count as zero meanwhile.
     """
     threads, flushing = torch.get_num_threads(), bool(torch.tensor(1e-40) * 0.5 == 0)
+    # glibc gives large blocks back to the system at once, and every update would fault them in
+    # again. Freeing one of this size makes it keep all that are smaller (see mallopt(3)).
+    np.empty(30 * 2**20, np.uint8)
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
     try:

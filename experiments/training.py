@@ -88,6 +88,7 @@ def resume(
         trainer = Trainer(make_plan(wanted, stored.borrowed()), shards)
         if checkpoint := stored.checkpoint():
             trainer.load_state_dict(checkpoint)
+        del checkpoint  # it holds a second copy of any replay
         if wanted != before and trainer.spent < 1:
             stored.write_settings(replace(before, steps=wanted.steps, seconds=wanted.seconds))
         with mirrored([stored.path] * is_mirrored(stored.path)):

@@ -54,21 +54,27 @@ class Arena:
         self._views: dict[str, View] = {}
         self._memories: dict[str, Memory] = {}
 
-    def collect(self, policy: Policy, steps: int, worlds: int, others: bool = False) -> Trajectory:
+    def collect(
+        self, policy: Policy, steps: int, worlds: int, others: bool = False, state: bool = True
+    ) -> Trajectory:
         """Go on with `worlds` endless runs of episodes for `steps` steps each.
 
         With `others`, the transitions hold the other teams' observations and actions too.
+        Without `state`, their global states have no features, which saves working them out.
         """
         team = self.match.team
         if not self._views or len(self._views[team].seed) != worlds:
             self._views = self._env.reset(episode_seeds(worlds, self.seed, "collect", self.steps))
             self._memories = {}
         first_memory, transitions = self._memories.get(team), []
+        omitted = {} if state else {"state": torch.empty(worlds, 0)}
         with torch.no_grad():
             for _ in range(steps):
                 actions, memories = self.match.act(policy, self._views, self._memories)
                 step = self._env.step(actions)
-                transitions.append(self.match.transition(self._views, actions, step, others))
+                transitions.append(
+                    self.match.transition(self._views, actions, step, others, **omitted)
+                )
                 ended = step.terminated | step.truncated
                 self._memories = {name: forget(kept, ended) for name, kept in memories.items()}
                 self._views = step.views

@@ -11,7 +11,7 @@ T = TypeVar("T")
 
 
 def map_tensors(function: Callable[..., Tensor], first: T, *others: T) -> T:
-    """Apply `function` to matching tensors in nested dataclasses and dicts of one structure.
+    """Apply `function` to matching tensors in Batches, dicts and tuples that nest alike.
 
     Whatever holds no tensor is taken from `first`.
     """
@@ -22,7 +22,10 @@ def map_tensors(function: Callable[..., Tensor], first: T, *others: T) -> T:
         mapped = {k: map_tensors(function, v, *(o[k] for o in rest)) for k, v in first.items()}
         return cast(T, mapped)
     if isinstance(first, Batch):
-        return type(first)(**map_tensors(function, vars(first), *map(vars, others)))
+        return type(first)(**map_tensors(function, *map(_fields, (first, *others))))
+    if type(first) is tuple:
+        rows = zip(first, *cast(Sequence[tuple[Any, ...]], others), strict=True)
+        return cast(T, tuple(map_tensors(function, *row) for row in rows))
     return first
 
 
@@ -38,6 +41,26 @@ class Batch:
         changed = object.__new__(type(self))
         vars(changed).update(vars(self), **changes)
         return changed
+
+
+class Deferred:
+    """A field of a Batch that may be given as a function, which is called when it is read."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name = name
+
+    def __get__(self, batch: object, owner: type) -> Tensor:
+        if batch is None:
+            raise AttributeError(self.name)  # so the field has no default
+        value = vars(batch)[self.name]
+        return cast(Tensor, value if isinstance(value, Tensor) else value())
+
+    def __set__(self, batch: object, value: Tensor | Callable[[], Tensor]) -> None:
+        vars(batch)[self.name] = value
+
+
+def _fields(batch: object) -> dict[str, Any]:
+    return {name: getattr(batch, name) for name in vars(batch)}
 
 
 def stack(items: Sequence[T]) -> T:

@@ -25,7 +25,7 @@ class Commander:
             raise UsageError(f"step needs actions for {list(self._teams)}, not {list(actions)}")
         command, faulty = torch.zeros_like(world.command), world.seed.new_full((1,), -1)
         for team, spec in self._teams.items():
-            action, rows = torch.as_tensor(actions[team]), (command.shape[0], spec.agents)
+            action, rows = actions[team], (command.shape[0], spec.agents)
             action = action.detach() if action.requires_grad else action
             target = world.active, world.stage.span(team).start, command, faulty
             if action.is_floating_point() and action.shape == (*rows, max(spec.commands)):

@@ -8,7 +8,7 @@ from typing import Any, Protocol, TypeVar
 import torch
 from torch import Tensor
 
-from swarm.batch import Batch
+from swarm.batch import Batch, Deferred
 from swarm.world import World
 
 T = TypeVar("T")
@@ -49,7 +49,7 @@ class View(Batch):
     """What one team has before it at one step."""
 
     observation: Tensor  # [world, agent, feature]
-    state: Tensor  # [world, feature] the whole world, for critics and mixers
+    state: Deferred = Deferred()  # [world, feature] the whole world, for critics and mixers
     alive: Tensor  # [world, agent]
     legal: Tensor  # [world, agent, choice] at least one each, dead agents too
     neighbours: Tensor  # [world, agent, k] the teammates that it hears by radio, -1 for none
@@ -66,7 +66,7 @@ def teammates(alive: Tensor) -> Tensor:
 
 
 @dataclass(frozen=True)
-class Step:
+class Step(Batch):
     """The result of one control step. The dicts are by team, except `metrics`."""
 
     rewards: dict[str, Tensor]  # [world, agent]

@@ -1,11 +1,12 @@
 """Kernel bodies launched through numba-cuda, on torch's memory and stream."""
 
+import contextlib
 import functools
 import inspect
 import types
 import warnings
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ BLOCK = 64  # threads
 SCRATCH_BYTES = 2**28  # for one kind of scratch; beyond it, a thread takes several indices
 
 _uploads: dict[tuple[int, int], Any] = {}  # by an array's id and its number of copies
+_holders: list[list[Any]] = []
 
 
 def launch(
@@ -34,6 +36,16 @@ def launch(
     kernel(body, layout(scratch))[-(-threads // BLOCK), BLOCK, _stream()](
         count, threads, given, rows
     )
+
+
+@contextlib.contextmanager
+def holding() -> Iterator[list[Any]]:
+    """Yields a list of the constants and scratch that launches use, which a graph must keep."""
+    _holders.append([])
+    try:
+        yield _holders[-1]
+    finally:
+        _holders.pop()
 
 
 @functools.cache
@@ -92,6 +104,8 @@ def _on_device(value: Any, copies: int = 0) -> Any:
             whole = np.repeat(value[None], copies, 0) if copies else value
             _uploads[key] = cuda.to_device(whole)
             weakref.finalize(value, _uploads.pop, key)
+        for holder in _holders:
+            holder.append(value)
         return _uploads[key]
     if isinstance(value, tuple):
         parts = [_on_device(part, copies) for part in value]

@@ -53,7 +53,7 @@ def launch(
     Tensors, alone or in a named tuple, must be contiguous, or numba compiles the body again for
     their layout. `scratch` is working memory, passed last. It carries nothing from one index to
     the next, so a loop reuses it and each GPU thread gets a copy. numpy arrays among the arguments
-    are constants: a GPU receives each only once.
+    are constants: a GPU receives each only once, so it and `scratch` should be cached.
     """
     extra = () if scratch is None else (scratch,)
     if _on_cpu(arguments):

@@ -78,10 +78,13 @@ class Match:
         return actions, kept
 
     def transition(
-        self, views: Mapping[str, View], actions: Mapping[str, Tensor], step: Step, others: bool
-    ) -> Transition:
+        self, views: Mapping[str, View], actions: Mapping[str, Tensor], step: Step, others: bool,
+        **replaced: Tensor,
+    ) -> Transition:  # fmt: skip
         def of(team: str) -> Transition:
-            view, reached = (side[team].but(world=None) for side in (views, step.reached))
+            view, reached = (
+                side[team].but(world=None, **replaced) for side in (views, step.reached)
+            )
             ends = step.terminated, step.truncated
             return Transition(view, actions[team], step.rewards[team], *ends, reached)
 
@@ -102,15 +105,18 @@ class Match:
         running, steps = torch.ones_like(seeds, dtype=torch.bool), torch.zeros_like(seeds)
         returns = torch.zeros(views[self.team].alive.shape)
         metrics: dict[str, Tensor] = {}
+        some_ended = False
         for time in itertools.count(1):
             actions, memories = self.act(policy, views, memories)
             step = self.env.step(actions)
             if observer:
                 observer.see(self.transition(views, actions, step, others=False), running)
-            returns += step.rewards[self.team].where(running[:, None], 0)
+            reward = step.rewards[self.team]
+            returns += reward.where(running[:, None], 0) if some_ended else reward
             views = step.views
             ending = running if time == horizon else running & (step.terminated | step.truncated)
             if ending.any():
+                some_ended = True
                 for name, value in self.own_metrics(step.metrics).items():
                     metrics[name] = value.where(ending, metrics.get(name, value))
                 steps, running = steps.masked_fill(ending, time), running & ~ending

@@ -1,7 +1,8 @@
 """The Env that runs a Scenario."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Integral
 from typing import Any
 
@@ -22,11 +23,8 @@ MOST_BODIES = 10_000_000  # in all worlds: a few gigabytes, with their observati
 
 @dataclass(frozen=True)
 class _Observed(Batch):
-    """Worlds, and what it costs most to read from them."""
-
     world: World
     observations: dict[str, Tensor]
-    state: Tensor
 
 
 class Simulation:
@@ -36,8 +34,7 @@ class Simulation:
     """
 
     world: World
-    _restart: bool
-    _ended: Tensor
+    _ended: Tensor | None  # None where episodes restart
     _spare: _Observed | None  # each world's next episode, unless it has begun that one already
 
     def __init__(
@@ -62,6 +59,9 @@ class Simulation:
             self._spawn(self._seeds[:1].cpu())  # only there is an overcrowded arena refused
         self.teams = self._describe_teams(self._spawn(self._seeds[:1]))
         self._commander = Commander(self.stage, self.teams)
+        self._constants: dict[tuple[str, int], tuple[Tensor, Tensor]] = {}
+        # torch would wrap plain numbers anew at every step, which takes longer than using them.
+        self._one, self._horizon = torch.tensor(1), torch.tensor(scenario.horizon)
         self._start(self._spawn(self._seeds), restart=True)
 
     def reset(self, seeds: Tensor | None = None, *, restart: bool = True) -> dict[str, View]:
@@ -71,25 +71,10 @@ class Simulation:
         return self.views()
 
     def step(self, actions: Mapping[str, Tensor]) -> Step:
-        before = self.world
-        if not self._restart:  # kernels skip inactive bodies, so ended worlds cost little
-            before = before.but(active=before.active & ~self._ended[:, None])
-        commanded = before.but(command=self._commander(before, actions))
-        moved = self._engine.step(commanded) if self._engine else self.scenario.move(commanded)
-        outcome = self.scenario.resolve(before, moved.but(step=before.step + 1))
-        self.world = outcome.world
-        terminated = outcome.terminated
-        terminated = torch.zeros_like(self._ended) if terminated is None else terminated
-        truncated = (self.world.step >= self.scenario.horizon) & ~terminated
-        ended, observed = terminated | truncated, self._observe(self.world)
-        views = reached = self._views(observed)
-        if not self._restart:
-            self._ended = self._ended | ended
-        elif not ended.is_cpu or ended.any():  # looking would stall a GPU
-            restarted = overlay(observed, ended, self._next_episodes(ended))
-            self.world, views = restarted.world, self._views(restarted)
-        metrics = {name: value.float() for name, value in outcome.metrics.items()}
-        return Step(outcome.rewards, terminated, truncated, reached, views, metrics)
+        tensors = {team: torch.as_tensor(action) for team, action in actions.items()}
+        advance = self._advance if self._seeds.is_cpu else self._graphed
+        step, self.world, self._ended = advance(self.world, self._ended, tensors)
+        return step
 
     def views(self) -> dict[str, View]:
         """Every team's view of `self.world`, which a viewer may have replaced."""
@@ -114,43 +99,86 @@ class Simulation:
             )
 
     def _start(self, world: World, restart: bool) -> None:
-        self.world, self._restart, self._spare = world, restart, None
-        self._ended, worlds = torch.zeros_like(world.seed, dtype=torch.bool), len(world.seed)
-        self._usual = {  # legal actions and neighbours, without rules or a radio
-            team: (spec.legal.expand(worlds, -1, -1), world.seed.new_empty(worlds, spec.agents, 0))
-            for team, spec in self.teams.items()
-        }
+        self.world, self._spare = world, None
+        self._ended = None if restart else torch.zeros_like(world.seed, dtype=torch.bool)
         if self._engine:
             self._engine.forget()
+
+    def _advance(
+        self, before: World, over: Tensor | None, actions: dict[str, Tensor]
+    ) -> tuple[Step, World, Tensor | None]:
+        """The step, the World to go on from, and which episodes are `over` for good."""
+        if over is not None and (not over.is_cpu or over.any()):
+            before = before.but(active=before.active & ~over[:, None])  # kernels then skip them
+        commanded = before.but(command=self._commander(before, actions))
+        moved = self._engine.step(commanded) if self._engine else self.scenario.move(commanded)
+        outcome = self.scenario.resolve(before, moved.but(step=before.step + self._one))
+        world, terminated = outcome.world, outcome.terminated
+        ended = truncated = world.step >= self._horizon
+        if terminated is None:
+            terminated = torch.zeros_like(ended)
+        else:
+            ended = ended | terminated
+            truncated = ended ^ terminated
+        observed = self._observe(world)
+        views = reached = self._views(observed)
+        if over is not None:
+            over = over | ended
+        elif not ended.is_cpu or ended.any():  # looking would stall a GPU
+            restarted = overlay(observed, ended, self._next_episodes(world, ended))
+            world, views = restarted.world, self._views(restarted)
+        metrics = {name: value.float() for name, value in outcome.metrics.items()}
+        return Step(outcome.rewards, terminated, truncated, reached, views, metrics), world, over
+
+    @cached_property
+    def _graphed(self) -> Callable[..., tuple[Step, World, Tensor | None]]:
+        from swarm.graphs import Graphed
+
+        return Graphed(self._advance)
 
     def _spawn(self, seeds: Tensor) -> World:
         world = self.scenario.spawn(World.blank(self.stage, seeds))
         return self._robots.vary(world) if self._robots else world
 
-    def _next_episodes(self, wanted: Tensor) -> _Observed:
+    def _next_episodes(self, world: World, wanted: Tensor) -> _Observed:
         """Spawning a few worlds costs nearly as much as spawning all, so all are spawned ahead."""
-        seeds, spare = next_seeds(self.world.seed), self._spare
+        seeds, spare = next_seeds(world.seed), self._spare
         if not (spare and seeds.is_cpu) or ((spare.world.seed != seeds) & wanted).any():
             spare = self._spare = self._observe(self._spawn(seeds))
         return spare
 
     def _observe(self, world: World) -> _Observed:
-        return _Observed(world, self.scenario.observe(world), self.scenario.state(world))
+        return _Observed(world, self.scenario.observe(world))
 
     def _views(self, observed: _Observed) -> dict[str, View]:
-        return {team: self._view(team, observed) for team in self.teams}
+        world, views, kept = observed.world, {}, list[Tensor]()
 
-    def _view(self, team: str, observed: _Observed) -> View:
-        world, observation, state = observed.world, observed.observations[team], observed.state
-        alive = world.present(team)
-        if self._robots and self._robots.sensor_noise:
-            error = world.noise.normal(f"{team} sensors", *observation.shape[1:])
-            observation = observation + self._robots.sensor_noise * error
-        anything, nobody = self._usual[team]
-        legal = self.scenario.legal(world, team)
-        legal = anything if legal is None else legal
-        neighbours = self.scenario.neighbours(world, team) if self.radio else nobody
-        return View(observation, state, alive, legal, neighbours, world.seed, world.step, world)
+        def state() -> Tensor:
+            kept[:] = kept or [self.scenario.state(world)]
+            return kept[0]
+
+        for team in self.teams:
+            observation = observed.observations[team]
+            if self._robots and self._robots.sensor_noise:
+                error = world.noise.normal(f"{team} sensors", *observation.shape[1:])
+                observation = observation + self._robots.sensor_noise * error
+            anything, nobody = self._usual(team, observation.shape[0])
+            legal = self.scenario.legal(world, team)
+            legal = anything if legal is None else legal
+            heard = self.scenario.neighbours(world, team) if self.radio else nobody
+            alive = world.present(team)
+            views[team] = View(
+                observation, state, alive, legal, heard, world.seed, world.step, world
+            )
+        return views
+
+    def _usual(self, team: str, worlds: int) -> tuple[Tensor, Tensor]:
+        """Legal actions without rules, and neighbours without a radio. A CUDA graph reads them."""
+        if (team, worlds) not in self._constants:
+            spec = self.teams[team]
+            nobody = self._seeds.new_empty(worlds, spec.agents, 0)
+            self._constants[team, worlds] = spec.legal.repeat(worlds, 1, 1), nobody
+        return self._constants[team, worlds]
 
     def _describe_teams(self, world: World) -> dict[str, TeamSpec]:
         observations, state = self.scenario.observe(world), self.scenario.state(world)

@@ -1,7 +1,10 @@
 """Files that are whole or absent, and hold no pickle."""
 
+import contextlib
 import json
 import os
+import shutil
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -16,18 +19,8 @@ FORMAT = 1  # of run folders, and of the policies and checkpoints in them
 
 
 def write_whole(path: Path, content: bytes) -> None:
-    """Replace a file in one step, so that a crash or a full disk leaves the old one."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.draft")
-    try:
-        with draft.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    except OSError as error:
-        draft.unlink(missing_ok=True)
-        raise UsageError(f"cannot write {path}: {error.strerror}") from error
+    with _replacing(path) as draft:
+        draft.write_bytes(content)
 
 
 def check_format(version: object, path: Path) -> None:
@@ -47,7 +40,8 @@ def save_tree(path: Path, kind: str, tree: Any) -> None:
         return {"$tensor": name}
 
     header = json.dumps({"format": FORMAT, "kind": kind, "tree": tree}, default=refer)
-    write_whole(path, safetensors.numpy.save(arrays, {"swarm": header}))
+    with _replacing(path) as draft:
+        safetensors.numpy.save_file(arrays, draft, {"swarm": header})
 
 
 def load_tree(path: Path, kind: str) -> Any:
@@ -69,3 +63,24 @@ def load_tree(path: Path, kind: str) -> Any:
     if header["kind"] != kind:
         raise UsageError(f"{path} is a {header['kind']}, not a {kind}")
     return header["tree"]
+
+
+@contextlib.contextmanager
+def _replacing(path: Path) -> Iterator[Path]:
+    """Yields a draft that replaces a file in one step, so a crash or a full disk leaves the old.
+
+    It lies in a folder of its own: safetensors writes through a private file beside it.
+    """
+    drafts = path.with_name(f".{path.name}.draft")
+    draft = drafts / path.name
+    try:
+        drafts.mkdir(parents=True, exist_ok=True)
+        yield draft
+        draft.chmod(drafts.stat().st_mode & 0o666)
+        with draft.open("rb+") as file:
+            os.fsync(file.fileno())
+        draft.replace(path)
+    except (OSError, safetensors.SafetensorError) as error:
+        raise UsageError(f"cannot write {path}: {getattr(error, 'strerror', error)}") from error
+    finally:
+        shutil.rmtree(drafts, ignore_errors=True)

@@ -1,6 +1,6 @@
 """The World: everything that changes during an episode, for a batch of episodes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 import torch
@@ -17,7 +17,7 @@ MASS, FRICTION, MOTOR = range(3)  # the columns of World.gain
 class World(Batch):
     """A plain value: nothing writes into its tensors, so keeping one is a snapshot."""
 
-    stage: Stage
+    stage: Stage = field(repr=False)
     seed: Tensor  # [world] the episode's seed
     step: Tensor  # [world] control steps since it began
     pose: Tensor  # [world, body, (x, y, heading)]

@@ -136,9 +136,8 @@ class _Glances:
     def see(self, transition: Transition, running: Tensor) -> None:
         # Every one of the first few: a short game's later states must be seen too.
         if self.steps % GLANCE_EVERY == 0 or self.steps < 4:
-            seen = transition.view.observation
-            counted = transition.view.alive & running[:, None] & seen.sum(-1).isfinite()
-            self.sums.append(moments(seen, counted))
+            view = transition.view
+            self.sums.append(moments(view.observation, view.alive & running[:, None]))
         self.steps += 1
         if self.inner:
             self.inner.see(transition, running)

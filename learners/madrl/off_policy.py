@@ -94,10 +94,10 @@ class OffPolicy(Stateful):
         self.critic_adam = Adam(self.critic_weights, recipe.rate)
 
     def improve(self, arena: Arena) -> dict[str, float]:
-        recipe = self.recipe
-        explorer = self.explorer(arena.steps)
+        recipe, explorer = self.recipe, self.explorer(arena.steps)
+        others = recipe.central_critic
         self.store(
-            arena, arena.collect(explorer, recipe.window, recipe.worlds, recipe.central_critic)
+            arena, arena.collect(explorer, recipe.window, recipe.worlds, others, state=False)
         )
         return self.learn(arena.steps)
 

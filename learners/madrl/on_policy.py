@@ -46,7 +46,7 @@ class OnPolicyRecipe(StochasticRecipe, ValueRecipe):
         central = self.central_critic and kind.teamwork == "independent"
         return replace(kind, teamwork="central-critic") if central else kind
 
-    def actor_loss(self, actor: Actor, weights: Tensor, lesson: Lesson) -> Tensor | float:
+    def actor_loss(self, actor: Actor, weights: Tensor, lesson: Lesson) -> Tensor:
         """For each action: here the plain policy gradient's."""
         likelihood, entropy = actor.judge(weights, lesson)
         return -(likelihood * lesson.notes["advantage"] + self.entropy * entropy)
@@ -96,7 +96,9 @@ class OnPolicy(Stateful):
         recipe, (actor, critic) = self.recipe, self.weights.split_with_sizes(self.sizes)
         self.adam.rate = recipe.rate_at(arena.steps)
         sampler = self.actor.sampler(self.policy, actor)
-        trajectory = arena.collect(sampler, recipe.window, recipe.worlds)
+        trajectory = arena.collect(
+            sampler, recipe.window, recipe.worlds, state=recipe.central_critic
+        )
         windows = Windows.of(trajectory, self.policy, recipe.central_critic)
         lesson, entropy = self.lesson(self.scales(windows, self.policy))
         self.weights = torch.cat([recipe.actor_step(self.actor, actor, lesson), critic])
@@ -134,7 +136,8 @@ class OnPolicy(Stateful):
     def loss(self, weights: Tensor, lesson: Lesson) -> Tensor:
         actor, critic = weights.split_with_sizes(self.sizes)
         error = self.critic(critic, lesson.notes["situation"], lesson.view) - lesson.target
-        return lesson.mean(0.5 * error * error + self.recipe.actor_loss(self.actor, actor, lesson))
+        actor_loss = self.recipe.actor_loss(self.actor, actor, lesson)
+        return lesson.mean(actor_loss.addcmul(error, error, value=0.5))
 
     def value(self, features: Tensor, view: View) -> Tensor:
         """In the task's own units."""

@@ -7,6 +7,7 @@ from typing import Literal
 import torch
 from torch import Tensor
 
+from swarm.agents.choices import greedy
 from swarm.agents.heads import Head
 from swarm.agents.network import TeamNetwork
 from swarm.agents.policy import NeuralPolicy
@@ -123,7 +124,9 @@ class QLearning(Stateful):
         recipe, now = self.recipe, arena.steps
         chances = partial(recipe.chances, rashness=recipe.rashness(now))
         explorer = Explorer(partial(self._explored_values, softened(self.policy)), chances)
-        trajectory = arena.collect(explorer, recipe.window, recipe.worlds)
+        trajectory = arena.collect(
+            explorer, recipe.window, recipe.worlds, state=self.mixer.uses_state
+        )
         windows = self._windows(trajectory, explorer.drawn, now)
         self.replay.add(windows)
         self.policy = self.scales.see(windows.steps, self.policy)
@@ -154,7 +157,7 @@ class QLearning(Stateful):
         choosing = choosing.movedim(-1, 0) if ensemble else head.summary(choosing)[None]
         mix = partial(self.mixer, mixing, view=reached)
         if recipe.returns != "retrace":
-            following = mix(_at(rows, exploration.greedy(choosing, reached.legal).movedim(0, -1)))
+            following = mix(_at(rows, greedy(choosing, reached.legal).movedim(0, -1)))
             reward, discount, cut = _links(batch, recipe.gamma, following)
             return Lesson.of(batch, self.fit.target(recipe, reward, discount, following, cut))
         chances = recipe.chances(choosing, reached.legal.expand_as(choosing))

@@ -6,13 +6,14 @@ from typing import Literal
 import torch
 from torch import Tensor
 
+from swarm.agents.choices import greedy
 from swarm.agents.policy import NeuralPolicy
 from swarm.arena import Arena
 from swarm.env import View
 from swarm.learners.adam import Adam
 from swarm.learners.madrl.parts.descent import descend, tracked
 from swarm.learners.madrl.parts.experience import Lesson, Windows, living, specimen
-from swarm.learners.madrl.parts.exploration import draw, epsilon_greedy, greedy, pick
+from swarm.learners.madrl.parts.exploration import draw, epsilon_greedy, pick
 from swarm.learners.madrl.parts.replay import Replay, ReplayRecipe
 from swarm.learners.madrl.parts.scales import Scales
 from swarm.learners.properties import Properties

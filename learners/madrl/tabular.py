@@ -7,6 +7,7 @@ from typing import ClassVar, Literal
 import torch
 from torch import Tensor
 
+from swarm.agents.choices import greedy
 from swarm.agents.network import TeamNetwork
 from swarm.agents.policy import NeuralPolicy
 from swarm.agents.table import Table
@@ -14,7 +15,7 @@ from swarm.arena import Arena
 from swarm.env import TeamSpec
 from swarm.learners.madrl.parts import exploration
 from swarm.learners.madrl.parts.experience import Windows
-from swarm.learners.madrl.parts.exploration import Explorer, greedy, pick
+from swarm.learners.madrl.parts.exploration import Explorer, pick
 from swarm.learners.madrl.parts.returns import lambda_returns
 from swarm.learners.properties import Properties
 from swarm.learners.recipe import Learner, Recipe

@@ -28,8 +28,8 @@ class TRPO(OnPolicyRecipe):
     def properties(self) -> Properties:
         return replace(super().properties, entropy=(*super().properties.entropy, "kl"))
 
-    def actor_loss(self, actor: Actor, weights: Tensor, lesson: Lesson) -> float:
-        return 0.0  # the minibatches train the critic alone
+    def actor_loss(self, actor: Actor, weights: Tensor, lesson: Lesson) -> Tensor:
+        return torch.zeros(())  # the minibatches train the critic alone
 
     def actor_step(self, actor: Actor, weights: Tensor, lesson: Lesson) -> Tensor:
         def gain_and_divergence(at: Tensor, lesson: Lesson) -> tuple[Tensor, Tensor]:

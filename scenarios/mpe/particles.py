@@ -108,7 +108,13 @@ def _agents(world: World) -> int:
 @device
 def gap(pose: Array, w: int, i: int, j: int) -> float:
     """In a kernel: the distance between the centres of two bodies."""
-    return math.sqrt((pose[w, i, 0] - pose[w, j, 0]) ** 2 + (pose[w, i, 1] - pose[w, j, 1]) ** 2)
+    return math.sqrt(square_gap(pose, w, i, j))
+
+
+@device
+def square_gap(pose: Array, w: int, i: int, j: int) -> float:
+    dx, dy = pose[w, i, 0] - pose[w, j, 0], pose[w, i, 1] - pose[w, j, 1]
+    return dx * dx + dy * dy
 
 
 @device
@@ -122,8 +128,10 @@ def _move(
         fx = table[i, THRUST] * (command[w, i, 2] - command[w, i, 1]) / 2
         fy = table[i, THRUST] * (command[w, i, 4] - command[w, i, 3]) / 2
         for j in range(old.shape[1]):
-            if table[i, SOLID] and table[j, SOLID] and active[w, j]:
-                force = _repulsion(gap(old, w, i, j), table[i, RADIUS] + table[j, RADIUS])
+            touching = table[i, RADIUS] + table[j, RADIUS]
+            felt = j != i and table[i, SOLID] and table[j, SOLID] and active[w, j]
+            if felt and 0 < square_gap(old, w, i, j) < (touching + 20 * MARGIN) ** 2:
+                force = _repulsion(gap(old, w, i, j), touching)
                 fx += force * (old[w, i, 0] - old[w, j, 0])
                 fy += force * (old[w, i, 1] - old[w, j, 1])
         # A body moves by its old velocity, so a push shows in its position one step later.
@@ -131,8 +139,8 @@ def _move(
         pose[w, i, 1] += DT * velocity[w, i, 1]
         vx = (1 - DAMPING) * velocity[w, i, 0] + DT * fx
         vy = (1 - DAMPING) * velocity[w, i, 1] + DT * fy
-        speed = math.sqrt(vx * vx + vy * vy)
-        slowing = table[i, TOP_SPEED] / speed if speed > table[i, TOP_SPEED] else 1.0
+        square, top = vx * vx + vy * vy, table[i, TOP_SPEED]
+        slowing = top / math.sqrt(square) if square > top * top else 1.0
         velocity[w, i, 0], velocity[w, i, 1] = slowing * vx, slowing * vy
 
 
@@ -140,8 +148,6 @@ def _move(
 def _repulsion(distance: float, touching: float) -> float:
     """Force over distance: a spring on the overlap, smoothed by a softplus."""
     depth = (touching - distance) / MARGIN
-    if depth < -20 or distance == 0:  # too far to matter, or no direction to push in
-        return 0.0
     softplus = depth if depth > 20 else math.log1p(math.exp(depth))
     return STIFFNESS * MARGIN * softplus / distance
 

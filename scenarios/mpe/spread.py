@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from swarm.bodies import Body, Stage
-from swarm.kernel import Array, device, launch
+from swarm.kernel import FAR, Array, device, launch
 from swarm.options import option
 from swarm.policy import Policy, Scripted
 from swarm.scenario import Outcome
@@ -16,8 +16,8 @@ from swarm.scenarios.mpe.particles import (
     PUSH,
     Particles,
     approach,
-    gap,
     particle_stage,
+    square_gap,
     surroundings,
 )
 from swarm.world import World
@@ -68,16 +68,16 @@ def divide_landmarks(world: World) -> Tensor:
 def _rewards(w: int, pose: Array, local_ratio: float, rewards: Array, covered: Array) -> None:
     agents, distance, reached = rewards.shape[1], 0.0, 0
     for landmark in range(agents, 2 * agents):
-        closest = math.inf
+        closest = FAR
         for i in range(agents):
-            closest = min(closest, gap(pose, w, i, landmark))
-        distance += closest
-        reached += closest < ARRIVED
+            closest = min(closest, square_gap(pose, w, i, landmark))
+        distance += math.sqrt(closest)
+        reached += closest < ARRIVED**2
     covered[w] = reached
     for i in range(agents):
         collisions = 0
         for j in range(agents):
-            collisions += j != i and gap(pose, w, i, j) < 2 * RADIUS
+            collisions += (j != i) & (square_gap(pose, w, i, j) < (2 * RADIUS) ** 2)
         rewards[w, i] = -(1 - local_ratio) * distance - local_ratio * collisions
 
 
@@ -87,6 +87,6 @@ def _swap_goals(w: int, pose: Array, goals: Array) -> None:
         for i in range(goals.shape[1]):
             for j in range(i):
                 mine, yours = goals[w, i], goals[w, j]
-                kept = gap(pose, w, i, mine) ** 2 + gap(pose, w, j, yours) ** 2
-                if gap(pose, w, i, yours) ** 2 + gap(pose, w, j, mine) ** 2 < kept:
+                kept = square_gap(pose, w, i, mine) + square_gap(pose, w, j, yours)
+                if square_gap(pose, w, i, yours) + square_gap(pose, w, j, mine) < kept:
                     goals[w, i], goals[w, j] = yours, mine

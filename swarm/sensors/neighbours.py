@@ -1,11 +1,14 @@
 """The nearest bodies, and the clusters that bodies form."""
 
+import functools
 import math
+import threading
 from dataclasses import dataclass
 
 import numpy as np
 from torch import Tensor
 
+from swarm.bodies import Stage
 from swarm.kernel import FAR, ONE, TINY, TWO, Array, device, f32, i64, launch
 from swarm.scene import Scene, arrange, make_scene, pair_up, search
 from swarm.sensors.watchers import Watchers, watchers
@@ -39,9 +42,14 @@ def clusters(world: World, name: str, link: float) -> Tensor:
     Bodies whose centres are within `link` of each other are in one cluster.
     """
     who, share = watchers(world, name)[0], world.pose.new_empty(len(world.pose))
-    scratch = make_scene(world.stage, name), np.empty(len(world.stage.bodies), np.int32)
+    scratch = make_scene(world.stage, name), _parents(world.stage, threading.get_ident())
     launch(_clusters, len(share), who, f32(link), share, scratch=scratch)
     return share
+
+
+@functools.lru_cache(16)
+def _parents(stage: Stage, thread: int) -> Array:
+    return np.empty(len(stage.bodies), np.int32)
 
 
 @device

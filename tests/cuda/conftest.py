@@ -1,9 +1,12 @@
 """A GPU for machines without one.
 
 Its tensors report the device "meta" but hold real values. As on a GPU, they cannot be mixed with
-the host's, and every copy or read that would make the host wait is noted in `stalls`.
+the host's, and every copy or read that would make the host wait is noted in `stalls`. A graph
+repeats the operations and launches that it recorded, on the same memory and without their Python.
 """
 
+import contextlib
+import functools
 import traceback
 
 import numba
@@ -11,7 +14,7 @@ import numpy as np
 import pytest
 import torch
 from torch.overrides import TorchFunctionMode
-from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 from swarm import kernel
@@ -45,10 +48,36 @@ class Generator(torch.Generator):
         assert torch.device(device) == torch.get_default_device(), "a generator from elsewhere"
 
 
+class Graph:
+    def __init__(self):
+        self.tape = []
+
+    def replay(self):
+        with _disable_current_modes():
+            for operation in self.tape:
+                operation()
+
+
+def repeat(func, args, kwargs, result):
+    for old, new in zip(tree_leaves(result), tree_leaves(func(*args, **kwargs)), strict=True):
+        if old.data_ptr() != new.data_ptr():
+            old.copy_(new)
+
+
 class Operations(TorchDispatchMode):
     def __init__(self):
         super().__init__()
-        self.stalls = []
+        self.stalls, self.graph, self.sync_mode = [], None, "default"
+
+    def record(self, *call):
+        if self.graph:
+            self.graph.tape.append(functools.partial(*call))
+
+    @contextlib.contextmanager
+    def capturing(self, graph, capture_error_mode):
+        self.graph = graph
+        yield
+        self.graph = None
 
     def __torch_dispatch__(self, func, types, args=(), kwargs=None):
         kwargs = dict(kwargs or {})
@@ -62,10 +91,14 @@ class Operations(TorchDispatchMode):
         masked = func in INDEXING and any(t.dtype == torch.bool for t in args[1] if t is not None)
         if (host and there) or (remote and (not there or masked or func in READS)):
             self.stalls.append(f"{func} in {_caller()}")
+            if self.graph or self.sync_mode == "error":
+                raise RuntimeError("called a synchronizing CUDA operation")
         if kwargs.get("device"):
             kwargs["device"] = torch.device("cpu")
         args, kwargs = tree_map_only(Remote, lambda t: t.held, (args, kwargs))
         result = func(*args, **kwargs)
+        if there:
+            self.record(repeat, func, args, kwargs, result)
         if func._schema.is_mutable:
             return tree_map_only(
                 torch.Tensor, lambda t: next((r for r in remote if r.held is t), t), result
@@ -119,8 +152,7 @@ def gpu(gpu_module, monkeypatch):
         arrays = tree_map_only(torch.Tensor, lambda t: t.held.numpy(), arguments)
         kernel._loop(body)(count, *arrays, *scratch)
 
-    monkeypatch.setattr(gpu_module, "launch", launch)
-    yield from _pretend(monkeypatch)
+    yield from _pretend(monkeypatch, gpu_module, launch)
 
 
 @pytest.fixture
@@ -135,7 +167,7 @@ def simulated_gpu(gpu_module, monkeypatch):
     monkeypatch.setattr(cuda, "to_device", to_device)
     monkeypatch.setattr(gpu_module, "_stream", lambda: 0)
     monkeypatch.setattr(gpu_module, "BLOCK", 2)
-    yield from _pretend(monkeypatch)
+    yield from _pretend(monkeypatch, gpu_module, gpu_module.launch)
 
 
 def _caller():
@@ -144,8 +176,25 @@ def _caller():
     return next(own, "the test")
 
 
-def _pretend(monkeypatch):
-    monkeypatch.setattr(torch, "Generator", Generator)
+def _pretend(monkeypatch, gpu_module, launch):
     pretended = Gpu()
-    with pretended.operations, Functions():
+    operations = pretended.operations
+
+    uploaded = {}
+
+    def recorded_launch(*arguments):
+        arrays = {id(a): a for a in tree_leaves(arguments) if isinstance(a, np.ndarray)}
+        assert not operations.graph or arrays.keys() <= uploaded.keys(), "a graph cannot upload"
+        uploaded.update(arrays)
+        operations.record(launch, *arguments)
+        launch(*arguments)
+
+    monkeypatch.setattr(gpu_module, "launch", recorded_launch)
+    monkeypatch.setattr(torch, "Generator", Generator)
+    monkeypatch.setattr(torch.cuda, "CUDAGraph", Graph)
+    monkeypatch.setattr(torch.cuda, "graph", operations.capturing)
+    monkeypatch.setattr(torch.cuda, "get_sync_debug_mode", lambda: operations.sync_mode)
+    switch = functools.partial(setattr, operations, "sync_mode")
+    monkeypatch.setattr(torch.cuda, "set_sync_debug_mode", switch)
+    with operations, Functions():
         yield pretended

@@ -63,6 +63,7 @@ def assert_agrees(gpu, name, options, steps):
 @pytest.mark.filterwarnings("ignore:overflow", "ignore:divide", "ignore:invalid")
 @pytest.mark.parametrize("name", TINY)
 def test_simulated_cuda_kernels_agree_with_the_cpu(simulated_gpu, gpu_module, monkeypatch, name):
+    monkeypatch.setattr("swarm.graphs.Graphed", lambda function: function)  # rehearsals are slow
     monkeypatch.setattr(gpu_module, "SCRATCH_BYTES", 20_000)  # so that threads take several worlds
     assert_agrees(simulated_gpu, name, TINY[name] | {"horizon": 20}, steps=2)
 
@@ -72,6 +73,24 @@ def test_no_step_waits_for_the_host(gpu, name):
     known = {field.name for field in dataclasses.fields(SCENARIOS[name])}
     options = {key: value for key, value in (VARIED | {"horizon": 2}).items() if key in known}
     assert_agrees(gpu, name, options, steps=2)
+
+
+def test_a_graph_replays_without_python_and_overwrites_nothing(gpu):
+    from swarm.graphs import Graphed
+
+    calls = []
+    double = Graphed(lambda x: calls.append(1) or {"twice": 2 * x})
+    results = [double(torch.full((2,), value, device=gpu.device)) for value in (1.0, 2.0, 3.0)]
+    assert [result["twice"].tolist() for result in results] == [[2, 2], [4, 4], [6, 6]]
+    assert len(calls) == 3  # two rehearsals and the recording
+    assert double(torch.ones(3, device=gpu.device))["twice"].tolist() == [2, 2, 2]
+
+
+def test_a_function_that_reads_from_the_gpu_gets_no_graph(gpu):
+    from swarm.graphs import Graphed
+
+    flip = Graphed(lambda x: -x if x.sum() < 0 else x)
+    assert [flip(torch.full((1,), x, device=gpu.device)).item() for x in (1.0, -2.0)] == [1, 2]
 
 
 def test_the_pretended_gpu_notices_what_a_real_one_would(gpu):

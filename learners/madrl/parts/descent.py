@@ -58,8 +58,7 @@ class ValueRecipe(GradientRecipe):
 def descend(adam: Adam, weights: Tensor, loss: Tensor, max_norm: float) -> Tensor:
     """New weights, one step down the loss's clipped gradient."""
     (gradient,) = torch.autograd.grad(loss, weights)
-    length = torch.linalg.vector_norm(gradient)
-    return adam.descend(weights, gradient / length.div_(max_norm).clamp_min_(1))
+    return adam.descend(weights, gradient, max_norm)
 
 
 def tracked(weights: Tensor) -> Tensor:

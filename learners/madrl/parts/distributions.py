@@ -11,8 +11,9 @@ from typing import Protocol
 import torch
 from torch import Tensor
 
+from swarm.agents import choices
 from swarm.env import TeamSpec
-from swarm.learners.madrl.parts.exploration import choices_first, draw, pick
+from swarm.learners.madrl.parts.exploration import draw, pick
 from swarm.noise import Noise
 
 NEARLY_ONE = 1 - 1e-6
@@ -39,7 +40,7 @@ class Categorical:
         return torch.empty(0)
 
     def sample(self, weights: Tensor, outputs: Tensor, legal: Tensor, rng: Noise) -> Tensor:
-        return draw(choices_first(outputs, legal).softmax(0), rng)
+        return choices.sample(outputs, legal, rng)
 
     def point(self, action: Tensor) -> Tensor:
         return action
@@ -47,9 +48,7 @@ class Categorical:
     def judge(
         self, weights: Tensor, outputs: Tensor, legal: Tensor, point: Tensor
     ) -> tuple[Tensor, Tensor]:
-        logits = choices_first(outputs, legal)
-        logs = logits.log_softmax(0)
-        return logs.gather(0, point[None]).squeeze(0), -(logits.softmax(0) * logs).sum(0)
+        return choices.judge(outputs, legal, point)
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 import torch
 from torch import Tensor
 
+from swarm.agents.choices import greedy
 from swarm.agents.policy import NeuralPolicy
 from swarm.env import View
 from swarm.noise import Noise
@@ -36,10 +37,6 @@ def draw(chances: Tensor, rng: Noise) -> Tensor:
 def choices_first(logits: Tensor, legal: Tensor) -> Tensor:
     """`[choice, ...]`: a softmax over the first axis is ten times as fast as over a short last."""
     return logits.where(legal, FORBIDDEN).movedim(-1, 0).contiguous()
-
-
-def greedy(values: Tensor, legal: Tensor) -> Tensor:
-    return values.where(legal, -torch.inf).max(-1).indices
 
 
 def pick(values: Tensor, choice: Tensor) -> Tensor:

@@ -8,9 +8,10 @@ import torch
 from torch import Tensor
 from torch.nn.functional import softplus
 
+from swarm.agents.choices import greedy, sample
 from swarm.env import TeamSpec, View
 from swarm.learners.madrl.parts.distributions import real_commands
-from swarm.learners.madrl.parts.exploration import choices_first, draw, greedy
+from swarm.learners.madrl.parts.exploration import choices_first
 from swarm.learners.stateful import Stateful
 from swarm.noise import Noise
 from swarm.policy import random_choices
@@ -109,8 +110,7 @@ class GumbelSoftmax(Stateful):
 
     def explore(self, outputs: Tensor, view: View, amount: float, rng: Noise) -> Tensor:
         at_random = rng.uniform("explore", outputs.shape[1]) < amount
-        drawn = draw(choices_first(outputs, view.legal).softmax(0), rng)
-        return random_choices(view.legal, rng).where(at_random, drawn)
+        return random_choices(view.legal, rng).where(at_random, sample(outputs, view.legal, rng))
 
     def vector(self, action: Tensor) -> Tensor:
         return (action[..., None] == torch.arange(max(self.spec.choices))).float()

@@ -1,5 +1,6 @@
 """The replay buffer, and the options of the learners that have one."""
 
+import functools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -15,7 +16,7 @@ from swarm.learners.madrl.parts.experience import Lesson, Windows, deal, tensors
 from swarm.learners.properties import Properties
 from swarm.options import option
 
-SAVING_COPIES = 3  # the buffer itself, and two while a checkpoint is written
+COPIES = 2  # the buffer itself, and one more while a checkpoint is read
 PREPARED = 16  # the most updates whose targets are worked out together
 
 
@@ -118,14 +119,19 @@ class Replay:
             stored[: len(self)] = saved
 
     def _windows(self, places: Tensor) -> Windows:
+        @functools.cache
+        def rows(times: int) -> Tensor:
+            return (places * times + torch.arange(times)[:, None]).flatten()
+
         def drawn(stored: Tensor) -> Tensor:
-            return stored.index_select(0, places).transpose(0, 1).contiguous()
+            steps = stored.flatten(0, 1).index_select(0, rows(stored.shape[1]))
+            return steps.unflatten(0, (stored.shape[1], len(places)))
 
         return map_tensors(drawn, self._store)
 
 
 def _check_room(steps: int, size: int, device: torch.device) -> None:
-    needs = [(SAVING_COPIES * size, psutil.virtual_memory().available, "with its checkpoints")]
+    needs = [(COPIES * size, psutil.virtual_memory().available, "with its checkpoints")]
     if device.type == "cuda":
         needs.append((size, torch.cuda.mem_get_info(device)[0], "on the GPU"))
     for needed, free, where in needs:
