@@ -3,7 +3,6 @@
 python benchmarks/credit.py
 """
 
-import itertools
 import math
 import statistics
 from pathlib import Path
@@ -16,13 +15,9 @@ from swarm.experiments.threads import one_thread
 from swarm.experiments.trainer import Trainer
 
 TASK = f"{Path(__file__).parents[1] / 'examples/studies/hidden_sum.py'}:HiddenSum"
-MARK, MOST_STEPS, TUNING_SEED, SEEDS = 0.8, 400_000, 100, range(5)
-GRID = {
-    "population": (128, 64, 32, 16),
-    "episodes": (2, 1),
-    "sigma": (0.3, 0.1),
-    "rate": (0.3, 0.1),
-}
+MARK, MOST_STEPS, TUNING_SEEDS, SEEDS = 0.9, 400_000, range(100, 103), range(5)
+START = {"population": 64, "episodes": 1, "sigma": 0.1, "rate": 0.1}
+FACTORS = (2, 0.5)
 
 
 def steps_to_mark(learner: str, options: dict[str, Any], seed: int, limit: float) -> float:
@@ -39,16 +34,28 @@ def steps_to_mark(learner: str, options: dict[str, Any], seed: int, limit: float
     return math.inf
 
 
+def tuning_steps(learner: str, options: dict[str, Any], best: float) -> float:
+    """In all, over the tuning seeds. A point is dropped once it cannot beat the `best`."""
+    total = 0.0
+    for seed in TUNING_SEEDS:
+        total += steps_to_mark(learner, options, seed, min(best - total, MOST_STEPS))
+        if total >= best:
+            break
+    print(f"  {options}: {total:,.0f}", flush=True)
+    return total
+
+
 def tuned(learner: str) -> dict[str, Any]:
-    """The quickest point of the grid. A point is dropped once it is slower than the best."""
-    best, fewest = {}, float(MOST_STEPS)
-    for values in itertools.product(*GRID.values()):
-        options = dict(zip(GRID, values, strict=True))
-        steps = steps_to_mark(learner, options, TUNING_SEED, fewest)
-        print(f"  {options}: {steps:,}", flush=True)
-        if steps < fewest:
+    """Doubles or halves one option at a time, until no such move is quicker."""
+    best, fewest, tried = START, tuning_steps(learner, START, math.inf), [START]
+    while True:
+        moves = (best | {name: type(best[name])(best[name] * f)} for name in best for f in FACTORS)
+        options = next((move for move in moves if all(move.values()) and move not in tried), None)
+        if options is None:
+            return best
+        tried.append(options)
+        if (steps := tuning_steps(learner, options, fewest)) < fewest:
             best, fewest = options, steps
-    return best
 
 
 if __name__ == "__main__":

@@ -6,9 +6,11 @@ their options `scenario.X`, `learner.X` and `opponent.TEAM.X`.
 
 import tomllib
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
+from swarm.consent import asking, trust
 from swarm.errors import UsageError, choose, plain
 
 SECTIONS = ("scenario", "learner", "opponent")
@@ -25,6 +27,16 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise UsageError(f"{path} is not UTF-8 text; save it as UTF-8") from None
     except tomllib.TOMLDecodeError as error:
         raise UsageError(f"{path} is not valid TOML: {error}") from None
+
+
+def reading(
+    path: str | Path | None, table: Mapping[str, Any], *named: Any
+) -> AbstractContextManager[None]:
+    """Within it, a config that a run stored imports only the Python that is `named` again."""
+    for names in filter(None, named):
+        names = names.split(",") if isinstance(names, str) else names
+        trust(*(names.values() if isinstance(names, Mapping) else names))
+    return asking(Path(path) if path and "format" in table else None)
 
 
 def assignments(texts: Iterable[str] | None, flag: str) -> dict[str, str]:

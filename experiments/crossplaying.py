@@ -10,7 +10,7 @@ from swarm.errors import UsageError
 from swarm.experiments.config import merge
 from swarm.experiments.evaluation import usual_episodes
 from swarm.experiments.figures import INK, figure
-from swarm.experiments.lineup import Who, changed, default_name, find_team, line_up, task_of
+from swarm.experiments.lineup import Who, changed, default_name, find_team, line_up, stored_task
 from swarm.experiments.probing import Sample, check_out, labelled_runs, out_folder
 from swarm.experiments.settings import General
 from swarm.experiments.tables import print_table, write_csv
@@ -34,7 +34,7 @@ def crossplay(
     runs = labelled_runs(sources)
     check_out(out, *FILES)
     label, first = next(iter(runs.items()))
-    task = changed(task_of(first.settings), options or {}, None)
+    task = changed(stored_task(first), options or {}, None)
     if len((env := task()).teams) < 2:
         raise UsageError(f"cross-play needs two teams, and {task.name} has one")
     if any(run.settings.scenario != first.settings.scenario for run in runs.values()):

@@ -7,8 +7,10 @@ from typing import Any
 
 from swarm.agents.files import load_policy
 from swarm.agents.policy import NeuralPolicy
+from swarm.consent import asking
 from swarm.env import Env
 from swarm.errors import UsageError, choose, plain
+from swarm.experiments import pretrained
 from swarm.experiments.config import merge, section
 from swarm.experiments.runs import Run, is_run
 from swarm.experiments.settings import Settings
@@ -54,7 +56,7 @@ def line_up(
     if _names_run(subject):
         run = Run.open(subject)
         settings = run.settings
-        task, team = task_of(settings), team or settings.team
+        task, team = stored_task(run), team or settings.team
         if as_trained:
             cast = {name: who.name for name, who in settings.opponents.items()}
             cast |= run.borrowed() | run.policies()
@@ -67,6 +69,7 @@ def line_up(
     cast |= {other_team(env, team, name): who for name, who in (opponents or {}).items()}
     cast = {name: cast.get(name) or default_name(env, name) for name in env.teams}
     cast[team] = policy or default_name(env, team)
+    cast = {name: pretrained.located(who, task.name) for name, who in cast.items()}
     policies = {name: find_policy(env, name, who) for name, who in cast.items()}
     neural = {name: one for name, one in policies.items() if isinstance(one, NeuralPolicy)}
     if team in neural:
@@ -76,6 +79,11 @@ def line_up(
     policies |= {name: one.for_team(env.teams[name]) for name, one in neural.items()}
     radio = not mute and any(one.network.design.uses_radio for one in neural.values())
     return Lineup(replace(task, radio=radio), team, policies.pop(team), policies)
+
+
+def stored_task(run: Run) -> Task:
+    with asking(run.path):
+        return task_of(run.settings).resolved()
 
 
 def task_of(settings: Settings) -> Task:
@@ -104,7 +112,7 @@ def find_policy(env: Env, team: str, who: Who) -> Policy:
     named = named_policies(env, team)
     if is_path(who, known=named):
         return stored_policy(who, team)
-    return named[choose(str(who), named, f"policy for {team}")]
+    return named[choose(str(who), [*named, pretrained.NAME], f"policy for {team}")]
 
 
 def stored_policy(path: str | Path, team: str) -> NeuralPolicy:

@@ -8,7 +8,7 @@ from swarm.agents.design import Design
 from swarm.agents.policy import NeuralPolicy
 from swarm.env import Env, TeamSpec
 from swarm.errors import UsageError, choose, plain
-from swarm.experiments import lineup
+from swarm.experiments import lineup, pretrained
 from swarm.experiments.checking import check_task
 from swarm.experiments.evaluation import usual_episodes
 from swarm.experiments.settings import Choice, Settings
@@ -36,9 +36,13 @@ def make_plan(settings: Settings, borrowed: Mapping[str, NeuralPolicy] | None = 
         check_task(task)
     env = task()
     team = lineup.find_team(env, settings.team)
-    opponents = _opponents(env, team, settings.opponents)
+    given = {
+        name: replace(who, name=pretrained.located(who.name, task.name))
+        for name, who in settings.opponents.items()
+    }
+    opponents = _opponents(env, team, given)
     sources = {name: who.name for name, who in opponents.items() if _is_stored(env, name, who)}
-    sources |= {team: settings.init} if settings.init else {}
+    sources |= {team: pretrained.located(settings.init, task.name)} if settings.init else {}
     if borrowed is None:
         borrowed = {name: lineup.stored_policy(path, name) for name, path in sources.items()}
 

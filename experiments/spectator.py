@@ -9,7 +9,7 @@ from pathlib import Path
 from swarm.viz.desktop import headless
 
 
-def open_viewer(run: Path) -> None:
+def open_viewer(run: Path, scenario: str) -> None:
     """In a process of its own, so that nothing it does can touch the training."""
     if headless():
         command = shlex.join(["swarm", "watch", str(run), "--record", "swarm.gif"])
@@ -17,4 +17,6 @@ def open_viewer(run: Path) -> None:
         return
     # -P keeps a folder called swarm in the working directory from being taken for the package.
     viewer = [sys.executable, "-P", "-m", "swarm.experiments.cli", "watch", str(run.absolute())]
-    subprocess.Popen(viewer, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL)
+    subprocess.Popen(
+        [*viewer, f"--trust={scenario}"], stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL
+    )

@@ -8,8 +8,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from swarm.consent import asking
 from swarm.experiments.boards import is_mirrored, mirrored
-from swarm.experiments.config import merge, read_toml
+from swarm.experiments.config import merge, read_toml, reading
 from swarm.experiments.extras import require
 from swarm.experiments.interruption import deferred_signals, stop
 from swarm.experiments.plan import Plan, make_plan
@@ -59,13 +60,15 @@ def train(
         **{"steps": steps, "seconds": seconds, "seed": seed, "engine": engine, "device": device},
         **{"control": control, "sharing": sharing, "actions": actions, "init": init and str(init)},
     }
-    flat = merge(read_toml(Path(config)) if config else {}, options or {}, arguments)
+    file = read_toml(Path(config)) if config else {}
+    flat = merge(file, options or {}, arguments)
     folder = Path(out).expanduser() if out else None
     if tensorboard:
         require("tensorboard")
     settings = Settings.parse(flat)
     with computing_on(settings.device):
-        plan = make_plan(settings)
+        with reading(config, file, scenario, learner, opponents):
+            plan = make_plan(settings)
         with open_shards(workers, cluster) as shards:
             return start(plan, folder, progress, watch, shards, tensorboard)
 
@@ -85,7 +88,9 @@ def resume(
     with device, one_thread(), stored.locked(), open_shards(workers, cluster) as shards:
         before = stored.settings
         wanted = Settings.parse(merge(before.table(), {"steps": steps, "seconds": seconds}))
-        trainer = Trainer(make_plan(wanted, stored.borrowed()), shards)
+        with asking(stored.path):
+            plan = make_plan(wanted, stored.borrowed())
+        trainer = Trainer(plan, shards)
         if checkpoint := stored.checkpoint():
             trainer.load_state_dict(checkpoint)
         del checkpoint  # it holds a second copy of any replay
@@ -115,7 +120,7 @@ def start(
             run.borrow(plan.borrowed)
             run.write_settings(settings)
             if watch:
-                open_viewer(run.path)
+                open_viewer(run.path, settings.scenario.name)
             with mirrored([run.path] * tensorboard):
                 _attend(trainer, run, progress)
     return run.path

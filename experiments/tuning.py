@@ -19,7 +19,7 @@ from swarm.errors import UsageError, plain
 from swarm.experiments import search
 from swarm.experiments.comparison.folder import escaped
 from swarm.experiments.comparison.study import Names, Study
-from swarm.experiments.config import BUDGETS, merge, read_toml, section
+from swarm.experiments.config import BUDGETS, merge, read_toml, reading, section
 from swarm.experiments.figures import figure, legend, line_style
 from swarm.experiments.plan import Plan, make_plan
 from swarm.experiments.runs import new_folder
@@ -53,12 +53,14 @@ def tune(
     if not 1 <= trials <= MOST_TRIALS:
         raise UsageError(f"trials must be from 1 to {MOST_TRIALS:,}, not {trials}")
     file = read_toml(Path(config)) if config else {}
-    study = Study.of(file, scenario, learners, 1 if seeds is None else seeds, merge(settings or {}))
-    study = replace(study, shared=merge({"seconds": SECONDS}, study.shared))
-    if len(study.scenarios) > 1:
-        raise UsageError("tune on one scenario at a time")
-    (scenario,) = study.scenarios
-    searches = [_Search(study, scenario, label, ranges or {}) for label in study.variants]
+    with reading(config, file, scenario, learners):
+        seeds = 1 if seeds is None else seeds
+        study = Study.of(file, scenario, learners, seeds, merge(settings or {}))
+        study = replace(study, shared=merge({"seconds": SECONDS}, study.shared))
+        if len(study.scenarios) > 1:
+            raise UsageError("tune on one scenario at a time")
+        (scenario,) = study.scenarios
+        searches = [_Search(study, scenario, label, ranges or {}) for label in study.variants]
     search.check_known(ranges or {}, [one.recipe for one in searches])
     for one in searches:
         if not one.space:

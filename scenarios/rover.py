@@ -7,8 +7,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from swarm import geometry
 from swarm.bodies import Body, Camera, Drive, Rays
-from swarm.kernel import Array, device, launch
 from swarm.sensors.camera import camera
 from swarm.sensors.ground import ground
 from swarm.sensors.rays import proximity
@@ -50,15 +50,4 @@ def swerve(course: Tensor, distance: Tensor, obstacle: Tensor, clearance: float)
 
 
 def head_for(course: Tensor, turn_per_step: float = TURN_PER_STEP) -> Tensor:
-    """`[world, agent, wheel]`: turn through `course [world, agent]`, and drive with the rest."""
-    wheels = course.new_empty(*course.shape, 2)
-    launch(_head_for, len(wheels), course.contiguous(), turn_per_step, wheels)
-    return wheels
-
-
-@device
-def _head_for(w: int, course: Array, turn_per_step: float, wheels: Array) -> None:
-    for a in range(course.shape[1]):
-        angle = course[w, a] - math.tau * math.floor(course[w, a] / math.tau + 0.5)
-        turn = min(max(angle / turn_per_step, -1.0), 1.0)
-        wheels[w, a, 0], wheels[w, a, 1] = 1 - abs(turn) - turn, 1 - abs(turn) + turn
+    return geometry.head_for(course, turn_per_step)

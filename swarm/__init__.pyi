@@ -6,6 +6,7 @@ from .bodies import Drive as Drive
 from .bodies import Microphones as Microphones
 from .bodies import Rays as Rays
 from .bodies import Stage as Stage
+from .consent import trust as trust
 from .env import Env as Env
 from .env import Step as Step
 from .env import TeamSpec as TeamSpec

@@ -14,10 +14,11 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from swarm import consent
 from swarm.errors import UsageError, choose
 
 _sources: dict[Path, bytes] = {}  # of the files that were loaded
-_copies: dict[Path, Path] = {}  # on a worker, what stands in for files of another machine
+_copies: dict[Path, Path] = {}  # what stands in for files of another machine
 
 
 def is_plugin(name: str) -> bool:
@@ -78,9 +79,13 @@ def _split(name: str) -> tuple[Path, str]:
 
 
 def load_module(path: Path) -> ModuleType:
+    if not _copies.get(path, path).is_file():
+        if not (copy := consent.stand_in(path)):
+            raise UsageError(f"there is no file {path}")
+        _copies[path] = copy
+    elif path not in _copies:
+        consent.permit(path)
     file = _copies.get(path, path)
-    if not file.is_file():
-        raise UsageError(f"there is no file {path}")
     source = file.read_bytes()
     # Named by content, so that it shadows no real module and an edited file is read again.
     name = f"swarm_plugin_{hashlib.sha256(source).hexdigest()[:16]}"

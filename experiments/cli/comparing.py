@@ -40,6 +40,7 @@ def compare(
     workers: flags.Workers = None,
     cluster: flags.Cluster = None,
     tensorboard: flags.TensorBoard = False,
+    trust: flags.Trust = None,
 ) -> None:
     """Compare learners over several seeds on one budget, and write a report.
 

@@ -4,6 +4,8 @@ from typing import Annotated
 
 from typer import Option
 
+from swarm.consent import trust
+
 Steps = Annotated[str | None, Option(metavar="N", help="Budget in control steps, such as 500k.")]
 Seconds = Annotated[float | None, Option(metavar="S", help="Budget in CPU seconds of training.")]
 Seed = Annotated[int | None, Option(metavar="K", help="The seed; 0 unless given.")]
@@ -33,7 +35,15 @@ Init = Annotated[str | None, Option(metavar="RUN", help="Start from this run's p
 Engine = Annotated[str | None, Option(metavar="E", help="batched or pymunk.")]
 Device = Annotated[str | None, Option(metavar="D", help="cpu, or cuda for an NVIDIA GPU.")]
 Policy = Annotated[
-    str | None, Option(metavar="P", help="random, scripted, another named policy, or a run folder.")
+    str | None, Option(metavar="P", help="random, scripted, pretrained, another name, or a run.")
+]
+Trust = Annotated[  # it takes effect as it is parsed
+    list[str] | None,
+    Option(
+        metavar="FILE.py",
+        help="Import this file or module if a run needs it; repeatable.",
+        callback=lambda names: trust(*names or ()),
+    ),
 ]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 TensorBoard = Annotated[

@@ -37,6 +37,7 @@ def stress(
     seed: flags.Seed = None,
     options: flags.Set = None,
     out: flags.Out = None,
+    trust: flags.Trust = None,
 ) -> None:
     """Score teams with other sizes, failed robots, noise, lost messages and the other engine."""
     from swarm.experiments.stressing import stress
@@ -63,6 +64,7 @@ def crossplay(
     seed: flags.Seed = None,
     options: flags.Set = None,
     out: flags.Out = None,
+    trust: flags.Trust = None,
 ) -> None:
     """Play every trained team against every trained opponent."""
     from swarm.experiments.crossplaying import crossplay
@@ -103,6 +105,7 @@ def tune(
     engine: flags.Engine = None,
     workers: flags.Workers = None,
     cluster: flags.Cluster = None,
+    trust: flags.Trust = None,
 ) -> None:
     """Search learners' options on an equal budget, and write a config file for each.
 

@@ -41,6 +41,7 @@ def train(
     cluster: flags.Cluster = None,
     watch: Annotated[bool, typer.Option("--watch", help="Show the team as it learns.")] = False,
     tensorboard: flags.TensorBoard = False,
+    trust: flags.Trust = None,
 ) -> None:
     """Train a team, for 60 seconds unless given a budget."""
     run = experiments.train(
@@ -75,6 +76,7 @@ def resume(
     seconds: flags.Seconds = None,
     workers: flags.Workers = None,
     cluster: flags.Cluster = None,
+    trust: flags.Trust = None,
 ) -> None:
     """Go on with a run, to its planned budget or to a new total."""
     _conclude(
@@ -94,6 +96,7 @@ def evaluate(
     opponent: flags.Opponent = None,
     mute: Annotated[bool, typer.Option("--mute", help="Silence the radio.")] = False,
     as_json: flags.Json = False,
+    trust: flags.Trust = None,
 ) -> None:
     """Score a run, or a scenario's policy, on held-out episodes."""
     result = experiments.evaluate(

@@ -19,7 +19,7 @@ def watch(
     sources: Annotated[list[str], typer.Argument(metavar="RUN...|COMPARISON|SCENARIO")],
     policy: Annotated[
         list[str] | None,
-        Option(metavar="P", help="random, scripted, another name or a run; repeat for more tiles."),
+        Option(metavar="P", help="random, scripted, pretrained, a run...; repeat for more tiles."),
     ] = None,
     options: flags.Set = None,
     play: Annotated[bool, Option("--play", help="Drive a robot with the arrow keys.")] = False,
@@ -37,6 +37,7 @@ def watch(
     size: Annotated[str | None, Option(metavar="WxH", help="In pixels, such as 800x600.")] = None,
     episodes: Annotated[int, Option(metavar="N", help="Episodes in a recording.")] = 1,
     duration: Annotated[float, Option(metavar="S", help="The most seconds of a recording.")] = 300,
+    trust: flags.Trust = None,
 ) -> None:
     """Show teams in a window, side by side on one seed, or record them. H lists the keys."""
     experiments.watch(

@@ -14,7 +14,7 @@ from swarm.experiments.comparison.report import REPORT, write_report
 from swarm.experiments.comparison.results import Results
 from swarm.experiments.comparison.running import run_all
 from swarm.experiments.comparison.study import Names, Study
-from swarm.experiments.config import merge, read_toml
+from swarm.experiments.config import merge, read_toml, reading
 from swarm.experiments.extras import require
 from swarm.experiments.plan import Plan
 from swarm.experiments.tables import print_table
@@ -60,8 +60,9 @@ def compare(
         **{"control": control, "sharing": sharing, "actions": actions},
     }
     file = read_toml(Path(config)) if config else {}
-    study = Study.of(file, scenarios, learners, seeds, merge(options or {}, arguments))
-    plans = {(s, v): _tried(study, s, v) for s in study.scenarios for v in study.variants}
+    with reading(config, file, scenarios, learners, opponents):
+        study = Study.of(file, scenarios, learners, seeds, merge(options or {}, arguments))
+        plans = {(s, v): _tried(study, s, v) for s in study.scenarios for v in study.variants}
     first = next(iter(plans.values())).settings
     folder = Path(out).expanduser() if out else default_folder(study, first)
     entries = entries_of(study, plans, folder)

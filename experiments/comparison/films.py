@@ -4,6 +4,7 @@ import logging
 import math
 from pathlib import Path
 
+from swarm.consent import trust
 from swarm.experiments.comparison.results import Finished, Results
 from swarm.experiments.watching import watch
 from swarm.experiments.workers import Workers
@@ -30,7 +31,7 @@ def record_missing(results: Results, workers: Workers) -> None:
     workers = workers if workers.shares_files else Workers()
     entries = (run.entry for run in shown_runs(results))
     futures = {
-        str(entry): workers.submit(_record, entry.run.path.absolute(), _speed(entry.plan.task))
+        str(entry): workers.submit(_record, entry.run.path.absolute(), entry.plan.task)
         for entry in entries
         if not (entry.run.path / FILM).exists() and _has_a_floor(entry.plan.task)
     }
@@ -39,8 +40,9 @@ def record_missing(results: Results, workers: Workers) -> None:
             logging.getLogger("swarm").warning(f"No animation of {name}: {error}")
 
 
-def _record(run: Path, speed: float) -> None:
-    watch(run, record=run / FILM, speed=speed, duration=SECONDS, size=SIZE)
+def _record(run: Path, task: Task) -> None:
+    trust(task.name)  # a worker does not know that the user named it
+    watch(run, record=run / FILM, speed=_speed(task), duration=SECONDS, size=SIZE)
 
 
 def _has_a_floor(task: Task) -> bool:

@@ -7,12 +7,14 @@ from pathlib import Path
 from typing import Any, Self
 
 from swarm.errors import UsageError, choose, plain
-from swarm.experiments.config import BUDGETS, SWITCHES, merge, read_toml, section
+from swarm.experiments.config import BUDGETS, SWITCHES, merge, read_toml, reading, section
 from swarm.experiments.plan import Plan, make_plan
 from swarm.experiments.settings import General, Settings
 from swarm.learners.catalog import proper_name as learner_name
+from swarm.learners.catalog import recipe_class
 from swarm.options import count
 from swarm.plugins import is_plugin
+from swarm.scenarios.catalog import Task
 from swarm.scenarios.catalog import proper_name as scenario_name
 
 Table = dict[str, Any]  # flat, as `config.merge` makes it
@@ -123,6 +125,9 @@ def _entry(kind: str, name: str, table: Table) -> tuple[str, Table]:
         stored = merge(read_toml(Path(name)))
         if kind not in stored:
             raise UsageError(f"{name} names no {kind}")
+        with reading(name, stored):  # imports any Python of its own, or refuses to
+            load = recipe_class if kind == "learner" else lambda name: Task(name).resolved()
+            load(stored[kind])
         return Path(name).stem, merge({kind: section(stored, kind) | {"name": stored[kind]}})
     name = (learner_name if kind == "learner" else scenario_name)(name)
     return name.rpartition(":")[2] if is_plugin(name) else name, table | {kind: name}

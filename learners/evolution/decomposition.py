@@ -93,7 +93,8 @@ class Accountant:
     def result(self) -> Account:
         weights, adam = self.heads.weights, Adam(self.heads.weights, self.rate)
         self.luck.shuffle(self.kept)
-        for step, counted in itertools.islice(itertools.cycle(self.kept), self.updates):
+        for done, (step, counted) in zip(range(self.updates), itertools.cycle(self.kept)):
+            adam.rate = self.rate * (1 - done / self.updates)  # or the last steps' noise would stay
             heads = self.heads.with_weights(weights.detach().requires_grad_())
             miss = (heads(step).sum(1) - step.reward.mean(1)).where(counted, 0)
             plus, minus = miss.view(-1, 2, self.episodes).unbind(1)

@@ -15,7 +15,7 @@ import gymnasium
 import pettingzoo
 from gymnasium.envs.registration import load_env_creator
 
-from swarm import plugins
+from swarm import consent, plugins
 from swarm.errors import UsageError, choose, plain
 from swarm.options import count, option
 
@@ -148,6 +148,7 @@ def _from_gymnasium(target: str) -> Source:
 
 
 def _import(module: str) -> Any:
+    consent.permit(module)
     # As with `python -m`, a module in the working folder is found; installed ones come first.
     if str(Path.cwd()) not in sys.path:
         sys.path.append(str(Path.cwd()))

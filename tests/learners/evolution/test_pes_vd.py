@@ -29,7 +29,9 @@ def unexplained(run):
 
 
 def test_the_heads_recover_the_hidden_terms(training, hidden_sum):
-    fitted = unexplained(training(hidden_sum, "pes-vd").improve(15))
+    fitted = unexplained(
+        training(hidden_sum, "pes-vd", population=64, head_updates=128).improve(15)
+    )
     assert fitted.max() < 0.1
     assert unexplained(training(hidden_sum, "pes-vd", head_updates=0).improve(2)).min() > 0.99
 
