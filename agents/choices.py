@@ -37,7 +37,7 @@ def judge(logits: Tensor, legal: Tensor, choice: Tensor) -> tuple[Tensor, Tensor
 
     Their slopes count as constants. That is exact for gradients, and for a Fisher matrix.
     """
-    return _Judge.apply(logits, legal, choice)
+    return _Judge.apply(logits, legal, choice)  # type: ignore[no-untyped-call]
 
 
 class _Judge(torch.autograd.Function):

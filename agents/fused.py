@@ -7,6 +7,7 @@ not depend on the others, to the last bit.
 import functools
 import math
 import threading
+from collections.abc import Hashable
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -22,7 +23,7 @@ WIDEST = 256  # past this a layer outgrows the cache, and a BLAS is as fast
 _ONES = np.ones((1, BLOCK), np.float32)
 
 
-class Shape(Protocol):
+class Shape(Hashable, Protocol):
     @property
     def widths(self) -> tuple[int, ...]: ...
 
@@ -97,7 +98,7 @@ class _Plan(NamedTuple):
 
 
 @functools.lru_cache(64)
-def _plan(mlp: Any, thread: int) -> _Plan:
+def _plan(mlp: Shape, thread: int) -> _Plan:
     kind = tiles.RELU if mlp.activation == "relu" else tiles.TANH
     block = _empty(1, BLOCK, sum(mlp.widths[1:-1]))
     return _Plan(np.array(mlp.widths), kind, block, _empty(mlp.size))

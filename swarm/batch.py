@@ -24,7 +24,7 @@ def map_tensors(function: Callable[..., Tensor], first: T, *others: T) -> T:
     if isinstance(first, Batch):
         return type(first)(**map_tensors(function, *map(_fields, (first, *others))))
     if type(first) is tuple:
-        rows = zip(first, *cast(Sequence[tuple[Any, ...]], others), strict=True)
+        rows = zip(*cast(Sequence[tuple[Any, ...]], (first, *others)), strict=True)
         return cast(T, tuple(map_tensors(function, *row) for row in rows))
     return first
 
@@ -46,12 +46,12 @@ class Batch:
 class Deferred:
     """A field of a Batch that may be given as a function, which is called when it is read."""
 
-    def __set_name__(self, owner: type, name: str) -> None:
+    def __init__(self, name: str) -> None:
         self.name = name
 
     def __get__(self, batch: object, owner: type) -> Tensor:
         if batch is None:
-            raise AttributeError(self.name)  # so the field has no default
+            raise AttributeError(self.name)
         value = vars(batch)[self.name]
         return cast(Tensor, value if isinstance(value, Tensor) else value())
 

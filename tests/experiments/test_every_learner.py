@@ -47,6 +47,13 @@ def test_it_trains_on_every_scenario_or_refuses_at_once(learner):
 
 
 @pytest.mark.parametrize("learner", LEARNERS)
+def test_it_trains_against_an_opponent_that_learns(learner):
+    run = trainer("predator_prey", learner, opponent={"prey": {"name": "ippo", "worlds": 2}})
+    assert improved(run, 2).isfinite().all()
+    assert all(side.arena.steps for side in run.sides.values())
+
+
+@pytest.mark.parametrize("learner", LEARNERS)
 def test_it_resumes_exactly(learner, tmp_path):
     original, restored = trainer("predator_prey", learner), trainer("predator_prey", learner)
     start = original.policies[0].weights

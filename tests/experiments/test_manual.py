@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 import typer
 
-from swarm.experiments import evaluate, train
+from swarm.experiments import evaluate, train, watch
 from swarm.experiments.cli import app
 from swarm.experiments.trainer import Trainer
 
@@ -54,6 +54,7 @@ def test_a_pages_code_runs(page, swarm, monkeypatch):
     monkeypatch.setattr("swarm.experiments.plan.usual_episodes", lambda *_: 2)
     monkeypatch.setattr("swarm.experiments.comparison.films.SECONDS", 0.5)
     monkeypatch.setattr("swarm.experiments.demo.FILM_SECONDS", 0.5)
+    monkeypatch.setitem(watch.__kwdefaults__, "duration", 0.5)
     monkeypatch.setattr(sys, "argv", ["script", "--record", "film.gif"])
     for display in ("DISPLAY", "WAYLAND_DISPLAY"):
         monkeypatch.delenv(display, raising=False)

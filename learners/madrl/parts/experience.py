@@ -12,7 +12,7 @@ from swarm.arena import Arena, Trajectory
 from swarm.batch import Batch, map_tensors, stack
 from swarm.env import View
 from swarm.match import Transition
-from swarm.policy import Memory
+from swarm.policy import Memory, Random
 
 B = TypeVar("B", bound=Batch)
 
@@ -124,7 +124,9 @@ def specimen(arena: Arena, policy: NeuralPolicy, steps: int) -> Trajectory:
         view, never = replace(views[team], world=None), torch.tensor([False])
         return Transition(view, action, torch.zeros(view.alive.shape), never, never, view)
 
-    actions, _ = arena.match.act(policy, views, {})
+    # A team that learns too has no policy yet.
+    anyone = {team: Random(spec) for team, spec in arena.match.env.teams.items()}
+    actions, _ = replace(arena.match, opponents=dict(anyone)).act(policy, views, {})
     sides = {team: standing(team, action) for team, action in actions.items()}
     return Trajectory(stack([replace(sides.pop(arena.match.team), others=sides)] * steps), None)
 
