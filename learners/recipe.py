@@ -13,6 +13,7 @@ from swarm.env import TeamSpec
 from swarm.errors import UsageError
 from swarm.learners.properties import Properties
 from swarm.noise import generator
+from swarm.room import check_room
 
 Family = Literal["madrl", "es", "hybrid"]
 ActionKind = Literal["continuous", "discrete"]
@@ -92,5 +93,7 @@ class Recipe(Design, ABC):
 
     def new_policy(self, spec: TeamSpec, seed: int) -> NeuralPolicy:
         network = self.for_team(spec).network(spec, seed)
+        what = f"training a network of {network.size:,} weights"
+        check_room(16 * network.size, what, "learner.hidden")  # with a gradient and its moments
         weights = network.initial(generator(seed, "weights"), self.last_gain)
         return NeuralPolicy(network, weights, Normaliser.blank(spec.observation_size))

@@ -12,6 +12,7 @@ from swarm.env import View
 from swarm.match import Episodes, Match, Observer, Transition
 from swarm.noise import episode_seeds
 from swarm.policy import Memory, Policy, forget
+from swarm.room import check_room
 
 
 class Weighted(Policy, Protocol):
@@ -64,6 +65,10 @@ class Arena:
         """
         team = self.match.team
         if not self._views or len(self._views[team].seed) != worlds:
+            # An observation before and after each step, in float32, and each again when stacked.
+            size = 16 * steps * worlds * self.spec.agents * self.spec.observation_size
+            what = f"collecting {steps:,} steps of {worlds:,} worlds"
+            check_room(size, what, "learner.worlds or learner.window")
             self._views = self._env.reset(episode_seeds(worlds, self.seed, "collect", self.steps))
             self._memories = {}
         first_memory, transitions = self._memories.get(team), []

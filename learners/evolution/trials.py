@@ -21,6 +21,7 @@ from swarm.match import Observer, Transition
 from swarm.noise import Noise, episode_seeds
 from swarm.options import option
 from swarm.policy import Memory
+from swarm.room import check_room
 
 GLANCE_EVERY = 16  # steps; neighbouring observations tell the normaliser little that is new
 
@@ -66,6 +67,8 @@ class Trials(Stateful):
     def __init__(self, options: TrialOptions, policy: NeuralPolicy) -> None:
         self.options, self.base, self.generation = options, policy, 0
         self.tuning = options.trainable == "last"
+        what = f"a population of {options.population:,} x {len(self.start):,} weights"
+        check_room(options.population * self.start.nbytes, what, "learner.population or hidden")
 
     @property
     def start(self) -> Tensor:

@@ -5,16 +5,15 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-import psutil
 import torch
 from torch import Tensor
 
 from swarm.batch import map_tensors
-from swarm.errors import UsageError
 from swarm.learners.madrl.parts.descent import ValueRecipe
 from swarm.learners.madrl.parts.experience import Lesson, Windows, deal, tensors
 from swarm.learners.properties import Properties
 from swarm.options import option
+from swarm.room import check_room
 
 COPIES = 2  # the buffer itself, and one more while a checkpoint is read
 PREPARED = 16  # the most updates whose targets are worked out together
@@ -58,8 +57,12 @@ class Replay:
     def __init__(self, specimen: Windows, recipe: ReplayRecipe) -> None:
         self.recipe, self.added = recipe, 0
         self.capacity = max(1, recipe.replay // len(specimen.steps.reward))
-        self.bytes = self.capacity * sum(tensor.nbytes for tensor in tensors(specimen))
-        _check_room(recipe.replay, self.bytes, specimen.steps.reward.device)
+        window = sum(tensor.nbytes for tensor in tensors(specimen))
+        self.bytes, what = self.capacity * window, f"a replay of {recipe.replay:,} steps"
+        check_room(self.bytes, what, "learner.replay")
+        check_room(COPIES * self.bytes, f"resuming {what}", "learner.replay", torch.device("cpu"))
+        drawn = min(PREPARED, recipe.updates) * recipe.batch * window
+        check_room(drawn, "a round of updates", "learner.batch or learner.window")
         self._store = map_tensors(  # [window, time, ...], so that a window is one run of memory
             lambda like: like.new_empty(self.capacity, len(like), *like.shape[2:]), specimen
         )
@@ -128,15 +131,3 @@ class Replay:
             return steps.unflatten(0, (stored.shape[1], len(places)))
 
         return map_tensors(drawn, self._store)
-
-
-def _check_room(steps: int, size: int, device: torch.device) -> None:
-    needs = [(COPIES * size, psutil.virtual_memory().available, "with its checkpoints")]
-    if device.type == "cuda":
-        needs.append((size, torch.cuda.mem_get_info(device)[0], "on the GPU"))
-    for needed, free, where in needs:
-        if needed > free:
-            raise UsageError(
-                f"a replay of {steps:,} steps needs {needed / 1e9:,.1f} GB {where}, "
-                f"and {free / 1e9:.1f} GB are free: lower learner.replay"
-            )
