@@ -52,8 +52,9 @@ class PesVd(OpenAiEs):
 
 class DecomposedEvolution(Stateful):
     """Agent i's fitness is H_i + residual x (R - sum_j H_j), where R is the team's return and H_i
-    the total of its head. Each agent ranks the candidates by its own fitness, and moves its own
-    block of the weights. The heads move by the mean of the workers' gradients.
+    the total of its head, times the share of the returns' contrast that the heads explain. Each
+    agent ranks the candidates by its own fitness, and moves its own block of the weights. The
+    heads move by the mean of the workers' gradients.
     """
 
     saved = ("trials", "search", "head_weights", "reward_moments")
@@ -86,6 +87,9 @@ class DecomposedEvolution(Stateful):
 
         totals = torch.cat([account.totals for account in accounts]).view_as(played.returns).mean(1)
         returns = played.returns.mean((1, 2))
+        explained = 1 - _contrast(returns - totals.sum(1)) / _contrast(returns)
+        # Over a long episode the heads' small errors add up, and can outweigh what they explain.
+        totals = totals * (explained if explained > 0 else 0)
         unexplained = returns - totals.sum(1)
         fitness = failures_last(totals.T + options.residual * unexplained)  # [agent, candidate]
         self.search.ascend(self.search.gradient(centred_ranks(fitness)))
@@ -93,7 +97,7 @@ class DecomposedEvolution(Stateful):
         gradient = torch.stack([account.gradient for account in accounts]).mean(0)
         self.head_weights = self.head_weights - gradient
         self.reward_moments = sum((one.reward_moments for one in accounts), self.reward_moments)
-        return summary(played) | {"explained": 1 - _contrast(unexplained) / _contrast(returns)}
+        return summary(played) | {"explained": explained}
 
 
 def _contrast(values: Tensor) -> float:
