@@ -5,7 +5,6 @@ not depend on the others, to the last bit.
 """
 
 import functools
-import math
 import threading
 from collections.abc import Hashable
 from typing import Any, NamedTuple, Protocol
@@ -21,6 +20,7 @@ from swarm.kernel import Array, device, launch
 BLOCK = 8 * tiles.ROWS
 WIDEST = 256  # past this a layer outgrows the cache, and a BLAS is as fast
 _ONES = np.ones((1, BLOCK), np.float32)
+_FLOAT = torch.empty(0, dtype=torch.float32, device="cpu")
 
 
 class Shape(Hashable, Protocol):
@@ -69,19 +69,23 @@ class _Differentiable(torch.autograd.Function):
             found = iter(torch.autograd.grad(out, tracked, by_out, create_graph=True))
             return *(next(found) if want else None for want in wanted), None
         (weights, x, _), plan = ctx.arrays, _plan(ctx.mlp, threading.get_ident())
-        by_weights = np.zeros((len(weights) * wanted[0], weights.shape[1]), np.float32)
-        by_x = np.empty((len(x) * wanted[1], *x.shape[1:]), np.float32)
-        arrays = *ctx.arrays, _grouped(by_out, len(x)), by_weights, by_x
+        by_weights = by_out.new_zeros(inputs[0].shape) if wanted[0] else None
+        by_x = by_out.new_empty(inputs[1].shape) if wanted[1] else None
+        arrays = (
+            *ctx.arrays,
+            _grouped(by_out, len(x)),
+            weights[:0] if by_weights is None else by_weights.numpy().reshape(weights.shape),
+            x[:0] if by_x is None else by_x.numpy().reshape(x.shape),
+        )
         launch(_backward, len(x), plan.widths, plan.kind, *arrays, plan.transposes, plan.block[0])
-        pairs = zip((by_weights, by_x), inputs, strict=True)
-        return *(
-            torch.from_numpy(by.reshape(of.shape)) if len(by) else None for by, of in pairs
-        ), None
+        return by_weights, by_x, None
 
 
 def _run(mlp: Shape, weights: Tensor, x: Tensor, keep: bool) -> tuple[Tensor, tuple[Array, ...]]:
     """The outputs; then the weights, the rows and, with `keep`, the hidden layers side by side."""
     plan, out = _plan(mlp, threading.get_ident()), x.new_empty(*x.shape[:-1], mlp.widths[-1])
+    # A part of a longer vector may start in the middle of a cache line, which slows every load.
+    weights = weights.clone() if weights.data_ptr() % 64 else weights
     stack = np.ascontiguousarray(weights.numpy()).reshape(-1, mlp.size)
     rows = _grouped(x, len(stack))
     hidden = _empty(*rows.shape[:2], plan.block.shape[-1]) if keep else plan.block
@@ -110,9 +114,8 @@ def _grouped(rows: Tensor, groups: int) -> Array:
 
 
 def _empty(*shape: int) -> Array:
-    """Aligned to the cache's lines, which numpy's own are not."""
-    floats = np.empty(math.prod(shape) + 16, np.float32)
-    return floats[-floats.ctypes.data // 4 % 16 :][: len(floats) - 16].reshape(shape)
+    """torch aligns it to the cache's lines, and numpy would not."""
+    return _FLOAT.new_empty(shape).numpy()
 
 
 @device

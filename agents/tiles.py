@@ -33,13 +33,17 @@ def product(out: Array, left: Array, right: Array, start: Array, gate: Array, ki
     """
     column = 0
     while column < out.shape[1]:
-        wide = out.shape[1] - column > WIDE // 2
+        remaining = out.shape[1] - column
         for row in range(0, out.shape[0], ROWS):
-            if wide:
-                _wide_tile(out, left, right, start, gate, kind, row, column)
-            else:
+            if remaining <= 8:
+                _slim_tile(out, left, right, start, gate, kind, row, column)
+            elif remaining <= WIDE // 2:
                 _narrow_tile(out, left, right, start, gate, kind, row, column)
-        column += WIDE if wide else NARROW
+            elif row + 1 == out.shape[0]:
+                _wide_row(out, left, right, start, gate, kind, row, column)
+            else:
+                _wide_tile(out, left, right, start, gate, kind, row, column)
+        column += WIDE if remaining > WIDE // 2 else NARROW
 
 
 class _Lanes:
@@ -115,8 +119,8 @@ def _tanh_fraction() -> tuple[Array, Array]:
     return above.coef / below.coef[0], below.coef / below.coef[0]
 
 
-def _tile(count: int) -> Any:
-    """`product` for the ROWS x `count` entries from (row, column), as far as they exist."""
+def _tile(tall: int, count: int) -> Any:
+    """`product` for the `tall` x `count` entries from (row, column), as far as they exist."""
 
     def write(context: Any, builder: Any, signature: Any, values: Any) -> None:
         out, left, right, start, gate = (
@@ -134,7 +138,7 @@ def _tile(count: int) -> Any:
         (height, width), (_, depth) = (cgutils.unpack_tuple(builder, x.shape) for x in (out, left))  # type: ignore[union-attr]
         lanes = _Lanes(builder, count, builder.sub(width, column))
         # Past the matrix's end the first row is worked out again, which saves a second loop.
-        rows = [builder.add(first_row, first_row.type(offset)) for offset in range(ROWS)]
+        rows = [builder.add(first_row, first_row.type(offset)) for offset in range(tall)]
         rows = [builder.select(builder.icmp_signed("<", r, height), r, first_row) for r in rows]
         firsts = [lanes.load(address(start, row, column)) if start else lanes.zero for row in rows]
         sums = [cgutils.alloca_once_value(builder, first) for first in firsts]
@@ -157,4 +161,5 @@ def _tile(count: int) -> Any:
     return intrinsic(tile)
 
 
-_narrow_tile, _wide_tile = _tile(NARROW), _tile(WIDE)
+_slim_tile, _narrow_tile, _wide_tile = (_tile(ROWS, count) for count in (8, NARROW, WIDE))
+_wide_row = _tile(1, WIDE)

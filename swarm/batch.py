@@ -22,7 +22,7 @@ def map_tensors(function: Callable[..., Tensor], first: T, *others: T) -> T:
         mapped = {k: map_tensors(function, v, *(o[k] for o in rest)) for k, v in first.items()}
         return cast(T, mapped)
     if isinstance(first, Batch):
-        return type(first)(**map_tensors(function, *map(_fields, (first, *others))))
+        return first.but(**map_tensors(function, *map(_fields, (first, *others))))
     if type(first) is tuple:
         rows = zip(*cast(Sequence[tuple[Any, ...]], (first, *others)), strict=True)
         return cast(T, tuple(map_tensors(function, *row) for row in rows))

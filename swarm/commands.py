@@ -73,7 +73,8 @@ def _look_up(
     for agent in range(choice.shape[1]):
         row = choice[w, agent]
         if 0 <= row < motions.shape[1] and not math.isnan(motions[agent, row, 0]):
-            for index in range(command.shape[2]):
-                command[w, first + agent, index] = motions[agent, row, index]
+            target, motion = command[w, first + agent], motions[agent, row]
+            for index in range(len(target)):
+                target[index] = motion[index]
         elif active[w, first + agent]:
             faulty[0] = agent

@@ -73,8 +73,10 @@ class Scenario(ABC):
 
     def behaviour(self, world: World, team: str) -> Tensor:
         """`[world, feature]` for novelty search: by default the team's centroid and spread."""
-        spread, centroid = torch.std_mean(world.position(team), dim=1, correction=0)
-        return torch.cat([centroid, spread.norm(dim=-1, keepdim=True)], -1)
+        places = world.position(team).permute(1, 2, 0).contiguous()  # short last axes are slow
+        centroid = places.mean(0)
+        spread = (places - centroid).square().mean(0).sum(0, keepdim=True).sqrt()
+        return torch.cat([centroid, spread]).T
 
     def field(self, world: World, points: Tensor) -> Tensor | None:
         """A scalar for the viewer to shade: `[world, point]` at `points [world, point, 2]`."""

@@ -14,7 +14,7 @@ from swarm.arena import Arena, Trajectory
 from swarm.env import TeamSpec, View
 from swarm.learners.adam import Adam
 from swarm.learners.madrl.parts.critics import Critic, situation, teammates
-from swarm.learners.madrl.parts.descent import descend, tracked
+from swarm.learners.madrl.parts.descent import descend, squared_error, tracked
 from swarm.learners.madrl.parts.experience import Lesson, Windows, living, specimen
 from swarm.learners.madrl.parts.exploration import softened
 from swarm.learners.madrl.parts.relaxations import Deterministic, GumbelSoftmax, Relaxation
@@ -116,8 +116,8 @@ class OffPolicy(Stateful):
         self.actor_adam.rate = self.critic_adam.rate = recipe.rate_at(now)
         for lesson in self.replay.lessons(partial(self.lesson, now=now), self.generator, now):
             critics = tracked(self.critic_weights)
-            errors = self.values(critics, lesson.notes["features"], lesson.view) - lesson.target
-            losses = (errors * errors).mean(0)
+            values = self.values(critics, lesson.notes["features"], lesson.view)
+            losses = squared_error(values, lesson.target, 0)
             report["loss"] = lesson.mean(losses)
             self.critic_weights = descend(
                 self.critic_adam, critics, report["loss"], recipe.max_norm
@@ -156,6 +156,8 @@ class OffPolicy(Stateful):
 
     def values(self, critics: Tensor, features: Tensor, view: View) -> Tensor:
         """`[critic, ..., agent]`"""
+        if critics.shape[0] == 1:  # the same, without the copies
+            return self.critic(critics.squeeze(0), features, view).unsqueeze(0)
         return torch.stack([self.critic(weights, features, view) for weights in critics.unbind()])
 
     def _update_actor(self, lesson: Lesson) -> Tensor:

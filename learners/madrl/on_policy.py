@@ -9,13 +9,12 @@ from torch import Tensor
 from swarm.agents.normaliser import Normaliser, moments
 from swarm.agents.policy import NeuralPolicy
 from swarm.arena import Arena
-from swarm.batch import map_tensors
 from swarm.env import View
 from swarm.learners.adam import Adam
 from swarm.learners.madrl.parts.actor import Actor, StochasticRecipe, standardised
 from swarm.learners.madrl.parts.critics import Critic, situation
 from swarm.learners.madrl.parts.descent import ValueRecipe, descend, tracked
-from swarm.learners.madrl.parts.experience import Lesson, Windows, deal
+from swarm.learners.madrl.parts.experience import Lesson, Windows, deal, living
 from swarm.learners.madrl.parts.scales import Scales
 from swarm.learners.properties import Properties
 from swarm.learners.recipe import Learner
@@ -95,15 +94,15 @@ class OnPolicy(Stateful):
     def improve(self, arena: Arena) -> dict[str, float]:
         recipe, (actor, critic) = self.recipe, self.weights.split_with_sizes(self.sizes)
         self.adam.rate = recipe.rate_at(arena.steps)
-        sampler = self.actor.sampler(self.policy, actor)
+        outputs: list[Tensor] = []
+        sampler = replace(self.actor.sampler(self.policy, actor), outputs=outputs)
         trajectory = arena.collect(
             sampler, recipe.window, recipe.worlds, state=recipe.central_critic
         )
         windows = Windows.of(trajectory, self.policy, recipe.central_critic)
-        lesson, entropy = self.lesson(self.scales(windows, self.policy))
+        lesson, entropy = self.lesson(self.scales(windows, self.policy), torch.stack(outputs))
         self.weights = torch.cat([recipe.actor_step(self.actor, actor, lesson), critic])
-        parts = deal(lesson, min(recipe.minibatches, recipe.worlds))
-        minibatches = [map_tensors(Tensor.contiguous, part) for part in parts]
+        minibatches = deal(lesson, min(recipe.minibatches, recipe.worlds))
         for _ in range(recipe.epochs):
             for index in torch.randperm(len(minibatches), generator=self.generator).tolist():
                 weights = tracked(self.weights)
@@ -114,22 +113,28 @@ class OnPolicy(Stateful):
         self.policy = self.policy.with_weights(self.weights[: self.policy.network.size])
         return {"loss": loss.item(), "entropy": entropy.item()}
 
-    def lesson(self, batch: Windows) -> tuple[Lesson, Tensor]:
-        """With standardised targets and advantages; and the mean entropy."""
+    def lesson(self, batch: Windows, outputs: Tensor) -> tuple[Lesson, Tensor]:
+        """With standardised targets and advantages; and the mean entropy of the actor's outputs."""
         view, reached, actor = batch.steps.view, batch.steps.reached, self.actor
         memories = later = None
         if batch.memory is not None:
             memories, _, later = batch.ahead(actor.network, self.policy.weights)
         here, there = situation(view, memories), situation(reached, later)
         reward, discount, cut = batch.links(self.recipe.gamma, view.alive.shape[-1])
-        returns = self.recipe.estimate(reward, discount, self.value(there, reached), cut)
-        advantage = returns - self.value(here, view)
+        # A step reaches the next one's situation, except at a time limit and at the window's end.
+        values, apart = self.value(here, view), batch.steps.truncated.clone()
+        following, apart[-1] = values.roll(-1, 0), True
+        following[apart] = self.value(there[apart], reached[apart])
+        returns = self.recipe.estimate(reward, discount, following, cut)
+        advantage = returns - values
         self.returns = self.returns.including(moments(returns[..., None], view.alive))
         mean, scale = self.returns.mean_and_scale
         lesson = Lesson.of(batch, (returns - mean) * scale, situation=here)
         view = replace(view, state=view.state[..., :0])  # it is in the situation now
         lesson = replace(lesson, view=view, action=actor.distribution.point(lesson.action))
-        likelihood, entropy = actor.judge(self.weights[: self.sizes[0]], lesson)
+        spread = self.weights[actor.network.size : self.sizes[0]]
+        outputs = living(outputs, view.alive)
+        likelihood, entropy = actor.distribution.judge(spread, outputs, view.legal, lesson.action)
         notes = {"likelihood": likelihood, "advantage": standardised(advantage, lesson.weight)}
         return replace(lesson, notes=lesson.notes | notes), lesson.mean(entropy)
 

@@ -215,9 +215,8 @@ class QLearning(Stateful):
 
 def _at(rows: Tensor, choice: Tensor) -> Tensor:
     """`[..., count]` from `rows [..., choice, count]` and `choice [..., count or 1]`."""
-    return rows.gather(
-        -2, choice.unsqueeze(-2).expand(*rows.shape[:-2], 1, rows.shape[-1])
-    ).squeeze(-2)
+    index = choice.unsqueeze(-2).expand(*rows.shape[:-2], 1, rows.shape[-1])
+    return rows.gather(-2, index).squeeze(-2)
 
 
 def _links(batch: Windows, gamma: float, following: Tensor) -> list[Tensor]:

@@ -57,6 +57,10 @@ class Particles(Scenario):
         ]
         return np.array(rows, np.float64)
 
+    @cached_property
+    def solids(self) -> Array:
+        return np.flatnonzero(self.table[:, SOLID]).astype(np.uint32)
+
     def spawn(self, world: World) -> World:
         """Everything lands anywhere within 1 of the centre, even on top of something else."""
         pose = torch.zeros_like(world.pose)
@@ -67,7 +71,7 @@ class Particles(Scenario):
         pose, velocity = world.pose.clone(), world.velocity.clone()
         launch(
             _move, len(pose), world.pose, world.active, world.command,
-            self.table, _agents(world), pose, velocity,
+            self.table, self.solids, _agents(world), pose, velocity,
         )  # fmt: skip
         return world.but(pose=pose, velocity=velocity)
 
@@ -119,7 +123,7 @@ def square_gap(pose: Array, w: int, i: int, j: int) -> float:
 
 @device
 def _move(
-    w: int, old: Array, active: Array, command: Array, table: Array, agents: int,
+    w: int, old: Array, active: Array, command: Array, table: Array, solids: Array, agents: int,
     pose: Array, velocity: Array,
 ) -> None:  # fmt: skip
     for i in range(agents):
@@ -127,10 +131,9 @@ def _move(
             continue
         fx = table[i, THRUST] * (command[w, i, 2] - command[w, i, 1]) / 2
         fy = table[i, THRUST] * (command[w, i, 4] - command[w, i, 3]) / 2
-        for j in range(old.shape[1]):
+        for j in solids[: len(solids) * bool(table[i, SOLID])]:
             touching = table[i, RADIUS] + table[j, RADIUS]
-            felt = j != i and table[i, SOLID] and table[j, SOLID] and active[w, j]
-            if felt and 0 < square_gap(old, w, i, j) < (touching + 20 * MARGIN) ** 2:
+            if active[w, j] & (0 < square_gap(old, w, i, j) < (touching + 20 * MARGIN) ** 2):
                 force = _repulsion(gap(old, w, i, j), touching)
                 fx += force * (old[w, i, 0] - old[w, j, 0])
                 fy += force * (old[w, i, 1] - old[w, j, 1])

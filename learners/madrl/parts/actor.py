@@ -79,7 +79,10 @@ class Actor:
         return self.distribution.judge(spread, outputs, lesson.view.legal, lesson.action)
 
     def _apart(self, weights: Tensor) -> list[Tensor]:
-        return [*weights.split_with_sizes([self.network.size, len(weights) - self.network.size])]
+        spread = weights.shape[0] - self.network.size
+        if not spread:  # splitting nothing off would still cost autograd a copy
+            return [weights, weights.new_empty(0)]
+        return [*weights.split_with_sizes([self.network.size, spread])]
 
 
 @dataclass(frozen=True)
@@ -87,9 +90,12 @@ class Sampler:
     policy: NeuralPolicy
     distribution: Distribution
     spread: Tensor
+    outputs: list[Tensor] | None = None  # where to keep the network's at each step
 
     def act(self, view: View, memory: Memory, rng: Noise) -> tuple[Tensor, Memory]:
         outputs, memory = self.policy.raw(view, memory)
+        if self.outputs is not None:
+            self.outputs.append(outputs)
         return self.distribution.sample(self.spread, outputs, view.legal, rng), memory
 
     def with_weights(self, weights: Tensor) -> Self:

@@ -45,7 +45,6 @@ def situation(view: View, memory: Memory) -> Tensor:
 
 def teammates(values: Tensor) -> Tensor:
     """`[..., agent, (agents - 1) x feature]` the others' `values`, starting from the next agent."""
-    order = torch.arange(values.shape[-2], device=values.device)
-    others = (order[:, None] + order[1:]) % len(order)
-    width = others.shape[1] * values.shape[-1]
-    return values.index_select(-2, others.flatten()).view(*values.shape[:-1], width)
+    agents, features = values.shape[-2:]
+    twice = torch.cat([values.flatten(-2)] * 2, -1)
+    return twice.unfold(-1, (agents - 1) * features, features)[..., 1 : agents + 1, :]

@@ -5,6 +5,7 @@ from typing import Literal
 
 import torch
 from torch import Tensor
+from torch.nn.functional import mse_loss
 
 from swarm.learners.adam import Adam
 from swarm.learners.madrl.parts.returns import lambda_returns, n_step
@@ -64,3 +65,9 @@ def descend(adam: Adam, weights: Tensor, loss: Tensor, max_norm: float) -> Tenso
 def tracked(weights: Tensor) -> Tensor:
     """The same numbers, to be differentiated by."""
     return weights.detach().requires_grad_()
+
+
+def squared_error(values: Tensor, target: Tensor, axis: int) -> Tensor:
+    """Its mean along an axis, which is mostly one long."""
+    errors = mse_loss(values, target.expand_as(values), reduction="none")
+    return errors.mean(axis) if errors.shape[axis] > 1 else errors.squeeze(axis)

@@ -1,5 +1,6 @@
 """Experience as updates want it: in windows, with no junk in dead slots."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self, TypeVar
 
@@ -90,8 +91,15 @@ class Lesson(Batch):
 
 
 def deal(batch: B, parts: int) -> list[B]:
-    """Its windows, in nearly equal parts."""
-    pieces = zip(*(tensor.tensor_split(parts, 1) for tensor in tensors(batch)), strict=True)
+    """Its windows, in nearly equal parts. Equal ones are contiguous, which speeds their use."""
+
+    def split(tensor: Tensor) -> Sequence[Tensor]:
+        size, spare = divmod(tensor.shape[1], parts)
+        if spare:
+            return tensor.tensor_split(parts, 1)
+        return tensor.unflatten(1, (parts, size)).transpose(0, 1).contiguous().unbind()
+
+    pieces = zip(*map(split, tensors(batch)), strict=True)
     return [map_tensors(lambda _, piece=piece: next(piece), batch) for piece in map(iter, pieces)]
 
 
@@ -108,6 +116,8 @@ def tensors(batch: Batch) -> list[Tensor]:
 
 def living(values: Tensor, alive: Tensor) -> Tensor:
     """`values [..., agent]` or `[..., agent, feature]`, with zeros for the dead."""
+    if alive.is_cpu and alive.all():  # looking would stall a GPU
+        return values
     return values.where(alive if values.dim() == alive.dim() else alive[..., None], 0)
 
 

@@ -17,8 +17,8 @@ FORBIDDEN = -1e9  # a logit with no chance; -inf would make the entropy NaN
 
 def epsilon_greedy(values: Tensor, legal: Tensor, epsilon: float) -> Tensor:
     """`[choice, ...]` chances from `values [..., choice]`: the best, or with `epsilon` any."""
-    allowed = legal.movedim(-1, 0).contiguous()
-    chances = allowed * (epsilon / allowed.sum(0))
+    allowed = legal.movedim(-1, 0).to(values.dtype, memory_format=torch.contiguous_format)
+    chances = allowed.mul_(epsilon / allowed.sum(0))
     best = greedy(values, legal)[None]
     return chances.scatter_add_(0, best, chances.new_full((), 1 - epsilon).expand_as(best))
 

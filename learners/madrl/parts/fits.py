@@ -10,7 +10,7 @@ from swarm.agents.heads import Head
 from swarm.agents.policy import NeuralPolicy
 from swarm.env import TeamSpec
 from swarm.learners.madrl.parts.bonuses import SimHash
-from swarm.learners.madrl.parts.descent import ValueRecipe
+from swarm.learners.madrl.parts.descent import ValueRecipe, squared_error
 from swarm.learners.madrl.parts.experience import Lesson, Windows
 from swarm.learners.madrl.parts.returns import n_step, project
 from swarm.learners.stateful import Stateful
@@ -33,8 +33,7 @@ class Fit(Stateful):
 
     def loss(self, taken: Tensor, lesson: Lesson) -> Tensor:
         """`[time, window, unit]`"""
-        error = lesson.target - taken
-        return (error * error).mean(-1)
+        return squared_error(taken, lesson.target, -1)
 
 
 class Quantiles(Fit):

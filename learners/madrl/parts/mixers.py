@@ -6,10 +6,11 @@ from typing import Protocol
 
 import torch
 from torch import Tensor
-from torch.nn.functional import elu
 
 from swarm.agents.layers import MLP
 from swarm.env import TeamSpec, View
+from swarm.learners.madrl.parts.experience import living
+from swarm.learners.madrl.parts.monotonic import mix
 
 
 class Mixer(Protocol):
@@ -44,7 +45,7 @@ class Sum:
         return torch.empty(0)
 
     def __call__(self, weights: Tensor, values: Tensor, view: View) -> Tensor:
-        return values.where(view.alive[..., None], 0).sum(-2, keepdim=True)
+        return living(values, view.alive).sum(-2, keepdim=True)
 
 
 @dataclass(frozen=True)
@@ -64,17 +65,9 @@ class Monotonic:
         return self._hypernetwork.initial(generator, last_gain=0.3)
 
     def __call__(self, weights: Tensor, values: Tensor, view: View) -> Tensor:
-        terms = self._hypernetwork(weights, view.state).split_with_sizes(self._terms, -1)
-        first, first_bias, second, second_bias = (term[..., None, :] for term in terms)
-        shares = values.where(view.alive[..., None], 0)[..., None] / self.spec.agents
-        first = (1 + first).abs().unflatten(-1, (-1, self.width)).transpose(-2, -3)
-        hidden = elu((shares * first).sum(-3) + first_bias)  # [..., count, width]
-        return ((hidden * (1 + second).abs()).mean(-1, keepdim=True) + second_bias).mT
-
-    @cached_property
-    def _terms(self) -> list[int]:
-        return [self.spec.agents * self.width, self.width, self.width, 1]
+        return mix(self._hypernetwork(weights, view.state), living(values, view.alive))
 
     @cached_property
     def _hypernetwork(self) -> MLP:
-        return MLP((self.spec.state_size, self.hyper_width, sum(self._terms)))
+        terms = (self.spec.agents + 2) * self.width + 1
+        return MLP((self.spec.state_size, self.hyper_width, terms))

@@ -10,6 +10,7 @@ from swarm.learners.madrl.parts.critics import teammates
 from swarm.learners.madrl.parts.distributions import Categorical, Squashed
 from swarm.learners.madrl.parts.exploration import boltzmann, draw, epsilon_greedy
 from swarm.learners.madrl.parts.mixers import Monotonic, Sum
+from swarm.learners.madrl.parts.monotonic import mix
 from swarm.learners.madrl.parts.relaxations import GumbelSoftmax
 from swarm.learners.madrl.parts.returns import lambda_returns
 from swarm.noise import Noise, generator
@@ -58,6 +59,21 @@ def test_the_mixers_by_hand():
     weights[-6:] = torch.tensor([-3.0, 0, 100, -1, -4, -5])  # W1, b1, w2, b2, whatever the state
     assert mixer(weights, values, view).item() == 3 * ((2 * 3 + 1 * 6) / 3 - 1) - 5
     assert Sum()(torch.empty(0), values, view).item() == 9
+
+
+def test_the_mixing_kernels_are_the_formula_and_its_gradient():
+    luck = generator("mix")
+    terms = torch.randn(2, 5, 3 * 4 + 4 + 4 + 1, generator=luck, requires_grad=True)
+    values = torch.randn(2, 5, 3, 2, generator=luck, requires_grad=True)
+    first, first_bias, second, second_bias = terms[..., None, :].split([12, 4, 4, 1], -1)
+    hidden = torch.nn.functional.elu(
+        values.mT @ (1 + first).abs().view(2, 5, 3, 4) / 3 + first_bias
+    )
+    expected = ((hidden * (1 + second).abs()).mean(-1, keepdim=True) + second_bias).mT
+    found, upstream = mix(terms, values), torch.randn(expected.shape, generator=luck)
+    torch.testing.assert_close(found, expected)
+    slopes = (torch.autograd.grad(total, (terms, values), upstream) for total in (found, expected))
+    torch.testing.assert_close(*slopes)
 
 
 def test_no_agents_value_lowers_the_teams_by_rising():
