@@ -49,7 +49,7 @@ class View(Batch):
     """What one team has before it at one step."""
 
     observation: Tensor  # [world, agent, feature]
-    state: Deferred  # [world, feature] the whole world, for critics and mixers
+    state: Tensor  # [world, feature] the whole world, for critics and mixers
     alive: Tensor  # [world, agent]
     legal: Tensor  # [world, agent, choice] at least one each, dead agents too
     neighbours: Tensor  # [world, agent, k] the teammates that it hears by radio, -1 for none
@@ -58,7 +58,7 @@ class View(Batch):
     world: World | None = None  # for scripted policies and the viewer; learners never get it
 
 
-setattr(View, "state", Deferred("state"))  # noqa: B010  (in the class it would be a default)
+View.state = Deferred("state")  # type: ignore[assignment]  # in the class it would be a default
 
 
 def teammates(alive: Tensor) -> Tensor:

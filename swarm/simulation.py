@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Integral
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor
@@ -157,6 +157,7 @@ class Simulation:
             kept[:] = kept or [self.scenario.state(world)]
             return kept[0]
 
+        deferred = cast(Tensor, state)  # View calls it when its state is read
         for team in self.teams:
             observation = observed.observations[team]
             if self._robots and self._robots.sensor_noise:
@@ -168,7 +169,7 @@ class Simulation:
             heard = self.scenario.neighbours(world, team) if self.radio else nobody
             alive = world.present(team)
             views[team] = View(
-                observation, state, alive, legal, heard, world.seed, world.step, world
+                observation, deferred, alive, legal, heard, world.seed, world.step, world
             )
         return views
 

@@ -62,6 +62,7 @@ def test_a_pages_code_runs(page, swarm, monkeypatch):
     names = {}
     for kind, code, file in blocks(page):
         if file:
+            assert kind != "sh"
             Path(file).write_text(code)
         elif kind == "python":
             exec(code, names)
