@@ -1,9 +1,12 @@
 """Policy files."""
 
 import tomllib
+from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
 from urllib.parse import quote, unquote
+
+from torch import Tensor
 
 from swarm.agents.design import Design
 from swarm.agents.heads import Head
@@ -14,19 +17,31 @@ from swarm.agents.table import Table
 from swarm.env import TeamSpec
 from swarm.errors import UsageError, choose
 from swarm.options import configure
-from swarm.storage import load_tree, save_tree
+from swarm.storage import expecting, load_tree, save_tree
 
 
 def load_policy(path: str | Path, team: str | None = None) -> NeuralPolicy:
     """The policy in a file, or in a run folder: that of `team`, or else of the team it trained."""
     path = Path(path).expanduser()
-    stored = load_tree(_in_run(path, team) if path.is_dir() else path, "policy")
-    spec = {k: tuple(v) if isinstance(v, list) else v for k, v in stored["spec"].items()}
-    basis = TeamSpec(**spec), configure(Design, stored["design"])  # type: ignore[arg-type]
-    network = TeamNetwork(*basis, head=Head(**stored.get("head", {})))
-    if "cell" in stored:
-        network = Table(*basis, cell=stored["cell"])
-    return NeuralPolicy(network, stored["weights"], Normaliser(stored["moments"]))
+    file = _in_run(path, team) if path.is_dir() else path
+    stored = load_tree(file, "policy")
+    with expecting(file, "a Swarm policy"):
+        spec = {k: tuple(v) if isinstance(v, list) else v for k, v in stored["spec"].items()}
+        basis = TeamSpec(**spec), configure(Design, stored["design"])  # type: ignore[arg-type]
+        network = TeamNetwork(*basis, head=Head(**stored.get("head", {})))
+        if "cell" in stored:
+            network = Table(*basis, cell=stored["cell"])
+        return assemble(network, stored)
+
+
+def assemble(network: TeamNetwork, stored: Mapping[str, Tensor]) -> NeuralPolicy:
+    """A policy from stored `weights` and `moments`, which must be of this network."""
+    weights, moments = stored["weights"], stored["moments"]
+    if weights.shape != (network.size,):
+        raise ValueError(f"{weights.numel():,} weights for a network of {network.size:,}")
+    if moments.shape != (3, network.spec.observation_size):
+        raise ValueError(f"moments of other than {network.spec.observation_size} observations")
+    return NeuralPolicy(network, weights, Normaliser(moments))
 
 
 def save_policy(policy: NeuralPolicy, folder: Path) -> None:
@@ -46,7 +61,9 @@ def save_policy(policy: NeuralPolicy, folder: Path) -> None:
 
 def policy_files(folder: Path) -> dict[str, Path]:
     """By team, what `save_policy` wrote in `folder`."""
-    return {unquote(file.stem): file for file in sorted(folder.glob("*.safetensors"))}
+    files = sorted(folder.glob("*.safetensors"))
+    # macOS puts a ._NAME beside each file that it copies to a stick or into an archive.
+    return {unquote(file.stem): file for file in files if not file.name.startswith("._")}
 
 
 def _in_run(run: Path, team: str | None) -> Path:
@@ -54,5 +71,6 @@ def _in_run(run: Path, team: str | None) -> Path:
     if not files:
         raise UsageError(f"{run} holds no policy: it is not a run folder, or the run just began")
     if team is None and len(files) > 1:
-        team = tomllib.loads((run / "config.toml").read_text("utf-8-sig"))["team"]
+        with expecting(run / "config.toml", "a run's config"):
+            team = tomllib.loads((run / "config.toml").read_text("utf-8-sig"))["team"]
     return files[choose(team or next(iter(files)), files, f"trained team in {run}")]

@@ -5,7 +5,8 @@ import importlib.metadata
 import itertools
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+import shlex
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -18,9 +19,9 @@ from swarm.agents.policy import NeuralPolicy
 from swarm.errors import UsageError
 from swarm.experiments.config import merge, read_toml
 from swarm.experiments.settings import Settings
-from swarm.storage import check_format, load_tree, save_tree, write_whole
+from swarm.storage import check_format, expecting, load_tree, save_tree, write_whole
 
-LOCK = ".lock"
+LOCK, CHECKPOINT = ".lock", "checkpoint.safetensors"
 _RECORDED_VERSIONS = ("swarm-workbench", "torch", "numba", "numpy")
 
 
@@ -41,9 +42,14 @@ class Run:
 
     @property
     def settings(self) -> Settings:
-        table = read_toml(self.path / "config.toml")
-        check_format(table.get("format"), self.path / "config.toml")
-        return Settings.parse(merge(table))
+        file = self.path / "config.toml"
+        table = read_toml(file)
+        check_format(table.get("format"), file)
+        with expecting(file, "a run's config"):
+            # Cut between two lines it is still TOML, and defaults would stand in for the rest.
+            if "versions" not in table:
+                raise ValueError("it does not end with [versions]")
+            return Settings.parse(merge(table))
 
     def write_settings(self, settings: Settings) -> None:
         versions = {name: importlib.metadata.version(name) for name in _RECORDED_VERSIONS}
@@ -56,7 +62,7 @@ class Run:
         try:
             rows = map(json.loads, file.read_bytes().splitlines()) if file.exists() else ()
             return [row for row in rows if row["team"] == team]
-        except ValueError:
+        except (ValueError, KeyError, TypeError):
             raise UsageError(f"{file} is damaged; `swarm resume` writes it again") from None
 
     def policies(self) -> dict[str, NeuralPolicy]:
@@ -77,12 +83,21 @@ class Run:
         for policy in policies.values():
             save_policy(policy, self.path / "borrowed")
 
-    def checkpoint(self) -> dict[str, Any] | None:
-        file = self.path / "checkpoint.safetensors"
-        return load_tree(file, "checkpoint") if file.exists() else None
+    def restore(self, load: Callable[[dict[str, Any]], None]) -> None:
+        """Give the checkpoint to `load`, unless the run has not begun."""
+        file = self.path / CHECKPOINT
+        if file.exists():
+            state = load_tree(file, "checkpoint")
+            with expecting(file, "of the run in config.toml"):
+                load(state)
+        elif policy_files(self.path / "policies"):  # starting again would overwrite them
+            raise UsageError(
+                f"there is no file {file}, so the run cannot go on; "
+                f"to train on from its policy, use --init {shlex.quote(str(self.path))}"
+            )
 
     def write_checkpoint(self, state: dict[str, Any]) -> None:
-        save_tree(self.path / "checkpoint.safetensors", "checkpoint", state)
+        save_tree(self.path / CHECKPOINT, "checkpoint", state)
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:

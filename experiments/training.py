@@ -91,9 +91,7 @@ def resume(
         with asking(stored.path):
             plan = make_plan(wanted, stored.borrowed())
         trainer = Trainer(plan, shards)
-        if checkpoint := stored.checkpoint():
-            trainer.load_state_dict(checkpoint)
-        del checkpoint  # it holds a second copy of any replay
+        stored.restore(trainer.load_state_dict)
         if wanted != before and trainer.spent < 1:
             stored.write_settings(replace(before, steps=wanted.steps, seconds=wanted.seconds))
         with mirrored([stored.path] * is_mirrored(stored.path)):

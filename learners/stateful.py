@@ -1,10 +1,10 @@
 """`state_dict` and `load_state_dict` from a list of attribute names."""
 
-from dataclasses import replace
 from typing import Any, ClassVar
 
 import torch
 
+from swarm.agents.files import assemble
 from swarm.agents.normaliser import Normaliser
 from swarm.agents.policy import NeuralPolicy
 
@@ -42,7 +42,7 @@ def _restored(value: Any, state: Any) -> Any:
         case torch.Generator():
             return value.set_state(state.cpu())
         case NeuralPolicy():
-            return replace(value, weights=state["weights"], normaliser=Normaliser(state["moments"]))
+            return assemble(value.network, state)
         case Normaliser():
             return Normaliser(state)
     if not hasattr(value, "load_state_dict"):

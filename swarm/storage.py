@@ -30,6 +30,18 @@ def check_format(version: object, path: Path) -> None:
         raise UsageError(f"{path} has format {version}; this Swarm reads up to {FORMAT}: upgrade")
 
 
+@contextlib.contextmanager
+def expecting(path: Path, what: str) -> Iterator[None]:
+    """Within it, contents that do not fit are reported as the fault of this file."""
+    try:
+        yield
+    except (OSError, LookupError, TypeError, ValueError, RuntimeError, AttributeError) as error:
+        cause = (
+            f"no entry {error}" if isinstance(error, KeyError) else str(error).partition("\n")[0]
+        )
+        raise UsageError(f"{path} is damaged, or is not {what} ({cause})") from error
+
+
 def save_tree(path: Path, kind: str, tree: Any) -> None:
     """Store nested dicts and lists of tensors and plain values as one safetensors file."""
     arrays: dict[str, Any] = {}  # views, since a replay may be much of the memory

@@ -16,7 +16,7 @@ from swarm.errors import UsageError
 from swarm.experiments.comparison.folder import ERROR, RESULT
 from swarm.experiments.evaluation import Judge
 from swarm.experiments.plan import make_plan
-from swarm.experiments.runs import LOCK, Run
+from swarm.experiments.runs import CHECKPOINT, LOCK, Run
 from swarm.experiments.threads import computing_on
 from swarm.experiments.trainer import Trainer
 from swarm.experiments.training import spend_budget
@@ -54,7 +54,8 @@ def read_files(folder: Path) -> Files:
 
 
 def write_files(folder: Path, files: Files) -> None:
-    for name in sorted(files, key=lambda name: name == RESULT):  # last: it marks a finished run
+    """In a run's own order: the checkpoint first, and last the result, which marks the end."""
+    for name in sorted(files, key=lambda name: (name == RESULT, name != CHECKPOINT)):
         write_whole(folder / name, files[name])
 
 
@@ -62,9 +63,7 @@ def _train_and_score(run: Run, deadline: float) -> None:
     with computing_on(run.settings.device), run.locked(), _resident_memory() as samples:
         plan = make_plan(run.settings, run.borrowed())
         trainer = Trainer(plan)
-        if checkpoint := run.checkpoint():
-            trainer.load_state_dict(checkpoint)
-        del checkpoint
+        run.restore(trainer.load_state_dict)
         start = trainer.steps  # however slow its start, a visit makes some progress
         spend_budget(trainer, run, lambda: trainer.steps > start and time.monotonic() > deadline)
         if trainer.spent < 1:

@@ -32,7 +32,7 @@ def test_its_policy_scores_what_its_curve_ends_with(run, swarm):
 
 def test_its_checkpoint_opens_whole(run):
     trainer = Trainer(make_plan(run.settings, run.borrowed()))
-    trainer.load_state_dict(run.checkpoint())
+    run.restore(trainer.load_state_dict)
     assert trainer.steps == run.metrics()[-1]["steps"]
     torch.testing.assert_close(trainer.policies[0].weights, load_policy(run.path).weights)
 

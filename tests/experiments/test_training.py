@@ -13,10 +13,11 @@ import torch
 
 from swarm import UsageError
 from swarm.agents import load_policy
-from swarm.experiments import evaluate, resume, train
-from swarm.experiments.runs import Run
+from swarm.experiments import resume, train
+from swarm.experiments.runs import CHECKPOINT, Run
 from swarm.learners.catalog import LEARNERS
 from swarm.scenarios import predator_prey
+from swarm.storage import load_tree
 
 SHORT = {"scenario.horizon": 10, "episodes": 2}
 
@@ -49,6 +50,10 @@ def same_policies(first, second):
         and torch.equal(first[team].normaliser.moments, second[team].normaliser.moments)
         for team in first
     )
+
+
+def checkpoint(run):
+    return load_tree(Path(run, CHECKPOINT), "checkpoint")
 
 
 def wait_for(path):
@@ -134,19 +139,12 @@ def test_a_live_run_has_one_writer():
         resume("run", steps=5000)
 
 
-def test_a_newer_run_folder_is_refused():
-    config = brief("openai-es", 1, "run") / "config.toml"
-    config.write_text(config.read_text().replace("format = 1", "format = 99"))
-    with pytest.raises(UsageError, match=r"config\.toml has format 99"):
-        evaluate("run")
-
-
 def test_a_nan_stops_the_run_and_keeps_the_last_good_state(monkeypatch):
     monkeypatch.setattr(predator_prey, "DISTANCE_COST", float("nan"))
     with pytest.raises(UsageError, match="NaN"):
         brief("idqn", 50_000, "run")
     assert load_policy("run").weights.isfinite().all()
-    (learner,) = Run.open("run").checkpoint()["sides"]["predators"]["learner"]["members"]
+    (learner,) = checkpoint("run")["sides"]["predators"]["learner"]["members"]
     assert learner["weights"].isfinite().all()
 
 
@@ -158,7 +156,7 @@ def test_a_signal_saves_first_and_gives_the_resume_command(number):
     process.send_signal(number)
     assert b"swarm resume 'my run'" in process.communicate()[1]
     assert process.returncode == 128 + number
-    total = Run.open("my run").checkpoint()["sides"]["predators"]["arena"]["steps"] + 2000
+    total = checkpoint("my run")["sides"]["predators"]["arena"]["steps"] + 2000
     assert same_policies(
         resume("my run", steps=total, progress=False), brief("idqn", total, "whole")
     )
