@@ -1,12 +1,14 @@
-"""Print a comparison as a table for docs/results.md; with --ship, make its best runs `pretrained`.
+"""Print a comparison as the tables of docs/results.md. --ship makes its best runs `pretrained`.
 
 python benchmarks/publish.py runs/results [--ship]
 """
 
 import argparse
 import json
+import math
 import shutil
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -14,25 +16,39 @@ from swarm.experiments import pretrained
 from swarm.experiments.comparison.folder import RECORD, RESULT
 from swarm.experiments.comparison.statistics import interquartile_mean
 from swarm.experiments.config import read_toml
+from swarm.experiments.runs import Run
+
+MARK = 0.9
 
 
-def finals(folder: Path, pattern: str) -> dict[Path, dict[str, float]]:
-    """By run folder, the final figures of the finished runs."""
-    files = sorted(folder.glob(f"runs/{pattern}/seed-*/{RESULT}"))
-    return {file.parent: json.loads(file.read_bytes())["final"] for file in files}
+def finished(folder: Path, pattern: str) -> list[Path]:
+    return [file.parent for file in sorted(folder.glob(f"runs/{pattern}/seed-*/{RESULT}"))]
 
 
-def cell(runs: list[dict[str, float]]) -> str:
+def final(run: Path) -> dict[str, Any]:
+    return json.loads((run / RESULT).read_bytes())["final"]
+
+
+def outcome(runs: list[Path]) -> str:
     score, success = (
-        interquartile_mean([np.array([run[name] for run in runs])]) for name in ("score", "success")
+        interquartile_mean([np.array([final(run)[name] for run in runs])])
+        for name in ("score", "success")
     )
     return f"{score:.2f} {success.value:.0%}"
 
 
+def cost(runs: list[Path]) -> str:
+    """The median time and steps until the curve first reaches the mark."""
+    never = {"seconds": math.inf, "steps": math.inf}
+    firsts = [next((p for p in Run(run).metrics() if p["score"] >= MARK), never) for run in runs]
+    seconds, steps = (np.median([point[name] for point in firsts]) for name in never)
+    return f"{seconds:.0f} s, {steps / 1e6:.2g}M" if math.isfinite(seconds) else "not reached"
+
+
 def ship(folder: Path, scenario: str) -> None:
     """The run with the most successes, and of those the best score."""
-    runs = finals(folder, f"{scenario}/*")
-    best = max(runs, key=lambda run: (runs[run]["success"], runs[run]["score"]))
+    runs = finished(folder, f"{scenario}/*")
+    best = max(runs, key=lambda run: (final(run)["success"], final(run)["score"]))
     target = pretrained.FOLDER / scenario
     shutil.rmtree(target, ignore_errors=True)
     shutil.copytree(best / "policies", target / "policies")
@@ -48,10 +64,12 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     study = read_toml(arguments.folder / RECORD)
     scenarios = list(study["scenarios"])
-    print("| Learner |", " | ".join(f"`{name}`" for name in scenarios), "|")
-    print("|---" * (len(scenarios) + 1) + "|")
-    for variant in study["variants"]:
-        found = (finals(arguments.folder, f"{name}/{variant}") for name in scenarios)
-        print(f"| `{variant}` |", " | ".join(cell([*runs.values()]) for runs in found), "|")
+    for cell in (outcome, cost):
+        print("| Learner |", " | ".join(f"`{name}`" for name in scenarios), "|")
+        print("|---" * (len(scenarios) + 1) + "|")
+        for variant in study["variants"]:
+            found = (finished(arguments.folder, f"{name}/{variant}") for name in scenarios)
+            print(f"| `{variant}` |", " | ".join(map(cell, found)), "|")
+        print()
     for name in scenarios if arguments.ship else ():
         ship(arguments.folder, name)
