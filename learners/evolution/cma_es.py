@@ -24,6 +24,7 @@ class CmaEs(EvolutionRecipe):
     """CMA-ES: a Gaussian whose step size and covariance adapt to the best candidates."""
 
     population: int = option(128, "candidates in a generation", ge=6, le=100_000)
+    sigma: float = 0.15
     covariance: Literal["auto", "full", "diagonal"] = option(
         "auto", f"auto is full up to {FULL_BY_DEFAULT} weights"
     )

@@ -23,6 +23,8 @@ class NsEs(OpenAiEs):
     """NS-ES: OpenAI-ES that seeks behaviours unlike all it has had, and ignores the reward."""
 
     episodes: int = 1  # an archive fills by the generation, so many cheap ones do best
+    sigma: float = 0.3  # a new behaviour takes a long step
+    rate: float = 0.1
     normalise: bool = False  # one parent's wanderings would shift what all the others see
     parents: int = option(5, "searches, which take turns by their novelty", ge=1, le=100)
     nearest: int = option(10, "archived behaviours that novelty is measured from", ge=1, le=1000)

@@ -16,7 +16,8 @@ from swarm.options import option
 class OpenAiEs(EvolutionRecipe):
     """OpenAI-ES: Adam along a gradient estimated from mirrored perturbations."""
 
-    rate: float = option(0.1, "Adam's learning rate", gt=0, le=100)
+    sigma: float = 0.15  # longer steps drive the commands to their limits, where they stick
+    rate: float = option(0.05, "Adam's learning rate", gt=0, le=100)
     decay: float = option(0.005, "L2 penalty on the weights", ge=0, le=1)
 
     def strategy(self, mean: Tensor, seed: int) -> "GradientSearch":

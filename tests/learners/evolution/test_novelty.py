@@ -34,10 +34,11 @@ def test_each_generation_adds_a_behaviour(training, name, weight):
     [
         ("nsra-es", {}, True),
         ("openai-es", {}, False),
-        ("openai-es", {"episodes": 1, "normalise": False}, False),  # as nsra-es has them
+        ("openai-es", {"episodes": 1, "normalise": False, "sigma": 0.3, "rate": 0.1}, False),
     ],
 )
 def test_only_novelty_escapes_the_trap(training, name, options, escapes):
+    """`openai-es` runs with its own defaults, and with those of `nsra-es`."""
     runs = (training("trap", name, seed=seed, **options).train(6e6) for seed in range(5))
     successes = [run.figures()["success"] for run in runs]
     print(name, options, successes)
