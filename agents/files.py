@@ -16,8 +16,9 @@ from swarm.agents.policy import NeuralPolicy
 from swarm.agents.table import Table
 from swarm.env import TeamSpec
 from swarm.errors import UsageError, choose
+from swarm.formats import expecting
 from swarm.options import configure
-from swarm.storage import expecting, load_tree, save_tree
+from swarm.storage import load_tree, save_tree
 
 
 def load_policy(path: str | Path, team: str | None = None) -> NeuralPolicy:

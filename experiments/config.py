@@ -12,6 +12,7 @@ from typing import Any
 
 from swarm.consent import asking, trust
 from swarm.errors import UsageError, choose, plain
+from swarm.formats import check_format
 
 SECTIONS = ("scenario", "learner", "opponent")
 SWITCHES = ("control", "sharing", "actions")  # learner options that may stand alone
@@ -36,7 +37,10 @@ def reading(
     for names in filter(None, named):
         names = names.split(",") if isinstance(names, str) else names
         trust(*(names.values() if isinstance(names, Mapping) else names))
-    return asking(Path(path) if path and "format" in table else None)
+    stored = Path(path) if path and "format" in table else None
+    if stored:
+        check_format(table["format"], stored)
+    return asking(stored)
 
 
 def assignments(texts: Iterable[str] | None, flag: str) -> dict[str, str]:

@@ -24,7 +24,7 @@ def crossplay(
     *sources: str | Path,
     team: str | None = None,
     metric: str | None = None,
-    episodes: int | None = None,
+    episodes: int | str | None = None,
     seed: int = 0,
     options: Mapping[str, Any] | None = None,
     out: str | Path | None = None,

@@ -24,7 +24,7 @@ def evaluate(
     subject: str | Path,
     policy: Who | None = None,
     *,
-    episodes: int | None = None,
+    episodes: int | str | None = None,
     seed: int = 0,
     options: Mapping[str, Any] | None = None,
     engine: str | None = None,

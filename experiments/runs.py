@@ -19,7 +19,8 @@ from swarm.agents.policy import NeuralPolicy
 from swarm.errors import UsageError
 from swarm.experiments.config import merge, read_toml
 from swarm.experiments.settings import Settings
-from swarm.storage import check_format, expecting, load_tree, save_tree, write_whole
+from swarm.formats import check_format, expecting
+from swarm.storage import load_tree, save_tree, write_whole
 
 LOCK, CHECKPOINT = ".lock", "checkpoint.safetensors"
 _RECORDED_VERSIONS = ("swarm-workbench", "torch", "numba", "numpy")

@@ -6,8 +6,8 @@ from typing import Any, Literal, Self
 
 from swarm.errors import UsageError, choose
 from swarm.experiments.config import SECTIONS, section
+from swarm.formats import FORMAT
 from swarm.options import configure, option
-from swarm.storage import FORMAT
 
 DEFAULT_SECONDS = 60.0
 

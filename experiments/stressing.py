@@ -37,7 +37,7 @@ def stress(
     sizes: Sequence[int | str] = (),
     same_density: bool = False,
     metric: str | None = None,
-    episodes: int | None = None,
+    episodes: int | str | None = None,
     seed: int = 0,
     options: Mapping[str, Any] | None = None,
     out: str | Path | None = None,

@@ -41,7 +41,7 @@ def watch(
     opponents: Mapping[str, Who] | None = None,
     overlays: Iterable[str] = ("trails",),
     labels: Sequence[str] | None = None,
-    episodes: int = 1,
+    episodes: int | str = 1,
     duration: float = 300,
     speed: float = 1,
     size: tuple[int, int] | str | None = None,

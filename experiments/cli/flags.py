@@ -9,7 +9,7 @@ from swarm.consent import trust
 Steps = Annotated[str | None, Option(metavar="N", help="Budget in control steps, such as 500k.")]
 Seconds = Annotated[float | None, Option(metavar="S", help="Budget in CPU seconds of training.")]
 Seed = Annotated[int | None, Option(metavar="K", help="The seed; 0 unless given.")]
-Episodes = Annotated[int | None, Option(metavar="N", help="How many episodes to play.")]
+Episodes = Annotated[str | None, Option(metavar="N", help="How many episodes to play.")]
 Out = Annotated[str | None, Option(metavar="DIR", help="Where to write; by default under runs/.")]
 Config = Annotated[str | None, Option(metavar="FILE.toml", help="Settings that flags override.")]
 Set = Annotated[

@@ -35,7 +35,7 @@ def watch(
     ] = "trails",
     speed: Annotated[float, Option(metavar="X", help="Against real time.")] = 1,
     size: Annotated[str | None, Option(metavar="WxH", help="In pixels, such as 800x600.")] = None,
-    episodes: Annotated[int, Option(metavar="N", help="Episodes in a recording.")] = 1,
+    episodes: Annotated[str, Option(metavar="N", help="Episodes in a recording.")] = "1",
     duration: Annotated[float, Option(metavar="S", help="The most seconds of a recording.")] = 300,
     trust: flags.Trust = None,
 ) -> None:

@@ -18,7 +18,8 @@ from swarm.experiments.config import BUDGETS, merge, read_toml
 from swarm.experiments.plan import Plan
 from swarm.experiments.runs import LOCK, Run, is_run
 from swarm.experiments.settings import Settings
-from swarm.storage import FORMAT, check_format, write_whole
+from swarm.formats import FORMAT, check_format
+from swarm.storage import write_whole
 
 RECORD = "study.toml"
 RESULT, ERROR = "result.json", "error.txt"  # in a run's folder

@@ -69,6 +69,9 @@ class Trials(Stateful):
         self.tuning = options.trainable == "last"
         what = f"a population of {options.population:,} x {len(self.start):,} weights"
         check_room(options.population * self.start.nbytes, what, "learner.population or hidden")
+        episodes, agents = options.population * options.episodes, policy.network.spec.agents
+        what = f"a generation of {episodes:,} episodes"  # returns and a behaviour, and their copies
+        check_room(episodes * 8 * (agents + 5), what, "learner.population or episodes")
 
     @property
     def start(self) -> Tensor:

@@ -103,3 +103,8 @@ def test_a_mistake_gets_one_line_and_status_2_and_leaves_nothing(swarm, line, ca
     assert cause in errors
     assert errors.count("\n") == 1
     assert not list(Path().iterdir())
+
+
+def test_episodes_are_typed_as_any_count(swarm):
+    status, out, _ = swarm("eval", "climbing", "--episodes", "1k", "--json")
+    assert status == 0 and json.loads(out)["episodes"] == 1000

@@ -41,6 +41,7 @@ def checkpoint_of(learner):
     ("file", "spoil", "command", "cause"),
     [
         (CONFIG, lambda: edit("format = 1", "format = 99"), EVAL, "has format 99"),
+        (CONFIG, lambda: edit("format = 1", "format = 99"), f"train --config {CONFIG}", "upgrade"),
         (CONFIG, lambda: edit("seed = 0", "sed = 0"), RESUME, "did you mean 'seed'"),
         (CHECKPOINT, CHECKPOINT.unlink, RESUME, "--init run"),
         (CHECKPOINT, lambda: checkpoint_of("mappo"), RESUME, "not of the run"),

@@ -38,6 +38,7 @@ def test_an_absurd_value_is_refused_by_name(swarm, learner, key, value):
         ("idqn", ["worlds=65536", "window=4096"]),
         ("idqn", ["batch=100000", "window=4096"]),
         ("openai-es", ["population=100000", "hidden=4096,4096"]),
+        ("openai-es", ["population=100000", "episodes=10000"]),
         ("ga", ["population=100000", "hidden=4096,4096"]),
         ("cma-es", ["population=100000", "hidden=4096,4096"]),
     ],

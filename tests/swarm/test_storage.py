@@ -5,7 +5,7 @@ import pytest
 import safetensors.torch
 import torch
 
-from swarm import storage
+from swarm import formats
 from swarm.errors import UsageError
 from swarm.storage import load_tree, save_tree
 
@@ -58,6 +58,6 @@ def test_a_bad_file_is_named(file, spoil):
 
 
 def test_a_newer_format_is_refused(file, monkeypatch):
-    monkeypatch.setattr(storage, "FORMAT", 0)
+    monkeypatch.setattr(formats, "FORMAT", 0)
     with pytest.raises(UsageError, match=rf"{file.name} has format 1.*upgrade"):
         load_tree(file, "checkpoint")
