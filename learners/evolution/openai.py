@@ -16,7 +16,7 @@ from swarm.options import option
 class OpenAiEs(EvolutionRecipe):
     """OpenAI-ES: Adam along a gradient estimated from mirrored perturbations."""
 
-    sigma: float = 0.15  # longer steps drive the commands to their limits, where they stick
+    sigma: float = 0.15  # with this and the rate doubled, a team stalls early on transport
     rate: float = option(0.05, "Adam's learning rate", gt=0, le=100)
     decay: float = option(0.005, "L2 penalty on the weights", ge=0, le=1)
 
