@@ -17,6 +17,7 @@ from swarm.learners.madrl.parts.exploration import draw, pick
 from swarm.noise import Noise
 
 NEARLY_ONE = 1 - 1e-6
+SATURATED = 5.0  # tanh is within 0.0001 of its limit here, and soon too flat to invert in float32
 
 
 class Distribution(Protocol):
@@ -95,13 +96,17 @@ class Gaussian(Spread):
 
 
 class Squashed(Spread):
-    """tanh(outputs + deviation x normal noise). Its entropy is taken before the tanh."""
+    """tanh(outputs + deviation x normal noise). Its entropy is taken before the tanh.
+
+    A saturated draw stays as it is, for the Env to clip, so that `point` can give it back.
+    """
 
     def sample(self, weights: Tensor, outputs: Tensor, legal: Tensor, rng: Noise) -> Tensor:
-        return self.normal(weights, outputs, rng).tanh()
+        point = self.normal(weights, outputs, rng)
+        return point.where(point.abs() > SATURATED, point.tanh())
 
     def point(self, action: Tensor) -> Tensor:
-        return action.clamp(-NEARLY_ONE, NEARLY_ONE).atanh()
+        return action.where(action.abs() > 1, action.atanh())
 
     def judge(
         self, weights: Tensor, outputs: Tensor, legal: Tensor, point: Tensor

@@ -102,6 +102,8 @@ def test_noisy_weights_have_their_deviations():
     ("kind", "outputs", "expected"),
     [
         (Squashed, [0.3], lambda t: distributions.Normal(t(0.3), 0.5)),
+        (Squashed, [5.0], lambda t: distributions.Normal(t(5.0), 0.5)),
+        (Squashed, [-12.0], lambda t: distributions.Normal(t(-12.0), 0.5)),
         (Gaussian, [0.3], lambda t: distributions.Normal(t(math.tanh(0.3)), 0.5)),
         (Beta, [math.atanh(0.5)], lambda t: distributions.Beta(t(4.0), t(2.0))),
         (
@@ -120,6 +122,14 @@ def test_a_distribution_draws_and_judges_as_torchs_does(kind, outputs, expected)
     assert_close(torch.std_mean(points), (theirs.stddev, theirs.mean), atol=0.02, rtol=0)
     gaps = ours.judge(weights, outputs, None, points)[0] - theirs.log_prob(points[..., 0])
     assert gaps.std() < 1e-4  # a constant apart
+
+
+def test_a_squashed_draw_commands_its_tanh_however_far_out():
+    squashed, outputs = Squashed(SOLO, 0.5), torch.linspace(-20, 20, WORLDS).view(-1, 1, 1)
+    drawn = squashed.normal(squashed.initial(), outputs, LUCK)
+    action = squashed.sample(squashed.initial(), outputs, None, LUCK)
+    assert_close(action.clamp(-1, 1), drawn.tanh(), atol=1e-4, rtol=0)
+    assert_close(squashed.point(action), drawn, atol=1e-3, rtol=0)
 
 
 def test_sacs_entropy_is_that_of_the_squashed_gaussian():
