@@ -28,7 +28,8 @@ class Cluster(Remote):
         try:
             self._client = Client(self.address, timeout=SECONDS_TO_CONNECT, set_as_default=False)
         except (OSError, ValueError, TypeError) as error:
-            cause = str(error.__cause__ or error).splitlines()[0].rpartition(">: ")[2]
+            told = str(error.__cause__ or "") or str(error)  # a timeout's cause has no words
+            cause = told.partition("\n")[0].rpartition(">: ")[2]
             raise UsageError(f"cannot reach a Dask scheduler at {address}: {cause}") from None
         # A run's checkpoint may be large, and Dask's advice on that is not for Swarm's users.
         self._quiet = dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"})

@@ -230,6 +230,15 @@ def test_an_unreachable_cluster_is_refused(swarm, monkeypatch):
     assert not Path("runs").exists()
 
 
+def test_a_scheduler_that_never_answers_is_refused(monkeypatch):
+    def time_out(*_, **__):
+        raise OSError("Timed out trying to connect") from TimeoutError()
+
+    monkeypatch.setattr("swarm.experiments.cluster.Client", time_out)
+    with pytest.raises(UsageError, match=r"cannot reach a Dask scheduler .*: Timed out"):
+        open_workers(None, "tcp://127.0.0.1:8786").__enter__()
+
+
 def test_a_scheduler_that_dies_is_reported(tmp_path):
     doomed = Dask(tmp_path)
     try:
