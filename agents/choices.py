@@ -9,8 +9,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from swarm.kernel import ZERO, Array, device, f32, launch
-from swarm.noise import Noise
+from swarm.backend.kernel import ZERO, Array, device, f32, launch
+from swarm.core.noise import Noise
 
 _LOWEST = f32(-math.inf)
 

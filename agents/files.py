@@ -8,17 +8,17 @@ from urllib.parse import quote, unquote
 
 from torch import Tensor
 
-from swarm.agents.design import Design
-from swarm.agents.heads import Head
-from swarm.agents.network import TeamNetwork
+from swarm.agents.networks.design import Design
+from swarm.agents.networks.heads import Head
+from swarm.agents.networks.table import Table
+from swarm.agents.networks.team import TeamNetwork
 from swarm.agents.normaliser import Normaliser
 from swarm.agents.policy import NeuralPolicy
-from swarm.agents.table import Table
-from swarm.env import TeamSpec
-from swarm.errors import UsageError, choose
-from swarm.formats import expecting
-from swarm.options import configure
-from swarm.storage import load_tree, save_tree
+from swarm.core.env import TeamSpec
+from swarm.core.errors import UsageError, choose
+from swarm.core.options import configure
+from swarm.io.formats import expecting
+from swarm.io.storage import load_tree, save_tree
 
 
 def load_policy(path: str | Path, team: str | None = None) -> NeuralPolicy:

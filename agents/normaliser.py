@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from swarm.kernel import Array, device, f32, launch
+from swarm.backend.kernel import Array, device, f32, launch
 
 CLIP, LEAST_DEVIATION = 5.0, 0.01
 CHUNK = 256  # rows whose moments one index of the kernel sums

@@ -3,18 +3,20 @@
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
+import numpy as np
+import torch
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
-from swarm.agents import standalone
+from swarm.agents import arrays
 from swarm.agents.choices import greedy
-from swarm.agents.heads import PLAIN
-from swarm.agents.network import TeamNetwork
+from swarm.agents.networks.heads import PLAIN
+from swarm.agents.networks.team import TeamNetwork
 from swarm.agents.normaliser import Normaliser
-from swarm.env import TeamSpec, View
-from swarm.errors import UsageError
-from swarm.noise import Noise
-from swarm.policy import Memory
+from swarm.core.env import TeamSpec, View
+from swarm.core.errors import UsageError
+from swarm.core.noise import Noise
+from swarm.core.policy import Memory
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,7 @@ class NeuralPolicy:
             return greedy(outputs, view.legal), memory
         return outputs.tanh(), memory
 
+    @torch.no_grad()
     def predict(
         self,
         observation: ArrayLike,
@@ -69,8 +72,15 @@ class NeuralPolicy:
         `observation` is `[agent, feature]`, `[world, agent, feature]` or one agent's `[feature]`.
         The rest are as in a View; by default all are alive, hear each other and may do anything.
         """
+        shape = np.shape(observation)
+        spec = arrays.team_for(self.network, shape)
+        policy = self if spec is self.network.spec else self.for_team(spec)
         others = {"memory": memory, "alive": alive, "legal": legal, "neighbours": neighbours}
-        return standalone.predict(self, observation, **others)
+        actions, kept = act_on_tensors(
+            policy, **arrays.as_tensors(policy.network, observation, **others)
+        )
+        added = (0,) * (3 - len(shape))  # the leading axes that the caller left out
+        return actions.numpy()[added], None if kept is None else kept.numpy()[added]
 
     def with_weights(self, weights: Tensor) -> Self:
         return replace(self, weights=weights)
@@ -93,6 +103,14 @@ class NeuralPolicy:
 
     def _seen(self, view: View) -> View:
         return view.but(observation=self.normaliser(view.observation))
+
+
+def act_on_tensors(
+    policy: NeuralPolicy, memory: Memory = None, **inputs: Tensor
+) -> tuple[Tensor, Memory]:
+    """`act` outside any Env. The `inputs` are those of `arrays.as_view`."""
+    view = arrays.as_view(policy.network, **inputs)
+    return policy.act(view, memory, Noise(view.seed, view.step))
 
 
 def _shape(network: TeamNetwork) -> str:

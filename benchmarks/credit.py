@@ -8,11 +8,11 @@ import statistics
 from pathlib import Path
 from typing import Any
 
-from swarm.experiments.config import merge
-from swarm.experiments.plan import make_plan
-from swarm.experiments.settings import Settings
-from swarm.experiments.threads import one_thread
-from swarm.experiments.trainer import Trainer
+from swarm.backend.threads import one_thread
+from swarm.experiments.config.layers import merge
+from swarm.experiments.config.settings import Settings
+from swarm.experiments.training.plan import make_plan
+from swarm.experiments.training.trainer import Trainer
 
 TASK = f"{Path(__file__).parents[1] / 'examples/studies/hidden_sum.py'}:HiddenSum"
 MARK, MOST_STEPS, TUNING_SEEDS, SEEDS = 0.9, 400_000, range(100, 103), range(5)
@@ -29,7 +29,7 @@ def steps_to_mark(learner: str, options: dict[str, Any], seed: int, limit: float
         trainer.improve()
         if trainer.steps > 1.04 * scored:
             scored = trainer.steps
-            if side.judge(side.learner.policy)["score"] >= MARK:
+            if side.evaluator(side.learner.policy)["score"] >= MARK:
                 return scored
     return math.inf
 

@@ -14,10 +14,10 @@ import torch
 from speed import run
 
 from swarm import Noise, UsageError
-from swarm.batch import map_tensors
+from swarm.backend.threads import computing_on
+from swarm.core.batch import map_tensors
 from swarm.experiments import evaluate, train
-from swarm.experiments.runs import Run
-from swarm.experiments.threads import computing_on
+from swarm.experiments.runs.folder import Run
 from swarm.scenarios import make
 from swarm.scenarios.catalog import SCENARIOS, named_policies
 

@@ -12,11 +12,11 @@ from typing import Any
 
 import numpy as np
 
-from swarm.experiments import pretrained
 from swarm.experiments.comparison.folder import RECORD, RESULT
-from swarm.experiments.comparison.statistics import interquartile_mean
-from swarm.experiments.config import read_toml
-from swarm.experiments.runs import Run
+from swarm.experiments.config.layers import read_toml
+from swarm.experiments.reporting.statistics import interquartile_mean
+from swarm.experiments.runs import pretrained
+from swarm.experiments.runs.folder import Run
 
 MARK = 0.9
 

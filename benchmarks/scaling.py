@@ -15,7 +15,7 @@ from concurrent.futures import ProcessPoolExecutor
 import psutil
 import torch
 
-from swarm.noise import Noise
+from swarm.core.noise import Noise
 from swarm.scenarios import make
 from swarm.scenarios.catalog import named_policies
 

@@ -13,8 +13,8 @@ import time
 
 import numpy as np
 
-from swarm.experiments.exhibits import exhibit
-from swarm.experiments.threads import one_thread
+from swarm.backend.threads import one_thread
+from swarm.experiments.watching.sources import open_source
 from swarm.viz.desktop import headless
 from swarm.viz.screen import Screen
 from swarm.viz.window import Window
@@ -26,7 +26,7 @@ WARM_UP, SECONDS = 1.0, 5.0  # of the episode
 
 def measure(robots: int, overlays: list[str]) -> str:
     options = {"scenario.robots": robots, "scenario.arena": math.sqrt(robots / DENSITY)}
-    screen = Screen([exhibit("aggregation", "scripted", options=options)], 0, overlays)
+    screen = Screen([open_source("aggregation", "scripted", options=options)], 0, overlays)
     window, playback = Window(screen, size=SIZE), screen.playbacks[0]
     play(window, WARM_UP)
     start = playback.time

@@ -10,18 +10,19 @@ import time
 from pathlib import Path
 from typing import Any
 
+from swarm.backend.threads import one_thread
 from swarm.experiments.comparison.folder import claimed, entries_of
 from swarm.experiments.comparison.running import run_all
 from swarm.experiments.comparison.study import Study
-from swarm.experiments.config import merge
-from swarm.experiments.plan import make_plan
-from swarm.experiments.settings import Settings
-from swarm.experiments.shards import Shards
-from swarm.experiments.tables import print_table
-from swarm.experiments.threads import one_thread
-from swarm.experiments.trainer import Trainer
-from swarm.experiments.workers import Remote, Workers, open_workers, unpack_and_run
-from swarm.match import WORLDS_AT_ONCE
+from swarm.experiments.config.layers import merge
+from swarm.experiments.config.settings import Settings
+from swarm.experiments.parallel.launch import open_workers
+from swarm.experiments.parallel.shards import Shards
+from swarm.experiments.parallel.workers import Remote, Workers, unpack_and_run
+from swarm.experiments.reporting.tables import print_table
+from swarm.experiments.training.plan import make_plan
+from swarm.experiments.training.trainer import Trainer
+from swarm.rollout.match import WORLDS_AT_ONCE
 
 SCENARIO, SHARDS, EPISODES, ROUNDS = "aggregation", 4, 4, 3
 

@@ -1,8 +1,8 @@
 """A first look: one team of each family learns to hunt, and both are shown."""
 
 from swarm.experiments.comparison.comparing import compare
-from swarm.experiments.runs import new_folder
-from swarm.experiments.watching import has_display, watch
+from swarm.experiments.runs.folder import new_folder
+from swarm.experiments.watching.watch import has_display, watch
 
 SCENARIO, LEARNERS, SECONDS = "predator_prey", ("idqn", "openai-es"), 35.0
 FILM_SECONDS = 10.0

@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor
 
-from swarm.kernel import ONE, Array, device, f32, launch
+from swarm.backend.kernel import ONE, Array, device, f32, launch
 from swarm.learners.stateful import Stateful
 
 

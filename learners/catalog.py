@@ -1,7 +1,7 @@
 """From a learner's name, as a user types it, to its Recipe."""
 
-from swarm import plugins
-from swarm.errors import choose
+from swarm.core.errors import choose
+from swarm.io import plugins
 from swarm.learners import evolution, madrl
 from swarm.learners.recipe import Recipe
 

@@ -4,16 +4,16 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal, Protocol, Self
 
-from swarm.agents.design import Design
-from swarm.agents.network import TeamNetwork
+from swarm.agents.networks.design import Design
+from swarm.agents.networks.team import TeamNetwork
 from swarm.agents.normaliser import Normaliser
 from swarm.agents.policy import NeuralPolicy
-from swarm.arena import Arena
-from swarm.env import TeamSpec
-from swarm.errors import UsageError
+from swarm.backend.memory import check_memory
+from swarm.core.env import TeamSpec
+from swarm.core.errors import UsageError
+from swarm.core.noise import generator
 from swarm.learners.properties import Properties
-from swarm.noise import generator
-from swarm.room import check_room
+from swarm.rollout.arena import Arena
 
 Family = Literal["madrl", "es", "hybrid"]
 ActionKind = Literal["continuous", "discrete"]
@@ -94,6 +94,6 @@ class Recipe(Design, ABC):
     def new_policy(self, spec: TeamSpec, seed: int) -> NeuralPolicy:
         network = self.for_team(spec).network(spec, seed)
         what = f"training a network of {network.size:,} weights"
-        check_room(16 * network.size, what, "learner.hidden")  # with a gradient and its moments
+        check_memory(16 * network.size, what, "learner.hidden")  # with a gradient and its moments
         weights = network.initial(generator(seed, "weights"), self.last_gain)
         return NeuralPolicy(network, weights, Normaliser.blank(spec.observation_size))

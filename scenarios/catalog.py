@@ -6,16 +6,16 @@ from typing import Any, Self
 
 import torch
 
-from swarm import plugins
 from swarm.bridges import is_outside, sources
 from swarm.bridges.outside import Outside
-from swarm.env import Env
-from swarm.errors import UsageError, choose
-from swarm.options import configure
-from swarm.policy import Policy, Random
-from swarm.scenario import Scenario
+from swarm.core.env import Env
+from swarm.core.errors import UsageError, choose
+from swarm.core.options import configure
+from swarm.core.policy import Policy, Random
+from swarm.io import plugins
 from swarm.scenarios import games, mpe, robots
-from swarm.simulation import Simulation
+from swarm.simulation.scenario import Scenario
+from swarm.simulation.simulation import Simulation
 
 SCENARIOS = robots.SCENARIOS | mpe.SCENARIOS | games.SCENARIOS
 ACTION_SWITCHES = ("continuous_actions", "continuous")  # as outside constructors call it

@@ -13,12 +13,12 @@ from numpy.typing import NDArray
 from pettingzoo import ParallelEnv
 from torch import Tensor
 
-from swarm.env import TeamSpec, own_metrics
-from swarm.errors import UsageError, choose
-from swarm.noise import episode_seeds, next_seeds
-from swarm.options import configure
+from swarm.core.env import TeamSpec, own_metrics
+from swarm.core.errors import UsageError, choose
+from swarm.core.noise import episode_seeds, next_seeds
+from swarm.core.options import configure
 from swarm.scenarios.catalog import proper_name, scenario_class
-from swarm.simulation import Simulation
+from swarm.simulation.simulation import Simulation
 
 if TYPE_CHECKING:
     from swarm.viz.renderer import Renderer

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from PIL import Image, ImageDraw, ImageFont
 
-from swarm.kernel import launch
+from swarm.backend.kernel import launch
 from swarm.viz.palette import BACKGROUND
 from swarm.viz.raster import Floats, Pixels, paint_capsule, paint_mask, paint_polygon
 

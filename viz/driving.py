@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from swarm.bodies import Body
-from swarm.scenario import Scenario
-from swarm.world import World
+from swarm.simulation.bodies import Body
+from swarm.simulation.scenario import Scenario
+from swarm.simulation.world import World
 
 STEERING = 0.35  # of the top wheel speed: at full speed a small robot spins too fast to aim
 

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from swarm.bodies import Body
+from swarm.simulation.bodies import Body
 from swarm.viz.camera import FLIP, Lens
 from swarm.viz.canvas import Canvas
 from swarm.viz.palette import BACKGROUND, FLOOR, INK, LIGHT, WALL, colour, mix

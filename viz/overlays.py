@@ -61,7 +61,7 @@ def draw_radio(canvas: Canvas, lens: Lens, sandbox: Sandbox, now: Snapshot) -> N
     start, end = (lens.pixels(now.position[first + agent]) for agent in (sender, hearer))
     canvas.lines(start, end, 1.2, ACCENT, 0.3)
 
-    read = getattr(sandbox.exhibit.policy, "messages", None)
+    read = getattr(sandbox.source.policy, "messages", None)
     messages = read(sandbox.views[team], sandbox.memories.get(team)) if read else None
     if messages is None:
         return

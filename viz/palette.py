@@ -5,7 +5,7 @@ import functools
 import numpy as np
 from PIL import ImageColor
 
-from swarm.errors import choose
+from swarm.core.errors import choose
 from swarm.viz.raster import Floats
 
 HUES = {

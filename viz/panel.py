@@ -40,10 +40,10 @@ def draw_panel(canvas: Canvas, arena: Box, panel: Box, playback: Playback, em: f
 
 
 def _draw_beside(canvas: Canvas, playback: Playback, em: float) -> None:
-    (left, y, right, bottom), exhibit = canvas.box, playback.exhibit
-    canvas.text(exhibit.label, (left, y + 0.8 * em), 1.5 * em, INK, bold=True, room=right - left)
+    (left, y, right, bottom), source = canvas.box, playback.source
+    canvas.text(source.label, (left, y + 0.8 * em), 1.5 * em, INK, bold=True, room=right - left)
     y += 2.5 * em
-    for line in filter(None, (exhibit.task, exhibit.note)):
+    for line in filter(None, (source.task, source.note)):
         canvas.text(line, (left, y), 0.9 * em, MUTED, room=right - left)
         y += 1.35 * em
     y += 0.9 * em
@@ -54,22 +54,22 @@ def _draw_beside(canvas: Canvas, playback: Playback, em: float) -> None:
     y = _caption(canvas, "return in this episode", y + 0.6 * em, em)
     _draw_returns(canvas, Box(left, y, right, y + 3.2 * em), playback)
     y += 4.6 * em
-    if exhibit.curve:
+    if source.curve:
         y = _caption(canvas, "return in training", y, em)
-        draw_curve(canvas, Box(left, y, right, y + 6 * em), exhibit.curve, em)
+        draw_curve(canvas, Box(left, y, right, y + 6 * em), source.curve, em)
         y += 7.4 * em
     if isinstance(playback, Sandbox):
         draw_inspector(canvas, Box(left, y - em / 2, right, bottom), playback, em)
 
 
 def _draw_around(canvas: Canvas, arena: Box, playback: Playback, em: float) -> None:
-    (left, top, right, bottom), exhibit = canvas.box, playback.exhibit
+    (left, top, right, bottom), source = canvas.box, playback.source
     y, clock = top + em, text_width("000.0 s", em)
     canvas.text(f"{playback.time:.1f} s", (right, y), em, MUTED, align=1)
     room = right - left - clock
-    x = left + canvas.text(exhibit.label, (left, y), 1.2 * em, INK, bold=True, room=room) + 0.7 * em
+    x = left + canvas.text(source.label, (left, y), 1.2 * em, INK, bold=True, room=room) + 0.7 * em
     if (room := right - clock - x) > 3 * em:
-        canvas.text(exhibit.task, (x, y + 0.05 * em), 0.9 * em, MUTED, room=room)
+        canvas.text(source.task, (x, y + 0.05 * em), 0.9 * em, MUTED, room=room)
 
     x, y = left, arena.bottom + 0.5 * em
     chart = Box(right - 0.3 * (right - left), y, right, y + (FOOT - 0.6) * em)
@@ -81,8 +81,8 @@ def _draw_around(canvas: Canvas, arena: Box, playback: Playback, em: float) -> N
         canvas.text(value, (x, y + 1.85 * em), 1.1 * em, _hue(name, value), bold=True)
         x += width + 0.9 * em
     _draw_returns(canvas, chart, playback)
-    if exhibit.curve and bottom - chart.bottom > 2 * em:
-        draw_curve(canvas, Box(left, chart.bottom + 0.5 * em, right, bottom), exhibit.curve, em)
+    if source.curve and bottom - chart.bottom > 2 * em:
+        draw_curve(canvas, Box(left, chart.bottom + 0.5 * em, right, bottom), source.curve, em)
     if isinstance(playback, Sandbox):
         left, top, right, bottom = arena.inset(0.8 * em)
         card = Box(left, top, min(left + 13 * em, right), bottom)

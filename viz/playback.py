@@ -5,11 +5,11 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from swarm.errors import UsageError
-from swarm.policy import Memory
-from swarm.simulation import Simulation
-from swarm.viz.exhibit import Exhibit
+from swarm.core.errors import UsageError
+from swarm.core.policy import Memory
+from swarm.simulation.simulation import Simulation
 from swarm.viz.raster import Pixels
+from swarm.viz.source import Source
 
 ROUNDING = 1e-6  # of a step, so that sums of frame times do not start one early
 
@@ -19,8 +19,8 @@ class Playback:
 
     dt: float
 
-    def __init__(self, exhibit: Exhibit) -> None:
-        self.exhibit, self.match = exhibit, exhibit.match
+    def __init__(self, source: Source) -> None:
+        self.source, self.match = source, source.match
 
     @property
     def steps(self) -> int:
@@ -56,14 +56,14 @@ class Playback:
 
     def follow(self) -> None:
         """Take over the newest policies of a run that is still training."""
-        if self.exhibit.newer and (newer := self.exhibit.newer()):
-            self.exhibit = replace(
-                self.exhibit, policy=newer.policy, note=newer.note, curve=newer.curve
+        if self.source.newer and (newer := self.source.newer()):
+            self.source = replace(
+                self.source, policy=newer.policy, note=newer.note, curve=newer.curve
             )
             self.match.opponents = newer.match.opponents
 
     def _decide(self) -> dict[str, Tensor]:
-        actions, self.memories = self.match.act(self.exhibit.policy, self.views, self.memories)
+        actions, self.memories = self.match.act(self.source.policy, self.views, self.memories)
         return actions
 
     @torch.no_grad()
@@ -78,8 +78,8 @@ class Playback:
 class OutsidePlayback(Playback):
     """An environment from another library, which draws its own frames."""
 
-    def __init__(self, exhibit: Exhibit) -> None:
-        super().__init__(exhibit)
+    def __init__(self, source: Source) -> None:
+        super().__init__(source)
         env = self.match.env
         assert not isinstance(env, Simulation)
         self.dt, self._render = getattr(env, "dt", 0.1), getattr(env, "render", lambda: None)
@@ -93,7 +93,7 @@ class OutsidePlayback(Playback):
         if self._frame is None:
             self._frame = self._render()
         if self._frame is None:
-            raise UsageError(f"{self.exhibit.task} has no rgb_array, so there is nothing to draw")
+            raise UsageError(f"{self.source.task} has no rgb_array, so there is nothing to draw")
         return self._frame
 
     def _step(self) -> None:

@@ -10,7 +10,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from swarm.kernel import Array, device
+from swarm.backend.kernel import Array, device
 
 Floats: TypeAlias = NDArray[np.float64]
 Pixels: TypeAlias = NDArray[np.uint8]  # [row, column, (red, green, blue)]

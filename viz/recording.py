@@ -8,7 +8,7 @@ from pathlib import Path
 
 import imageio_ffmpeg
 
-from swarm.errors import UsageError
+from swarm.core.errors import UsageError
 from swarm.viz.raster import Pixels
 from swarm.viz.screen import Screen
 

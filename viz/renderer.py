@@ -1,7 +1,8 @@
 """Single frames of a world, for callers that run their own loop."""
 
-from swarm.errors import UsageError, choose
-from swarm.scenario import Scenario
+from swarm.core.errors import UsageError, choose
+from swarm.simulation.scenario import Scenario
+from swarm.simulation.world import World
 from swarm.viz.camera import Camera
 from swarm.viz.canvas import Canvas
 from swarm.viz.desktop import has_display
@@ -9,7 +10,6 @@ from swarm.viz.display import Display
 from swarm.viz.raster import Pixels
 from swarm.viz.scene import Scene
 from swarm.viz.snapshot import Snapshot
-from swarm.world import World
 
 SIDE = 640  # pixels along the arena's longer side
 

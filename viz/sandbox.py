@@ -7,14 +7,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from swarm.simulation import Simulation
+from swarm.simulation.simulation import Simulation
+from swarm.simulation.world import MOTOR, World
 from swarm.viz.driving import Keys, best_motion, commands, overrule
-from swarm.viz.exhibit import Exhibit
 from swarm.viz.playback import Playback
 from swarm.viz.raster import Floats
 from swarm.viz.scene import Scene
 from swarm.viz.snapshot import Snapshot
-from swarm.world import MOTOR, World
+from swarm.viz.source import Source
 
 TRAIL_STEPS, TRAIL_SEGMENTS = 50, 20_000  # a trail's length, and the most in all trails together
 
@@ -22,8 +22,8 @@ TRAIL_STEPS, TRAIL_SEGMENTS = 50, 20_000  # a trail's length, and the most in al
 class Sandbox(Playback):
     """Bodies are named by their index in the Stage."""
 
-    def __init__(self, exhibit: Exhibit, env: Simulation) -> None:
-        super().__init__(exhibit)
+    def __init__(self, source: Source, env: Simulation) -> None:
+        super().__init__(source)
         self.env, self.dt, self.scene = env, env.stage.dt, Scene(env.stage)
         self.selected: int | None = None
         self.keys: Keys | None = None  # if set, they drive the selected robot

@@ -5,8 +5,8 @@ from typing import get_args
 
 import numpy as np
 
-from swarm.bodies import Body, Stage
-from swarm.errors import UsageError
+from swarm.core.errors import UsageError
+from swarm.simulation.bodies import Body, Stage
 from swarm.viz.camera import Lens
 from swarm.viz.canvas import Box, Canvas, text_width
 from swarm.viz.glyphs import Group, Sort, draw_group

@@ -1,4 +1,4 @@
-"""Exhibits side by side on one seed, and the frame that shows them."""
+"""Sources side by side on one seed, and the frame that shows them."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -6,12 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from swarm.errors import UsageError, choose
-from swarm.noise import episode_seeds
-from swarm.simulation import Simulation
+from swarm.core.errors import UsageError, choose
+from swarm.core.noise import episode_seeds
+from swarm.simulation.simulation import Simulation
 from swarm.viz.camera import Camera, Lens
 from swarm.viz.canvas import Box, Canvas, text_width
-from swarm.viz.exhibit import Exhibit
 from swarm.viz.glyphs import draw_glyphs
 from swarm.viz.overlays import OVERLAYS, draw_selection
 from swarm.viz.palette import MUTED
@@ -19,6 +18,7 @@ from swarm.viz.panel import draw_panel, split
 from swarm.viz.playback import OutsidePlayback, Playback
 from swarm.viz.sandbox import Sandbox
 from swarm.viz.scene import grid_step
+from swarm.viz.source import Source
 
 MOST_TILES = 36
 PAUSE = 1.2  # seconds for which an episode's last frame stays
@@ -31,9 +31,9 @@ class Tile(NamedTuple):
 
 
 class Screen:
-    def __init__(self, exhibits: Sequence[Exhibit], seed: int, overlays: Iterable[str]) -> None:
+    def __init__(self, sources: Sequence[Source], seed: int, overlays: Iterable[str]) -> None:
         self.overlays = {choose(name, OVERLAYS, "overlay") for name in overlays}
-        self.playbacks = [_playback(exhibit) for exhibit in exhibits]
+        self.playbacks = [_playback(source) for source in sources]
         self.sandboxes = [each for each in self.playbacks if isinstance(each, Sandbox)]
         self.camera, self.seed = Camera(), seed
         self.start(0)
@@ -99,7 +99,7 @@ class Screen:
             max(math.sqrt(frame.width * frame.height / (rows * columns)) ** 0.75 / 9.5, 10), 30
         )
         width, height = (frame.width - em) / columns, (frame.height - 2.6 * em) / rows
-        training = any(playback.exhibit.newer for playback in self.playbacks)
+        training = any(playback.source.newer for playback in self.playbacks)
         tiles = []
         for index, playback in enumerate(self.playbacks):
             left, top = em / 2 + index % columns * width, em / 2 + index // columns * height
@@ -133,13 +133,13 @@ class Screen:
             x += 2.7 * em + canvas.text(name, (x + 1.6 * em, y), 0.85 * em, MUTED)
 
 
-def _playback(exhibit: Exhibit) -> Playback:
-    env = exhibit.match.env
+def _playback(source: Source) -> Playback:
+    env = source.match.env
     if not isinstance(env, Simulation):
-        return OutsidePlayback(exhibit)
+        return OutsidePlayback(source)
     if not all(env.stage.size):
-        raise UsageError(f"{exhibit.task} has nothing to draw; score it with `swarm eval`")
-    return Sandbox(exhibit, env)
+        raise UsageError(f"{source.task} has nothing to draw; score it with `swarm eval`")
+    return Sandbox(source, env)
 
 
 def _aspect(playback: Playback) -> float:

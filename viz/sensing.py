@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from swarm.bodies import Camera, Microphones, Rays
 from swarm.sensors.rays import proximity
 from swarm.sensors.sound import microphones
+from swarm.simulation.bodies import Camera, Microphones, Rays
 from swarm.viz.camera import Lens
 from swarm.viz.canvas import Canvas
 from swarm.viz.glyphs import Group, posed

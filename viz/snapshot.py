@@ -6,8 +6,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from swarm.simulation.world import MOTOR, World
 from swarm.viz.raster import Floats
-from swarm.world import MOTOR, World
 
 
 @dataclass(frozen=True)

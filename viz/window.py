@@ -21,8 +21,8 @@ class Window:
         self, screen: Screen, speed: float = 1, play: bool = False,
         size: tuple[int, int] | None = None,
     ) -> None:  # fmt: skip
-        exhibits = [playback.exhibit for playback in screen.playbacks]
-        title = f"Swarm: {exhibits[0].task}, " + " | ".join(each.label for each in exhibits)
+        sources = [playback.source for playback in screen.playbacks]
+        title = f"Swarm: {sources[0].task}, " + " | ".join(each.label for each in sources)
         self.screen, self.controls = screen, Controls(screen, speed, play)
         self.display = Display(title, size or screen.natural_size(SIDE))
         self._since_poll = 0.0

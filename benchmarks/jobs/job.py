@@ -10,8 +10,8 @@ from typing import Any
 
 HIDDEN = (64, 64)  # ReLU, for actors and critics
 REPLAY = 100_000  # steps
-TARGET = -9.5  # return per agent on spread: greedy, on JUDGED episodes of 25 steps
-JUDGED, JUDGE_EVERY, MOST_STEPS = 1024, 300_000, 6_000_000
+TARGET = -9.5  # return per agent on spread: greedy, on EVAL_EPISODES episodes of 25 steps
+EVAL_EPISODES, EVAL_EVERY, MOST_STEPS = 1024, 300_000, 6_000_000
 
 
 @dataclass(frozen=True)

@@ -56,7 +56,7 @@ class IPPO:
         self.carry = jax.block_until_ready(self._rounds(self.carry, rounds))
         return rounds * PLAN.collected
 
-    def judge(self) -> float:
+    def evaluate(self) -> float:
         return float(self._judge(self.carry[3][0]))
 
     def reset(self, key: Any, worlds: int) -> Any:
@@ -95,11 +95,11 @@ class IPPO:
 
         key, keys = split(key, PLAN.window)
         (state, last), steps = jax.lax.scan(act, (state, seen), keys)
-        seen, choice, likelihood, reward, done = steps
+        seen, choice, log_prob, reward, done = steps
         value = self._network(weights[1], jnp.concatenate([seen, last[None]]))[..., 0]
         errors = reward + GAMMA * ~done * value[1:] - value[:-1]
         advantage = jax.lax.scan(look_back, 0 * value[0], (errors, ~done), reverse=True)[1]
-        columns = seen, choice, likelihood, advantage, advantage + value[:-1]
+        columns = seen, choice, log_prob, advantage, advantage + value[:-1]
         lesson = [column.reshape(-1, *column.shape[3:]) for column in columns]
         key, keys = split(key, PLAN.epochs)
         order = jax.vmap(lambda key: jax.random.permutation(key, len(lesson[0])))(keys)
@@ -114,7 +114,7 @@ class IPPO:
             return (seen, state), reward.mean()
 
         key, keys = split(jax.random.key(0), 25)
-        return jax.lax.scan(act, self.reset(key, shared.JUDGED), keys)[1].sum()
+        return jax.lax.scan(act, self.reset(key, shared.EVAL_EPISODES), keys)[1].sum()
 
     def _loss(self, weights: Any, batch: list[Any]) -> Any:
         seen, choice, old, advantage, target = batch
@@ -158,9 +158,9 @@ def ippo(job: Job) -> float:
 
 def reach_target(job: Job) -> bool:
     learner = IPPO(job.seed, jnp.tanh)  # its own default, with which it learns much sooner
-    for _ in range(shared.MOST_STEPS // shared.JUDGE_EVERY):
-        learner.train(shared.JUDGE_EVERY // PLAN.collected)
-        if learner.judge() >= shared.TARGET:
+    for _ in range(shared.MOST_STEPS // shared.EVAL_EVERY):
+        learner.train(shared.EVAL_EVERY // PLAN.collected)
+        if learner.evaluate() >= shared.TARGET:
             return True
     return False
 

@@ -16,7 +16,7 @@ def simulation(job: Job, name: str, **options: Any) -> float:
     """Random commands for every team; episodes end and start again as they will."""
     import torch
 
-    from swarm.experiments.threads import computing_on
+    from swarm.backend.threads import computing_on
     from swarm.scenarios import make
 
     def work() -> int:
@@ -120,7 +120,7 @@ def reach_target(job: Job) -> bool:
         def reached() -> bool:
             return any(row["return"] >= shared.TARGET for row in curve(Path(folder)))
 
-        with subprocess.Popen([*command, f"--set=episodes={shared.JUDGED}"]) as process:
+        with subprocess.Popen([*command, f"--set=episodes={shared.EVAL_EPISODES}"]) as process:
             while process.poll() is None and not reached():
                 time.sleep(0.1)
             process.kill()

@@ -8,9 +8,9 @@ from job import Job, serve
 
 def rate(job: Job, env: Any) -> float:
     env.reset(seed=job.seed)
-    luck = np.random.default_rng(job.seed)
+    rng = np.random.default_rng(job.seed)
     choices = {agent: env.action_space(agent).n for agent in env.possible_agents}
-    script = [{agent: luck.integers(n) for agent, n in choices.items()} for _ in range(500)]
+    script = [{agent: rng.integers(n) for agent, n in choices.items()} for _ in range(500)]
 
     def work() -> int:
         for actions in script:

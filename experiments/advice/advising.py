@@ -6,13 +6,13 @@ from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, fields
 from typing import Any, Self
 
-from swarm.errors import UsageError
+from swarm.core.errors import UsageError
+from swarm.core.options import configure, describe
 from swarm.experiments.advice.probe import probe
 from swarm.experiments.advice.ranking import ELSEWHERE, Advice, Candidate, advice_for
 from swarm.experiments.advice.rules import Rule
 from swarm.experiments.advice.situation import Situation
-from swarm.experiments.lineup import line_up
-from swarm.options import configure, describe
+from swarm.experiments.evaluation.opponents import choose_players
 from swarm.scenarios.catalog import proper_name
 
 WIDTH = 100
@@ -32,11 +32,11 @@ class Subject:
             if options or team:
                 raise UsageError("--set and --team need a scenario")
             return cls(["SCENARIO"], {})
-        lineup = line_up(proper_name(scenario), "random", options=options, team=team)
-        arguments = [scenario, *(["--team", lineup.team] if team else [])]
+        players = choose_players(proper_name(scenario), "random", options=options, team=team)
+        arguments = [scenario, *(["--team", players.team] if team else [])]
         for key, value in options.items():
             arguments += ["--set", f"{key}={value}"]
-        return cls(arguments, probe(lineup))
+        return cls(arguments, probe(players))
 
     def situation(self, answers: Mapping[str, Any]) -> Situation:
         """An answer overrides a measurement."""

@@ -5,27 +5,27 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from swarm.experiments.lineup import Lineup
-from swarm.experiments.threads import one_thread, working_time
-from swarm.match import Transition
-from swarm.noise import episode_seeds
-from swarm.simulation import Simulation
+from swarm.backend.threads import one_thread, working_time
+from swarm.core.noise import episode_seeds
+from swarm.experiments.evaluation.opponents import Players
+from swarm.rollout.match import Transition
+from swarm.simulation.simulation import Simulation
 
 LONGEST_PLAY, TIMED_PLAY = 1000, 50  # steps
 DENSE, FEW_STATES = 0.5, 500
 
 
-def probe(lineup: Lineup) -> dict[str, Any]:
+def probe(players: Players) -> dict[str, Any]:
     """Values for a Situation, and `density`: the share of the steps that paid anything."""
-    match = lineup.match
+    match = players.match
     env, notes = match.env, _Notes()
-    spec = env.teams[lineup.team]
+    spec = env.teams[players.team]
     worlds = max(2, min(256, 4096 // spec.agents)) if isinstance(env, Simulation) else 16
     seeds = episode_seeds(worlds, "probe")
     with one_thread():
-        played = match.play(lineup.policy, seeds, notes, LONGEST_PLAY)
+        played = match.play(players.policy, seeds, notes, LONGEST_PLAY)
         start = working_time()
-        timed = match.play(lineup.policy, seeds, horizon=TIMED_PLAY)
+        timed = match.play(players.policy, seeds, horizon=TIMED_PLAY)
         speed = int(timed.steps.sum()) / max(working_time() - start, 1e-3)
     density = notes.paid / notes.steps
     # The same charge for each step of episodes that all last as long tells a learner nothing.
@@ -40,7 +40,7 @@ def probe(lineup: Lineup) -> dict[str, Any]:
         "horizon": env.scenario.horizon if isinstance(env, Simulation) else int(played.steps.max()),
         "rewards": "dense" if density >= DENSE and informative else "sparse",
         "shared_reward": notes.shared,
-        "rivals": "fixed" if lineup.opponents else "none",
+        "rivals": "fixed" if players.opponents else "none",
         "speed": speed,
         "density": density,
     }

@@ -4,7 +4,7 @@ import contextlib
 from collections import Counter
 from dataclasses import dataclass
 
-from swarm.errors import UsageError
+from swarm.core.errors import UsageError
 from swarm.experiments.advice.rules import Rule, all_rules, traits
 from swarm.experiments.advice.situation import Situation
 from swarm.learners.catalog import LEARNERS

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from swarm.env import TeamSpec
-from swarm.errors import UsageError
-from swarm.options import option
+from swarm.core.env import TeamSpec
+from swarm.core.errors import UsageError
+from swarm.core.options import option
 
 # The sources say "short", "small" and "cheap" without numbers, so these limits are ours.
 SHORT_EPISODE, AMPLE_STEPS, LARGE_TEAM, WIDE_INPUT = 200, 2_000_000, 10, 100

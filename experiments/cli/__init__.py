@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import typer
 
-from swarm.errors import UsageError
+from swarm.core.errors import UsageError
 from swarm.experiments.cli import (
     advising,
     authoring,

@@ -7,9 +7,9 @@ from typing import Annotated, Any
 import typer
 from typer import Option
 
-from swarm.errors import UsageError
+from swarm.core.errors import UsageError
 from swarm.experiments.cli import flags
-from swarm.experiments.config import assignments
+from swarm.experiments.config.layers import assignments
 
 app = typer.Typer()
 
@@ -78,8 +78,8 @@ def advise(
 
 def _interview(questions: dict[str, str]) -> dict[str, str]:
     """Enter takes the default, and the end of input takes all that are left."""
+    from swarm.core.options import configure
     from swarm.experiments.advice.situation import Situation
-    from swarm.options import configure
 
     answers: dict[str, str] = {}
     for name, question in questions.items():

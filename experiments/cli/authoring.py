@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from swarm.errors import UsageError, choose
+from swarm.core.errors import UsageError, choose
 from swarm.experiments.cli import flags
 
 app = typer.Typer()
@@ -23,7 +23,7 @@ def new(
     """Write a short working scenario or learner to start from."""
     kind = choose(kind, ("scenario", "learner"), "kind of file")
     path = Path(re.sub(r"\.py$", "", name.strip(), flags=re.IGNORECASE) + ".py").expanduser()
-    template = resources.files("swarm.experiments").joinpath(f"templates/{kind}.py")
+    template = resources.files("swarm.experiments.authoring").joinpath(f"templates/{kind}.py")
     text, placeholder = template.read_text("utf-8"), f"My{kind.title()}"
     class_name = _class_name(path.name.removesuffix(".py"), kind, text.replace(placeholder, ""))
     usage = re.findall(r"^swarm .*", text, re.MULTILINE)
@@ -46,10 +46,10 @@ def check(
     engine: flags.Engine = None,
 ) -> None:
     """Test a scenario's shapes, finiteness, seeding and batch independence, and show its teams."""
-    from swarm.experiments.checking import check_task
-    from swarm.experiments.config import assignments
-    from swarm.experiments.lineup import changed
-    from swarm.experiments.threads import one_thread
+    from swarm.backend.threads import one_thread
+    from swarm.experiments.authoring.checking import check_task
+    from swarm.experiments.config.layers import assignments
+    from swarm.experiments.evaluation.opponents import changed
     from swarm.scenarios.catalog import Task
 
     with one_thread():

@@ -6,7 +6,7 @@ import typer
 
 from swarm import experiments
 from swarm.experiments.cli import flags
-from swarm.experiments.config import assignments
+from swarm.experiments.config.layers import assignments
 
 app = typer.Typer()
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Option
 
-from swarm.consent import trust
+from swarm.io.consent import trust
 
 Steps = Annotated[str | None, Option(metavar="N", help="Budget in control steps, such as 500k.")]
 Seconds = Annotated[float | None, Option(metavar="S", help="Budget in CPU seconds of training.")]

@@ -11,9 +11,9 @@ from rich.console import Console
 from rich.table import Table
 
 from swarm.bridges import is_outside
-from swarm.errors import choose
+from swarm.core.errors import choose
 from swarm.experiments.cli import flags
-from swarm.plugins import is_plugin, load_class
+from swarm.io.plugins import is_plugin, load_class
 
 app = typer.Typer()
 
@@ -62,7 +62,7 @@ def _entry(name: str, cls: type) -> dict[str, Any]:
 
 
 def _show_options(name: str, cls: type, as_json: bool) -> None:
-    from swarm.options import describe
+    from swarm.core.options import describe
 
     own = inspect.get_annotations(cls)
     options = sorted(describe(cls), key=lambda option: option["name"] not in own)

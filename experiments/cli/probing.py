@@ -7,8 +7,8 @@ import typer
 from typer import Argument, Option
 
 from swarm.experiments.cli import flags
-from swarm.experiments.config import assignments, merge
-from swarm.experiments.extras import require
+from swarm.experiments.config.layers import assignments, merge
+from swarm.io.extras import require
 
 app = typer.Typer()
 
@@ -40,7 +40,7 @@ def stress(
     trust: flags.Trust = None,
 ) -> None:
     """Score teams with other sizes, failed robots, noise, lost messages and the other engine."""
-    from swarm.experiments.stressing import stress
+    from swarm.experiments.evaluation.stress import stress
 
     stress(
         *runs,
@@ -67,7 +67,7 @@ def crossplay(
     trust: flags.Trust = None,
 ) -> None:
     """Play every trained team against every trained opponent."""
-    from swarm.experiments.crossplaying import crossplay
+    from swarm.experiments.evaluation.crossplay import crossplay
 
     changes = assignments(options, "--set")
     crossplay(
@@ -112,7 +112,7 @@ def tune(
     The budget is that of one trial: 10 seconds unless given.
     """
     require("tune")
-    from swarm.experiments.tuning import tune
+    from swarm.experiments.tuning.tune import tune
 
     settings = {
         **{"steps": steps, "seconds": seconds, "seed": seed, "engine": engine, "team": team},
@@ -142,8 +142,8 @@ def export(
     team: flags.Team = None,
 ) -> None:
     """Write a policy as an ONNX model, which runs without Swarm."""
-    from swarm.experiments.exporting import export, signature
-    from swarm.experiments.tables import print_table
+    from swarm.agents.export.onnx import export, signature
+    from swarm.experiments.reporting.tables import print_table
 
     path = export(run, out, team)
     print_table(signature(path), left=4)

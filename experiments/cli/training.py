@@ -10,7 +10,7 @@ import typer
 
 from swarm import experiments
 from swarm.experiments.cli import flags
-from swarm.experiments.config import assignments
+from swarm.experiments.config.layers import assignments
 
 app = typer.Typer()
 
@@ -114,7 +114,7 @@ def evaluate(
 
 
 def _conclude(path: Path) -> None:
-    from swarm.experiments.runs import Run
+    from swarm.experiments.runs.folder import Run
 
     last = Run(path).metrics()[-1]
     shown = ("steps", "seconds", "return", "success", "score")

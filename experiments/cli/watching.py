@@ -7,9 +7,9 @@ import typer
 from typer import Option
 
 from swarm import experiments
-from swarm.errors import plain
+from swarm.core.errors import plain
 from swarm.experiments.cli import flags
-from swarm.experiments.config import assignments
+from swarm.experiments.config.layers import assignments
 
 app = typer.Typer()
 

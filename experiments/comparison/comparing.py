@@ -6,21 +6,21 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from swarm.errors import UsageError
-from swarm.experiments.boards import mirrored
+from swarm.backend.threads import computing_on, one_thread
+from swarm.core.errors import UsageError
 from swarm.experiments.comparison import films, summary
 from swarm.experiments.comparison.folder import claimed, default_folder, entries_of
 from swarm.experiments.comparison.report import REPORT, write_report
 from swarm.experiments.comparison.results import Results
 from swarm.experiments.comparison.running import run_all
 from swarm.experiments.comparison.study import Names, Study
-from swarm.experiments.config import merge, read_toml, reading
-from swarm.experiments.extras import require
-from swarm.experiments.plan import Plan
-from swarm.experiments.tables import print_table
-from swarm.experiments.threads import computing_on, one_thread
-from swarm.experiments.trainer import Trainer
-from swarm.experiments.workers import open_workers
+from swarm.experiments.config.layers import merge, read_toml, reading
+from swarm.experiments.parallel.launch import open_workers
+from swarm.experiments.reporting.tables import print_table
+from swarm.experiments.training.plan import Plan
+from swarm.experiments.training.tensorboard import mirrored
+from swarm.experiments.training.trainer import Trainer
+from swarm.io.extras import require
 
 
 def compare(

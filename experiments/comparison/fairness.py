@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import fields
 from typing import Any
 
-from swarm.agents.design import Design
+from swarm.agents.networks.design import Design
 from swarm.experiments.comparison.results import Results
-from swarm.experiments.config import merge
-from swarm.experiments.training import CURVE_POINTS
+from swarm.experiments.config.layers import merge
+from swarm.experiments.training.train import CURVE_POINTS
 
 ALWAYS_SHOWN = ("actions", "hidden", "activation", "control", "sharing", "memory")
 NOTABLE_OVERSHOOT = 0.05

@@ -4,12 +4,12 @@ import logging
 import math
 from pathlib import Path
 
-from swarm.consent import trust
 from swarm.experiments.comparison.results import Finished, Results
-from swarm.experiments.watching import watch
-from swarm.experiments.workers import Workers
+from swarm.experiments.parallel.workers import Workers
+from swarm.experiments.watching.watch import watch
+from swarm.io.consent import trust
 from swarm.scenarios.catalog import Task
-from swarm.simulation import Simulation
+from swarm.simulation.simulation import Simulation
 
 FILM = "team.gif"  # in a run's folder
 SIZE, SECONDS = (320, 380), 8

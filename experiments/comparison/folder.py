@@ -12,14 +12,14 @@ from urllib.parse import quote
 
 import tomli_w
 
-from swarm.errors import UsageError, plain
+from swarm.core.errors import UsageError, plain
 from swarm.experiments.comparison.study import Study
-from swarm.experiments.config import BUDGETS, merge, read_toml
-from swarm.experiments.plan import Plan
-from swarm.experiments.runs import LOCK, Run, is_run
-from swarm.experiments.settings import Settings
-from swarm.formats import FORMAT, check_format
-from swarm.storage import write_whole
+from swarm.experiments.config.layers import BUDGETS, merge, read_toml
+from swarm.experiments.config.settings import Settings
+from swarm.experiments.runs.folder import LOCK, Run, is_run
+from swarm.experiments.training.plan import Plan
+from swarm.io.formats import FORMAT, check_format
+from swarm.io.storage import write_whole
 
 RECORD = "study.toml"
 RESULT, ERROR = "result.json", "error.txt"  # in a run's folder

@@ -6,11 +6,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import EngFormatter, FuncFormatter, LogLocator, NullFormatter
 
-from swarm.experiments.comparison import statistics
 from swarm.experiments.comparison.results import Results
-from swarm.experiments.comparison.statistics import Estimate, Values
 from swarm.experiments.comparison.summary import shown_duels
-from swarm.experiments.figures import GREY, INK, baseline, figure, legend, line_style
+from swarm.experiments.reporting import statistics
+from swarm.experiments.reporting.figures import GREY, INK, baseline, figure, legend, line_style
+from swarm.experiments.reporting.statistics import Estimate, Values
 
 AXES = {"steps": "control steps", "seconds": "CPU seconds of training"}
 LOGARITHMIC_FROM = 8  # times that one variant went as far along an axis as another

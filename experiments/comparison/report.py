@@ -11,7 +11,7 @@ from swarm.experiments.comparison import fairness, films, plots, summary
 from swarm.experiments.comparison.data import write_data
 from swarm.experiments.comparison.folder import RECORD
 from swarm.experiments.comparison.results import Results
-from swarm.storage import write_whole
+from swarm.io.storage import write_whole
 
 REPORT = "report.html"
 
@@ -20,7 +20,7 @@ def write_report(results: Results, folder: Path, command: str) -> None:
     write_data(results, folder)
     figures = _draw(results, folder / "figures")
     pages = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parents[1] / "templates"),
+        loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,

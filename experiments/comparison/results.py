@@ -8,10 +8,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from swarm.experiments.comparison import statistics
 from swarm.experiments.comparison.folder import ERROR, Entry
-from swarm.experiments.comparison.statistics import Estimate, Values
-from swarm.experiments.training import CURVE_POINTS
+from swarm.experiments.reporting import statistics
+from swarm.experiments.reporting.statistics import Estimate, Values
+from swarm.experiments.training.train import CURVE_POINTS
 
 
 @dataclass(frozen=True)

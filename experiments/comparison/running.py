@@ -13,10 +13,10 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from swarm.errors import UsageError
+from swarm.core.errors import UsageError
 from swarm.experiments.comparison import work
 from swarm.experiments.comparison.folder import ERROR, Entry
-from swarm.experiments.workers import WorkerLost, Workers
+from swarm.experiments.parallel.workers import WorkerLost, Workers
 
 SECONDS_AWAY = 300.0  # on a cluster a run comes home this often, so that a fault loses little
 MOST_BARS = 12

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from swarm.errors import UsageError, choose, plain
-from swarm.experiments.config import BUDGETS, SWITCHES, merge, read_toml, reading, section
-from swarm.experiments.plan import Plan, make_plan
-from swarm.experiments.settings import General, Settings
+from swarm.core.errors import UsageError, choose, plain
+from swarm.core.options import count
+from swarm.experiments.config.layers import BUDGETS, SWITCHES, merge, read_toml, reading, section
+from swarm.experiments.config.settings import General, Settings
+from swarm.experiments.training.plan import Plan, make_plan
+from swarm.io.plugins import is_plugin
 from swarm.learners.catalog import proper_name as learner_name
 from swarm.learners.catalog import recipe_class
-from swarm.options import count
-from swarm.plugins import is_plugin
 from swarm.scenarios.catalog import Task
 from swarm.scenarios.catalog import proper_name as scenario_name
 

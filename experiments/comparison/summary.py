@@ -4,8 +4,9 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from swarm.experiments.comparison import fairness, statistics
+from swarm.experiments.comparison import fairness
 from swarm.experiments.comparison.results import Duel, Results
+from swarm.experiments.reporting import statistics
 from swarm.viz.charts import short
 
 FAMILIES = {"madrl": "MADRL", "es": "ES", "hybrid": "hybrid"}

@@ -12,16 +12,16 @@ from pathlib import Path
 
 import psutil
 
-from swarm.errors import UsageError
+from swarm.backend.threads import computing_on
+from swarm.core.errors import UsageError
+from swarm.core.noise import episode_seeds
 from swarm.experiments.comparison.folder import ERROR, RESULT
-from swarm.experiments.evaluation import Judge
-from swarm.experiments.plan import make_plan
-from swarm.experiments.runs import CHECKPOINT, LOCK, Run
-from swarm.experiments.threads import computing_on
-from swarm.experiments.trainer import Trainer
-from swarm.experiments.training import spend_budget
-from swarm.noise import episode_seeds
-from swarm.storage import write_whole
+from swarm.experiments.evaluation.evaluator import Evaluator
+from swarm.experiments.runs.folder import CHECKPOINT, LOCK, Run
+from swarm.experiments.training.plan import make_plan
+from swarm.experiments.training.train import spend_budget
+from swarm.experiments.training.trainer import Trainer
+from swarm.io.storage import write_whole
 
 Files = dict[str, bytes]  # by their paths within a run's folder
 
@@ -71,13 +71,15 @@ def _train_and_score(run: Run, deadline: float) -> None:
         peak, policy, team = samples[0], trainer.policies[0], plan.settings.team
         assert team and plan.settings.episodes
         # The seeds of `swarm eval`, which neither the training nor its curve has seen.
-        judge = Judge(plan.task, team, episode_seeds(4 * plan.settings.episodes, "evaluation", 0))
-        final = judge(policy)
+        evaluator = Evaluator(
+            plan.task, team, episode_seeds(4 * plan.settings.episodes, "evaluation", 0)
+        )
+        final = evaluator(policy)
         if not math.isfinite(final["return"]):
             raise UsageError("the final evaluation gave a return that is not finite")
         result = {
             "final": {name: value for name, value in final.items() if math.isfinite(value)},
-            "baselines": {name: figures["return"] for name, figures in judge.baselines.items()},
+            "baselines": {name: figures["return"] for name, figures in evaluator.baselines.items()},
             "parameters": policy.weights.numel(),
             "peak_memory": peak,
         }

@@ -6,12 +6,12 @@ from typing import Literal
 import torch
 from torch import Tensor
 
-from swarm.errors import UsageError
+from swarm.core.errors import UsageError
+from swarm.core.noise import generator
+from swarm.core.options import option
 from swarm.learners.evolution.loop import EvolutionRecipe
 from swarm.learners.evolution.sampling import Directions
 from swarm.learners.stateful import Stateful
-from swarm.noise import generator
-from swarm.options import option
 
 Recombination = Literal["intermediate", "discrete", "none"]
 

@@ -10,11 +10,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from swarm.errors import UsageError
+from swarm.core.errors import UsageError
+from swarm.core.noise import derive_seed
+from swarm.core.options import option
 from swarm.learners.evolution.loop import EvolutionRecipe
 from swarm.learners.evolution.strategy import centred_ranks
-from swarm.noise import derive_seed
-from swarm.options import option
 
 FULL_BY_DEFAULT, FULL_AT_MOST = 500, 10_000  # weights
 

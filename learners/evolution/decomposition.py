@@ -9,10 +9,10 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from swarm.agents.layers import MLP
+from swarm.agents.networks.layers import MLP
 from swarm.agents.normaliser import Normaliser, moments
 from swarm.learners.adam import Adam
-from swarm.match import Transition
+from swarm.rollout.match import Transition
 
 
 @dataclass(frozen=True)

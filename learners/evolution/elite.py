@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from swarm.core.options import option
 from swarm.learners.evolution.loop import EvolutionRecipe
 from swarm.learners.evolution.sampling import Mirrored
 from swarm.learners.evolution.strategy import by_rank
 from swarm.learners.stateful import Stateful
-from swarm.options import option
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,7 @@ import torch
 from torch import Tensor
 
 from swarm.agents.policy import NeuralPolicy
-from swarm.arena import Arena, Generation, Trajectory
-from swarm.batch import concatenate, map_tensors, stack
+from swarm.core.batch import concatenate, map_tensors, stack
 from swarm.learners.evolution.breeding import Ga
 from swarm.learners.evolution.elite import Cem
 from swarm.learners.evolution.strategy import failures_last
@@ -19,7 +18,8 @@ from swarm.learners.evolution.trials import Trials, summary
 from swarm.learners.madrl.off_policy import OffPolicy, OffPolicyRecipe
 from swarm.learners.properties import Properties
 from swarm.learners.stateful import Stateful
-from swarm.match import Transition
+from swarm.rollout.arena import Arena, Generation, Trajectory
+from swarm.rollout.match import Transition
 
 HYBRID = Properties(data="off-policy", values="td-lambda")
 

@@ -12,11 +12,11 @@ from torch import Tensor
 
 from swarm.agents.normaliser import Normaliser
 from swarm.agents.policy import NeuralPolicy
-from swarm.arena import Arena
-from swarm.env import View
+from swarm.core.env import View
+from swarm.core.noise import Noise
+from swarm.core.policy import Memory, Policy
 from swarm.learners.recipe import Learner
-from swarm.noise import Noise
-from swarm.policy import Memory, Policy
+from swarm.rollout.arena import Arena
 
 
 class League:

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from torch import Tensor
 
 from swarm.agents.policy import NeuralPolicy
-from swarm.arena import Arena
 from swarm.learners.evolution.strategy import Strategy, failures_last
 from swarm.learners.evolution.trials import TrialOptions, Trials, summary
 from swarm.learners.recipe import Learner
 from swarm.learners.stateful import Stateful
+from swarm.rollout.arena import Arena
 
 
 @dataclass(frozen=True)

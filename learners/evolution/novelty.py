@@ -8,14 +8,14 @@ import torch
 from torch import Tensor
 
 from swarm.agents.policy import NeuralPolicy
-from swarm.arena import Arena
+from swarm.core.noise import derive_seed, episode_seeds, generator
+from swarm.core.options import option
 from swarm.learners.evolution.openai import OpenAiEs
 from swarm.learners.evolution.strategy import centred_ranks, failures_last
 from swarm.learners.evolution.trials import Trials, summary
 from swarm.learners.properties import Properties
 from swarm.learners.stateful import Stateful
-from swarm.noise import derive_seed, episode_seeds, generator
-from swarm.options import option
+from swarm.rollout.arena import Arena
 
 
 @dataclass(frozen=True)

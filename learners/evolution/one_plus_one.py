@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from swarm.core.options import option
 from swarm.learners.evolution.loop import EvolutionRecipe
 from swarm.learners.properties import Properties
 from swarm.learners.stateful import Stateful
-from swarm.options import option
 
 
 @dataclass(frozen=True)

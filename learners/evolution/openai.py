@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
+from swarm.core.options import option
 from swarm.learners.adam import Adam
 from swarm.learners.evolution.loop import EvolutionRecipe
 from swarm.learners.evolution.sampling import Mirrored
 from swarm.learners.evolution.strategy import centred_ranks
 from swarm.learners.stateful import Stateful
-from swarm.options import option
 
 
 @dataclass(frozen=True)

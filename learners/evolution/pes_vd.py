@@ -10,18 +10,18 @@ from typing import Literal
 import torch
 from torch import Tensor
 
-from swarm.agents.layers import MLP
+from swarm.agents.networks.layers import MLP
 from swarm.agents.policy import NeuralPolicy
-from swarm.arena import Arena
-from swarm.errors import UsageError
+from swarm.core.errors import UsageError
+from swarm.core.noise import derive_seed, generator
+from swarm.core.options import option
 from swarm.learners.evolution.decomposition import Account, Accountant, Decomposition, new_head
 from swarm.learners.evolution.openai import OpenAiEs
 from swarm.learners.evolution.strategy import centred_ranks, failures_last
 from swarm.learners.evolution.trials import Trials, summary
 from swarm.learners.properties import Properties
 from swarm.learners.stateful import Stateful
-from swarm.noise import derive_seed, generator
-from swarm.options import option
+from swarm.rollout.arena import Arena
 
 
 @dataclass(frozen=True)

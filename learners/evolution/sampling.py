@@ -6,7 +6,7 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from swarm.noise import Noise, episode_seeds
+from swarm.core.noise import Noise, episode_seeds
 
 
 @dataclass(frozen=True)

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from swarm.core.options import option
 from swarm.learners.adam import Adam
 from swarm.learners.evolution.loop import EvolutionRecipe
 from swarm.learners.evolution.sampling import Mirrored
 from swarm.learners.evolution.strategy import by_rank, centred_ranks
 from swarm.learners.stateful import Stateful
-from swarm.options import option
 
 LARGEST_CHANGE = 0.2  # of one of PEPG's step sizes in a generation
 

@@ -5,7 +5,7 @@ from typing import Any, Protocol
 import torch
 from torch import Tensor
 
-from swarm.arena import Population
+from swarm.rollout.arena import Population
 
 
 class Strategy(Protocol):

@@ -10,18 +10,18 @@ from torch import Tensor
 
 from swarm.agents.normaliser import moments
 from swarm.agents.policy import NeuralPolicy
-from swarm.arena import Arena, Generation, Population
-from swarm.env import View
-from swarm.errors import UsageError
+from swarm.backend.memory import check_memory
+from swarm.core.env import View
+from swarm.core.errors import UsageError
+from swarm.core.noise import Noise, episode_seeds
+from swarm.core.options import option
+from swarm.core.policy import Memory
 from swarm.learners.evolution.sampling import Directions
 from swarm.learners.properties import Properties
 from swarm.learners.recipe import Family, Recipe
 from swarm.learners.stateful import Stateful
-from swarm.match import Observer, Transition
-from swarm.noise import Noise, episode_seeds
-from swarm.options import option
-from swarm.policy import Memory
-from swarm.room import check_room
+from swarm.rollout.arena import Arena, Generation, Population
+from swarm.rollout.match import Observer, Transition
 
 GLANCE_EVERY = 16  # steps; neighbouring observations tell the normaliser little that is new
 
@@ -68,10 +68,10 @@ class Trials(Stateful):
         self.options, self.base, self.generation = options, policy, 0
         self.tuning = options.trainable == "last"
         what = f"a population of {options.population:,} x {len(self.start):,} weights"
-        check_room(options.population * self.start.nbytes, what, "learner.population or hidden")
+        check_memory(options.population * self.start.nbytes, what, "learner.population or hidden")
         episodes, agents = options.population * options.episodes, policy.network.spec.agents
         what = f"a generation of {episodes:,} episodes"  # returns and a behaviour, and their copies
-        check_room(episodes * 8 * (agents + 5), what, "learner.population or episodes")
+        check_memory(episodes * 8 * (agents + 5), what, "learner.population or episodes")
 
     @property
     def start(self) -> Tensor:

@@ -10,8 +10,10 @@ from torch import Tensor
 from torch.nn.functional import one_hot, pad
 
 from swarm.agents.policy import NeuralPolicy
-from swarm.arena import Arena, Trajectory
-from swarm.env import TeamSpec, View
+from swarm.core.env import TeamSpec, View
+from swarm.core.noise import Noise, generator
+from swarm.core.options import option
+from swarm.core.policy import Memory, Policy
 from swarm.learners.adam import Adam
 from swarm.learners.madrl.parts.critics import Critic, situation, teammates
 from swarm.learners.madrl.parts.descent import descend, squared_error, tracked
@@ -24,10 +26,8 @@ from swarm.learners.madrl.parts.temperature import Temperature
 from swarm.learners.properties import Properties
 from swarm.learners.recipe import Learner
 from swarm.learners.stateful import Stateful
-from swarm.match import Transition
-from swarm.noise import Noise, generator
-from swarm.options import option
-from swarm.policy import Memory, Policy
+from swarm.rollout.arena import Arena, Trajectory
+from swarm.rollout.match import Transition
 
 OU_PERSISTENCE = 0.85  # DDPG's theta of 0.15
 

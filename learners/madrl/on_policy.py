@@ -8,8 +8,9 @@ from torch import Tensor
 
 from swarm.agents.normaliser import Normaliser, moments
 from swarm.agents.policy import NeuralPolicy
-from swarm.arena import Arena
-from swarm.env import View
+from swarm.core.env import View
+from swarm.core.noise import generator
+from swarm.core.options import option
 from swarm.learners.adam import Adam
 from swarm.learners.madrl.parts.actor import Actor, StochasticRecipe, standardised
 from swarm.learners.madrl.parts.critics import Critic, situation
@@ -19,8 +20,7 @@ from swarm.learners.madrl.parts.scales import Scales
 from swarm.learners.properties import Properties
 from swarm.learners.recipe import Learner
 from swarm.learners.stateful import Stateful
-from swarm.noise import generator
-from swarm.options import option
+from swarm.rollout.arena import Arena
 
 
 @dataclass(frozen=True)

@@ -8,12 +8,14 @@ import torch
 from torch import Tensor
 
 from swarm.agents.choices import greedy
-from swarm.agents.heads import Head
-from swarm.agents.network import TeamNetwork
+from swarm.agents.networks.heads import Head
+from swarm.agents.networks.team import TeamNetwork
 from swarm.agents.policy import NeuralPolicy
-from swarm.arena import Arena, Trajectory
-from swarm.env import TeamSpec, View
-from swarm.errors import UsageError
+from swarm.core.env import TeamSpec, View
+from swarm.core.errors import UsageError
+from swarm.core.noise import generator
+from swarm.core.options import option
+from swarm.core.policy import Memory
 from swarm.learners.adam import Adam
 from swarm.learners.madrl.parts import exploration, fits
 from swarm.learners.madrl.parts.descent import descend, tracked
@@ -26,9 +28,7 @@ from swarm.learners.madrl.parts.scales import Scales
 from swarm.learners.properties import Properties
 from swarm.learners.recipe import Learner
 from swarm.learners.stateful import Stateful
-from swarm.noise import generator
-from swarm.options import option
-from swarm.policy import Memory
+from swarm.rollout.arena import Arena, Trajectory
 
 Returns = Literal["td-lambda", "n-step", "retrace"]
 Exploration = Literal["epsilon", "boltzmann", "noisy", "bootstrapped"]

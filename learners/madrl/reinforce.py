@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 
 from swarm.agents.policy import NeuralPolicy
-from swarm.arena import Arena, Trajectory
-from swarm.batch import stack
+from swarm.core.batch import stack
+from swarm.core.noise import episode_seeds
 from swarm.learners.adam import Adam
 from swarm.learners.madrl.parts.actor import StochasticRecipe, standardised
 from swarm.learners.madrl.parts.descent import descend, tracked
@@ -17,8 +17,8 @@ from swarm.learners.madrl.parts.scales import Scales
 from swarm.learners.properties import Properties
 from swarm.learners.recipe import Learner
 from swarm.learners.stateful import Stateful
-from swarm.match import Transition
-from swarm.noise import episode_seeds
+from swarm.rollout.arena import Arena, Trajectory
+from swarm.rollout.match import Transition
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,10 @@ from torch import Tensor
 
 from swarm.agents.choices import greedy
 from swarm.agents.policy import NeuralPolicy
-from swarm.arena import Arena
-from swarm.env import View
+from swarm.core.env import View
+from swarm.core.noise import Noise, generator
+from swarm.core.options import option
+from swarm.core.policy import Memory
 from swarm.learners.adam import Adam
 from swarm.learners.madrl.parts.descent import descend, tracked
 from swarm.learners.madrl.parts.experience import Lesson, Windows, living, specimen
@@ -19,9 +21,7 @@ from swarm.learners.madrl.parts.scales import Scales
 from swarm.learners.properties import Properties
 from swarm.learners.recipe import Learner
 from swarm.learners.stateful import Stateful
-from swarm.noise import Noise, generator
-from swarm.options import option
-from swarm.policy import Memory
+from swarm.rollout.arena import Arena
 
 
 @dataclass(frozen=True)

@@ -8,11 +8,12 @@ import torch
 from torch import Tensor
 
 from swarm.agents.choices import greedy
-from swarm.agents.network import TeamNetwork
+from swarm.agents.networks.table import Table
+from swarm.agents.networks.team import TeamNetwork
 from swarm.agents.policy import NeuralPolicy
-from swarm.agents.table import Table
-from swarm.arena import Arena
-from swarm.env import TeamSpec
+from swarm.core.env import TeamSpec
+from swarm.core.noise import Noise
+from swarm.core.options import option
 from swarm.learners.madrl.parts import exploration
 from swarm.learners.madrl.parts.experience import Windows
 from swarm.learners.madrl.parts.exploration import Explorer, pick
@@ -20,8 +21,7 @@ from swarm.learners.madrl.parts.returns import lambda_returns
 from swarm.learners.properties import Properties
 from swarm.learners.recipe import Learner, Recipe
 from swarm.learners.stateful import Stateful
-from swarm.noise import Noise
-from swarm.options import option
+from swarm.rollout.arena import Arena
 
 
 @dataclass(frozen=True)

@@ -5,15 +5,15 @@ from typing import Literal
 
 import torch
 
-from swarm.agents.network import TeamNetwork
-from swarm.env import TeamSpec
+from swarm.agents.networks.team import TeamNetwork
+from swarm.core.env import TeamSpec
+from swarm.core.options import option
 from swarm.learners.madrl.off_policy import OffPolicyRecipe
 from swarm.learners.madrl.on_policy import ClippedRecipe
 from swarm.learners.madrl.parts.fits import Fit, Lenient
 from swarm.learners.madrl.parts.mixers import Mixer, Monotonic, Sum
 from swarm.learners.madrl.q_learning import QRecipe
 from swarm.learners.properties import Properties
-from swarm.options import option
 
 Control = Literal["decentralized", "networked", "centralized"]
 

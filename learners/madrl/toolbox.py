@@ -5,16 +5,16 @@ from typing import Literal
 
 import torch
 
-from swarm.agents.heads import PLAIN, Head
-from swarm.agents.network import TeamNetwork
-from swarm.env import TeamSpec
+from swarm.agents.networks.heads import PLAIN, Head
+from swarm.agents.networks.team import TeamNetwork
+from swarm.core.env import TeamSpec
+from swarm.core.options import option
 from swarm.learners.madrl.off_policy import OffPolicyRecipe
 from swarm.learners.madrl.on_policy import OnPolicyRecipe
 from swarm.learners.madrl.parts.relaxations import GumbelSoftmax, Relaxation, Reparameterised
 from swarm.learners.madrl.parts.temperature import Temperature
 from swarm.learners.madrl.q_learning import Estimate, Exploration, QRecipe, Returns
 from swarm.learners.properties import Properties
-from swarm.options import option
 
 
 @dataclass(frozen=True)

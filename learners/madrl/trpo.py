@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
+from swarm.core.options import option
 from swarm.learners.madrl.on_policy import OnPolicyRecipe
 from swarm.learners.madrl.parts.actor import Actor
 from swarm.learners.madrl.parts.descent import tracked
 from swarm.learners.madrl.parts.experience import Lesson, deal
 from swarm.learners.properties import Properties
-from swarm.options import option
 
 ITERATIONS, DAMPING, BACKTRACKS = 10, 0.1, 10
 FISHER_SHARE = 4  # the curvature is measured on one in this many windows

@@ -6,13 +6,13 @@ import torch
 from torch import Tensor
 from torch.nn.functional import one_hot
 
-from swarm.bodies import Stage
-from swarm.noise import Noise
-from swarm.options import option
-from swarm.policy import Policy, Scripted
-from swarm.scenario import Outcome, Scenario
+from swarm.core.noise import Noise
+from swarm.core.options import option
+from swarm.core.policy import Policy, Scripted
 from swarm.scenarios.games.game import TEAM, chosen, paid, seated, table
-from swarm.world import World
+from swarm.simulation.bodies import Stage
+from swarm.simulation.scenario import Outcome, Scenario
+from swarm.simulation.world import World
 
 
 @dataclass(frozen=True)

@@ -3,9 +3,9 @@
 import torch
 from torch import Tensor
 
-from swarm.bodies import Body, Controls, Stage
-from swarm.scenario import Outcome
-from swarm.world import World
+from swarm.simulation.bodies import Body, Controls, Stage
+from swarm.simulation.scenario import Outcome
+from swarm.simulation.world import World
 
 TEAM = "players"
 

@@ -7,12 +7,12 @@ import torch
 from torch import Tensor
 from torch.nn.functional import one_hot
 
-from swarm.bodies import Stage
-from swarm.kernel import Array, device, launch
-from swarm.policy import Policy, Scripted
-from swarm.scenario import Outcome, Scenario
+from swarm.backend.kernel import Array, device, launch
+from swarm.core.policy import Policy, Scripted
 from swarm.scenarios.games.game import TEAM, chosen, paid, seated, table
-from swarm.world import World
+from swarm.simulation.bodies import Stage
+from swarm.simulation.scenario import Outcome, Scenario
+from swarm.simulation.world import World
 
 # [game, first player, second player]; the two-step games are the start, A and B.
 CLIMBING = np.array([((11, -30, 0), (-30, 7, 0), (0, 6, 5))])

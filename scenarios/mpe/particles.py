@@ -14,10 +14,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from swarm.bodies import Body, Controls, Stage
-from swarm.kernel import Array, device, launch
-from swarm.scenario import Scenario
-from swarm.world import World
+from swarm.backend.kernel import Array, device, launch
+from swarm.simulation.bodies import Body, Controls, Stage
+from swarm.simulation.scenario import Scenario
+from swarm.simulation.world import World
 
 DT, DAMPING, STIFFNESS, MARGIN = 0.1, 0.25, 100.0, 0.001
 ARRIVED = 0.1  # a landmark is reached from this close

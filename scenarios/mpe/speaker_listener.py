@@ -6,11 +6,9 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
-from swarm.bodies import Body, Stage
-from swarm.geometry import length
-from swarm.kernel import Array, device, launch
-from swarm.policy import Policy, Reactive
-from swarm.scenario import Outcome
+from swarm.backend.kernel import Array, device, launch
+from swarm.core.policy import Policy, Reactive
+from swarm.physics.geometry import length
 from swarm.scenarios.mpe.particles import (
     ARRIVED,
     PUSH,
@@ -20,7 +18,9 @@ from swarm.scenarios.mpe.particles import (
     one_of,
     particle_stage,
 )
-from swarm.world import World
+from swarm.simulation.bodies import Body, Stage
+from swarm.simulation.scenario import Outcome
+from swarm.simulation.world import World
 
 SPEAKER, LISTENER, FIRST_LANDMARK = range(3)
 WORDS = 3  # and as many landmarks

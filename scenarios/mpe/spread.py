@@ -6,11 +6,9 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from swarm.bodies import Body, Stage
-from swarm.kernel import FAR, Array, device, launch
-from swarm.options import option
-from swarm.policy import Policy, Scripted
-from swarm.scenario import Outcome
+from swarm.backend.kernel import FAR, Array, device, launch
+from swarm.core.options import option
+from swarm.core.policy import Policy, Scripted
 from swarm.scenarios.mpe.particles import (
     ARRIVED,
     PUSH,
@@ -20,7 +18,9 @@ from swarm.scenarios.mpe.particles import (
     square_gap,
     surroundings,
 )
-from swarm.world import World
+from swarm.simulation.bodies import Body, Stage
+from swarm.simulation.scenario import Outcome
+from swarm.simulation.world import World
 
 RADIUS = 0.15
 

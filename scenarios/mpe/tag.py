@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from swarm.bodies import Body, Stage
-from swarm.kernel import Array, device, launch
-from swarm.options import option
-from swarm.policy import Policy, Scripted
-from swarm.scenario import Outcome
+from swarm.backend.kernel import Array, device, launch
+from swarm.core.options import option
+from swarm.core.policy import Policy, Scripted
 from swarm.scenarios.mpe.particles import PUSH, Particles, gap, particle_stage, push, surroundings
-from swarm.world import World
+from swarm.simulation.bodies import Body, Stage
+from swarm.simulation.scenario import Outcome
+from swarm.simulation.world import World
 
 CHASER_RADIUS, RUNNER_RADIUS, OBSTACLE_RADIUS = 0.075, 0.05, 0.2
 TAG_REWARD = 10.0

@@ -9,8 +9,8 @@ from gymnasium import spaces
 
 from swarm.bridges.spaces import Actions, Observations, Row, Space, fits
 from swarm.bridges.teams import form_teams, infer_roles
-from swarm.env import TeamSpec
-from swarm.errors import UsageError
+from swarm.core.env import TeamSpec
+from swarm.core.errors import UsageError
 
 
 class Layout:

@@ -10,10 +10,10 @@ from torch import Tensor
 from swarm.bridges.instance import Instance, Layout, Snapshot
 from swarm.bridges.sources import STEP_LIMIT, Source, blamed_on
 from swarm.bridges.spaces import Row
-from swarm.env import Step, View, teammates
-from swarm.errors import UsageError
-from swarm.noise import episode_seeds, next_seeds
-from swarm.options import count
+from swarm.core.env import Step, View, teammates
+from swarm.core.errors import UsageError
+from swarm.core.noise import episode_seeds, next_seeds
+from swarm.core.options import count
 
 
 class Outside:
@@ -100,7 +100,7 @@ class Outside:
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> dict[str, View]:
-        """Replays the episodes, which is exact if the environment draws its luck from the seed."""
+        """Replays the episodes, which is exact if the environment draws only from its seed."""
         self.reset(state["seeds"])
         histories = state["actions"].split(state["steps"].tolist())
         for world, history in zip(self._worlds, histories, strict=True):

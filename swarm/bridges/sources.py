@@ -15,9 +15,9 @@ import gymnasium
 import pettingzoo
 from gymnasium.envs.registration import load_env_creator
 
-from swarm import consent, plugins
-from swarm.errors import UsageError, choose, plain
-from swarm.options import count, option
+from swarm.core.errors import UsageError, choose, plain
+from swarm.core.options import count, option
+from swarm.io import consent, plugins
 
 STEP_LIMIT = 10_000  # some environments never end an episode, and evaluation would hang
 OWN_OPTIONS = {"teams": "", "step_limit": STEP_LIMIT}  # the bridge's, not the constructor's

@@ -8,7 +8,7 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
-from swarm.errors import UsageError
+from swarm.core.errors import UsageError
 
 Row: TypeAlias = NDArray[Any]
 Space: TypeAlias = spaces.Space[Any]

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from swarm.errors import UsageError, choose
+from swarm.core.errors import UsageError, choose
 
 EVERYONE, THE_REST = "agents", "others"
 

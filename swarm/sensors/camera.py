@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 from torch import Tensor
 
-from swarm.bodies import Camera, Stage
-from swarm.kernel import FAR, HALF, ONE, TINY, ZERO, Array, device, f32, launch
-from swarm.scene import Scene, arrange, make_scene, search
+from swarm.backend.kernel import FAR, HALF, ONE, TINY, ZERO, Array, device, f32, launch
+from swarm.physics.scene import Scene, arrange, make_scene, search
+from swarm.physics.shapes import cos_sin, ray_length, rotate
 from swarm.sensors.watchers import Watchers, spans, watchers
-from swarm.shapes import cos_sin, ray_length, rotate
-from swarm.world import World
+from swarm.simulation.bodies import Camera, Stage
+from swarm.simulation.world import World
 
 
 class _Lens(NamedTuple):

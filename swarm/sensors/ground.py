@@ -2,11 +2,11 @@
 
 from torch import Tensor
 
-from swarm.kernel import ZERO, Array, device, launch
-from swarm.scene import Scene, arrange, make_scene, search
+from swarm.backend.kernel import ZERO, Array, device, launch
+from swarm.physics.scene import Scene, arrange, make_scene, search
+from swarm.physics.shapes import clearance
 from swarm.sensors.watchers import Watchers, spans, watchers
-from swarm.shapes import clearance
-from swarm.world import World
+from swarm.simulation.world import World
 
 
 def ground(world: World, observers: str, zones: tuple[str, ...]) -> Tensor:

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 import numpy as np
 from torch import Tensor
 
-from swarm.bodies import Stage
-from swarm.kernel import FAR, ONE, TINY, TWO, Array, device, f32, i64, launch
-from swarm.scene import Scene, arrange, make_scene, pair_up, search
+from swarm.backend.kernel import FAR, ONE, TINY, TWO, Array, device, f32, i64, launch
+from swarm.physics.scene import Scene, arrange, make_scene, pair_up, search
+from swarm.physics.shapes import cos_sin, rotate
 from swarm.sensors.watchers import Watchers, watchers
-from swarm.shapes import cos_sin, rotate
-from swarm.world import World
+from swarm.simulation.bodies import Stage
+from swarm.simulation.world import World
 
 _NEVER, _SLACK = map(f32, (np.inf, 1.001))
 

@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from swarm.world import World
+from swarm.simulation.world import World
 
 
 def noisy(world: World, reading: Tensor, deviation: float, purpose: str) -> Tensor:

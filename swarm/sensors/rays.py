@@ -5,13 +5,26 @@ import math
 import torch
 from torch import Tensor
 
-from swarm.bodies import Rays
-from swarm.errors import UsageError
-from swarm.kernel import FAR, HALF, ONE, TINY, TWO, ZERO, Array, Record, device, f32, i64, launch
-from swarm.scene import Scene, arrange, make_scene, pair_up, search
+from swarm.backend.kernel import (
+    FAR,
+    HALF,
+    ONE,
+    TINY,
+    TWO,
+    ZERO,
+    Array,
+    Record,
+    device,
+    f32,
+    i64,
+    launch,
+)
+from swarm.core.errors import UsageError
+from swarm.physics.scene import Scene, arrange, make_scene, pair_up, search
+from swarm.physics.shapes import cos_sin, is_polygon, ray_length, ray_to_disc, rotate
 from swarm.sensors.watchers import Watchers, directions, watchers
-from swarm.shapes import cos_sin, is_polygon, ray_length, ray_to_disc, rotate
-from swarm.world import World
+from swarm.simulation.bodies import Rays
+from swarm.simulation.world import World
 
 
 def proximity(world: World, observers: str, rays: Rays) -> Tensor:

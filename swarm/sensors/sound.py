@@ -5,12 +5,24 @@ import math
 import numpy as np
 from torch import Tensor
 
-from swarm.bodies import Microphones
-from swarm.kernel import FAR, HALF, ONE, TINY, ZERO, Array, device, f32, launch, summing, u32
-from swarm.scene import Scene, arrange, cover, make_scene, slots_of, whole_lanes
+from swarm.backend.kernel import (
+    FAR,
+    HALF,
+    ONE,
+    TINY,
+    ZERO,
+    Array,
+    device,
+    f32,
+    launch,
+    summing,
+    u32,
+)
+from swarm.physics.scene import Scene, arrange, cover, make_scene, slots_of, whole_lanes
+from swarm.physics.shapes import cos_sin, rotate
 from swarm.sensors.watchers import Watchers, directions, watchers
-from swarm.shapes import cos_sin, rotate
-from swarm.world import World
+from swarm.simulation.bodies import Microphones
+from swarm.simulation.world import World
 
 
 def microphones(world: World, observers: str, ears: Microphones) -> Tensor:

@@ -2,9 +2,9 @@
 
 from torch import Tensor
 
-from swarm.kernel import ONE, ZERO, Array, device, launch
-from swarm.shapes import cos_sin
-from swarm.world import World
+from swarm.backend.kernel import ONE, ZERO, Array, device, launch
+from swarm.physics.shapes import cos_sin
+from swarm.simulation.world import World
 
 
 def body_states(world: World) -> Tensor:

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from torch import Tensor
 
-from swarm.bodies import Stage
-from swarm.kernel import Array
-from swarm.world import World
+from swarm.backend.kernel import Array
+from swarm.simulation.bodies import Stage
+from swarm.simulation.world import World
 
 
 class Watchers(NamedTuple):

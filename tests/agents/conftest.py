@@ -1,11 +1,11 @@
 import pytest
 import torch
 
-from swarm.agents.design import Design
-from swarm.agents.network import TeamNetwork
+from swarm.agents.networks.design import Design
+from swarm.agents.networks.team import TeamNetwork
 from swarm.agents.normaliser import Normaliser
 from swarm.agents.policy import NeuralPolicy
-from swarm.env import TeamSpec, View
+from swarm.core.env import TeamSpec, View
 
 SPEC = TeamSpec("team", ("scout", "scout", "carrier"), (2, 2, 3), (4, 4, 5), 6, 1)
 

@@ -2,15 +2,15 @@ import pytest
 import torch
 
 from swarm.agents import choices
-from swarm.noise import generator
+from swarm.core.noise import generator
 
 
 @pytest.fixture
 def rows():
-    luck = generator("choices")
-    logits = 4 * torch.randn(7, 5, 3, 6, generator=luck)
-    legal = torch.rand(logits.shape, generator=luck) < 0.6
-    taken = torch.randint(6, logits.shape[:-1], generator=luck)
+    rng = generator("choices")
+    logits = 4 * torch.randn(7, 5, 3, 6, generator=rng)
+    legal = torch.rand(logits.shape, generator=rng) < 0.6
+    taken = torch.randint(6, logits.shape[:-1], generator=rng)
     return logits, legal.scatter(-1, taken[..., None], True), taken
 
 

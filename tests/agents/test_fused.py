@@ -6,18 +6,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.testing import assert_close
 
-from swarm.agents import tiles
-from swarm.agents.layers import MLP
-from swarm.noise import generator
+from swarm.agents.kernels import tiles
+from swarm.agents.networks.layers import MLP
+from swarm.core.noise import generator
 
 pytestmark = pytest.mark.skipif(not tiles.SUPPORTED, reason="this CPU uses torch's operations")
 
 
 def draw(widths, groups, rows):
     """Small whole numbers, so that every order of summing gives the same."""
-    mlp, luck = MLP(tuple(widths)), generator(widths, groups, rows)
+    mlp, rng = MLP(tuple(widths)), generator(widths, groups, rows)
     shapes = (groups, mlp.size), (groups, rows, widths[0]), (groups, rows, widths[-1])
-    return mlp, *(torch.randint(-1, 2, shape, generator=luck).float() for shape in shapes)
+    return mlp, *(torch.randint(-1, 2, shape, generator=rng).float() for shape in shapes)
 
 
 @given(

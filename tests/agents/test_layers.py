@@ -1,7 +1,7 @@
 import torch
 from torch.testing import assert_close
 
-from swarm.agents.layers import MLP, gru, hear, tanh, team_affine
+from swarm.agents.networks.layers import MLP, gru, hear, tanh, team_affine
 
 
 def randn(*shape):

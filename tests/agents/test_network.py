@@ -4,8 +4,8 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from swarm.agents.design import Design
-from swarm.errors import UsageError
+from swarm.agents.networks.design import Design
+from swarm.core.errors import UsageError
 
 CONTROLS = {
     "decentralized": {},

@@ -7,7 +7,7 @@ from torch.testing import assert_close
 from swarm.agents import load_policy
 from swarm.agents.files import save_policy
 from swarm.agents.normaliser import Normaliser, moments
-from swarm.errors import UsageError
+from swarm.core.errors import UsageError
 
 
 def test_the_normaliser_standardises_what_was_counted_and_clips():

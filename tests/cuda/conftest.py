@@ -17,7 +17,7 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-from swarm import kernel
+from swarm.backend import kernel
 
 DEVICE, aten = torch.device("meta"), torch.ops.aten
 COPIES = aten._to_copy.default, aten.copy_.default
@@ -136,10 +136,10 @@ class Gpu:
 
 @pytest.fixture
 def gpu_module(monkeypatch):
-    """`swarm.gpu`, on numba's CUDA simulator."""
+    """`swarm.backend.gpu`, on numba's CUDA simulator."""
     monkeypatch.setenv("NUMBA_ENABLE_CUDASIM", "1")
     numba.config.reload_config()
-    from swarm import gpu
+    from swarm.backend import gpu
 
     return gpu
 
@@ -157,7 +157,7 @@ def gpu(gpu_module, monkeypatch):
 
 @pytest.fixture
 def simulated_gpu(gpu_module, monkeypatch):
-    """Kernels go through `swarm.gpu` and the simulator, which runs their threads in Python."""
+    """Kernels go through `backend.gpu` and the simulator, which runs their threads in Python."""
 
     def to_device(array):
         return array.astype((np.record, array.dtype) if array.dtype.names else array.dtype)

@@ -7,10 +7,10 @@ import torch
 
 from swarm import UsageError
 from swarm.agents import load_policy
-from swarm.batch import map_tensors
+from swarm.core.batch import map_tensors
+from swarm.core.noise import Noise
 from swarm.experiments import evaluate, resume, train
 from swarm.learners.catalog import LEARNERS
-from swarm.noise import Noise
 from swarm.scenarios import make
 from swarm.scenarios.catalog import SCENARIOS, named_policies
 
@@ -63,7 +63,9 @@ def assert_agrees(gpu, name, options, steps):
 @pytest.mark.filterwarnings("ignore:overflow", "ignore:divide", "ignore:invalid")
 @pytest.mark.parametrize("name", TINY)
 def test_simulated_cuda_kernels_agree_with_the_cpu(simulated_gpu, gpu_module, monkeypatch, name):
-    monkeypatch.setattr("swarm.graphs.Graphed", lambda function: function)  # rehearsals are slow
+    monkeypatch.setattr(
+        "swarm.backend.graphs.Graphed", lambda function: function
+    )  # rehearsals are slow
     monkeypatch.setattr(gpu_module, "SCRATCH_BYTES", 20_000)  # so that threads take several worlds
     assert_agrees(simulated_gpu, name, TINY[name] | {"horizon": 20}, steps=2)
 
@@ -76,7 +78,7 @@ def test_no_step_waits_for_the_host(gpu, name):
 
 
 def test_a_graph_replays_without_python_and_overwrites_nothing(gpu):
-    from swarm.graphs import Graphed
+    from swarm.backend.graphs import Graphed
 
     calls = []
     double = Graphed(lambda x: calls.append(1) or {"twice": 2 * x})
@@ -87,7 +89,7 @@ def test_a_graph_replays_without_python_and_overwrites_nothing(gpu):
 
 
 def test_a_function_that_reads_from_the_gpu_gets_no_graph(gpu):
-    from swarm.graphs import Graphed
+    from swarm.backend.graphs import Graphed
 
     flip = Graphed(lambda x: -x if x.sum() < 0 else x)
     assert [flip(torch.full((1,), x, device=gpu.device)).item() for x in (1.0, -2.0)] == [1, 2]
@@ -119,8 +121,8 @@ QUICK = ("qmix", "mappo", "maddpg", "openai-es")
 def test_a_run_trains_and_resumes_on_one_device_and_plays_on_the_other(
     gpu, learner, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("swarm.experiments.training.computing_on", lambda name: gpu.default())
-    monkeypatch.setattr("swarm.experiments.training.CURVE_POINTS", 1)
+    monkeypatch.setattr("swarm.experiments.training.train.computing_on", lambda name: gpu.default())
+    monkeypatch.setattr("swarm.experiments.training.train.CURVE_POINTS", 1)
     run = train(
         "predator_prey", learner, steps=64, device="cuda", out=tmp_path / "run",
         options=small(learner), progress=False,

@@ -10,7 +10,7 @@ import pytest
 from swarm.experiments.advice.ranking import advice_for
 from swarm.experiments.advice.situation import Situation
 from swarm.experiments.comparison.study import Study
-from swarm.experiments.trainer import Trainer
+from swarm.experiments.training.trainer import Trainer
 from swarm.learners.catalog import LEARNERS
 
 

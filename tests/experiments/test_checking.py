@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from swarm import Outcome, Scripted, UsageError
-from swarm.experiments.checking import check_scenario
+from swarm.experiments.authoring.checking import check_scenario
 from swarm.scenarios.catalog import SCENARIOS
 from swarm.scenarios.mpe.spread import Spread
 
@@ -38,13 +38,13 @@ def writing_in_place(world):
 
 
 def with_luck_of_its_own(world):
-    luck = np.random.default_rng().random((len(world.seed), 3, 2), np.float32)
-    return GOOD.spawn(world).put("agents", torch.from_numpy(luck))
+    draw = np.random.default_rng().random((len(world.seed), 3, 2), np.float32)
+    return GOOD.spawn(world).put("agents", torch.from_numpy(draw))
 
 
 def with_one_generator_for_all_worlds(world):
-    luck = torch.rand(len(world.seed), 3, 2, generator=torch.Generator().manual_seed(0))
-    return GOOD.spawn(world).put("agents", luck)
+    draw = torch.rand(len(world.seed), 3, 2, generator=torch.Generator().manual_seed(0))
+    return GOOD.spawn(world).put("agents", draw)
 
 
 FAULTS = [

@@ -1,10 +1,10 @@
 import pytest
 import tomli_w
 
-from swarm.errors import UsageError
-from swarm.experiments.config import assignments, merge, read_toml
-from swarm.experiments.plan import make_plan
-from swarm.experiments.settings import Settings
+from swarm.core.errors import UsageError
+from swarm.experiments.config.layers import assignments, merge, read_toml
+from swarm.experiments.config.settings import Settings
+from swarm.experiments.training.plan import make_plan
 
 CLEAN = """
 steps = 2000

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from swarm import consent, plugins
 from swarm.experiments import evaluate, train
+from swarm.io import consent, plugins
 
 TASK = """
 import pathlib

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from swarm.storage import load_tree, save_tree
+from swarm.io.storage import load_tree, save_tree
 
 STORED = Path(__file__).parent / "format_1"
 CONFIG, CURVE = Path("run/config.toml"), Path("run/metrics.jsonl")

@@ -6,13 +6,13 @@ import pytest
 import torch
 
 from swarm import UsageError
-from swarm.experiments.config import merge
-from swarm.experiments.plan import make_plan
-from swarm.experiments.settings import Settings
-from swarm.experiments.trainer import Trainer
+from swarm.experiments.config.layers import merge
+from swarm.experiments.config.settings import Settings
+from swarm.experiments.training.plan import make_plan
+from swarm.experiments.training.trainer import Trainer
+from swarm.io.storage import load_tree, save_tree
 from swarm.learners.catalog import LEARNERS
 from swarm.scenarios.catalog import SCENARIOS
-from swarm.storage import load_tree, save_tree
 
 SMALL = {"hidden": 8, "worlds": 4, "episodes": 2, "replay": 500, "updates": 1, "batch": 4}
 

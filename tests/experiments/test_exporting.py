@@ -7,16 +7,16 @@ import pytest
 import torch
 
 from swarm.agents import load_policy
-from swarm.agents.design import Design
+from swarm.agents.export.onnx import export
 from swarm.agents.files import save_policy
-from swarm.agents.network import TeamNetwork
+from swarm.agents.networks.design import Design
+from swarm.agents.networks.team import TeamNetwork
 from swarm.agents.normaliser import Normaliser, moments
 from swarm.agents.policy import NeuralPolicy
-from swarm.env import TeamSpec, View
-from swarm.errors import UsageError
+from swarm.core.env import TeamSpec, View
+from swarm.core.errors import UsageError
+from swarm.core.noise import Noise
 from swarm.experiments import train
-from swarm.experiments.exporting import export
-from swarm.noise import Noise
 
 ALIKE = TeamSpec("team", ("robot",) * 4, (2,) * 4, (5,) * 4, 6, 1)
 MIXED = TeamSpec("team", ("scout", "scout", "carrier"), (2, 2, 3), (4, 4, 5), 6, 1)
@@ -29,23 +29,23 @@ KINDS = {
 
 
 def policy_of(spec, **design):
-    luck = torch.Generator().manual_seed(0)
+    rng = torch.Generator().manual_seed(0)
     network = TeamNetwork(spec, Design(**{"hidden": (8,), "actions": "continuous"} | design))
-    seen = 3 + 2 * torch.randn(50, 6, generator=luck)
+    seen = 3 + 2 * torch.randn(50, 6, generator=rng)
     normaliser = Normaliser(moments(seen, torch.ones(50, dtype=torch.bool)))
-    return NeuralPolicy(network, 0.5 * torch.randn(network.size, generator=luck), normaliser)
+    return NeuralPolicy(network, 0.5 * torch.randn(network.size, generator=rng), normaliser)
 
 
 def views(spec, worlds, links):
-    luck, rows = torch.Generator().manual_seed(1), (worlds, spec.agents)
+    rng, rows = torch.Generator().manual_seed(1), (worlds, spec.agents)
     for _ in range(6):
-        legal = spec.legal & (torch.rand(*rows, 5, generator=luck) < 0.7)
+        legal = spec.legal & (torch.rand(*rows, 5, generator=rng) < 0.7)
         yield View(
-            observation=3 + 6 * torch.randn(*rows, 6, generator=luck),
+            observation=3 + 6 * torch.randn(*rows, 6, generator=rng),
             state=torch.zeros(worlds, 1),
-            alive=torch.rand(rows, generator=luck) < 0.8,
+            alive=torch.rand(rows, generator=rng) < 0.8,
             legal=legal | (torch.arange(5) == 1),
-            neighbours=torch.randint(-1, spec.agents, (*rows, links), generator=luck),
+            neighbours=torch.randint(-1, spec.agents, (*rows, links), generator=rng),
             seed=torch.arange(worlds),
             step=torch.arange(worlds),
         )

@@ -7,13 +7,13 @@ import pytest
 import torch
 
 from swarm.agents import load_policy
+from swarm.core.noise import episode_seeds
 from swarm.experiments import resume
-from swarm.experiments.evaluation import Judge
-from swarm.experiments.lineup import line_up
-from swarm.experiments.plan import make_plan
-from swarm.experiments.runs import Run
-from swarm.experiments.trainer import Trainer
-from swarm.noise import episode_seeds
+from swarm.experiments.evaluation.evaluator import Evaluator
+from swarm.experiments.evaluation.opponents import choose_players
+from swarm.experiments.runs.folder import Run
+from swarm.experiments.training.plan import make_plan
+from swarm.experiments.training.trainer import Trainer
 
 STORED = sorted((Path(__file__).parent / "format_1").iterdir())
 
@@ -24,8 +24,8 @@ def run(request, tmp_path):
 
 
 def test_its_policy_scores_what_its_curve_ends_with(run, swarm):
-    lineup, seeds = line_up(run.path), episode_seeds(run.settings.episodes, "curve")
-    found = Judge(lineup.task, lineup.team, seeds)(lineup.policy)
+    players, seeds = choose_players(run.path), episode_seeds(run.settings.episodes, "curve")
+    found = Evaluator(players.task, players.team, seeds)(players.policy)
     assert found["return"] == pytest.approx(run.metrics()[-1]["return"], abs=1e-3)
     assert swarm("eval", run.path, "--episodes", 2)[0] == 0
 

@@ -5,11 +5,11 @@ import gc
 import psutil
 import pytest
 
-from swarm.experiments.config import merge
-from swarm.experiments.plan import make_plan
-from swarm.experiments.settings import Settings
-from swarm.experiments.threads import one_thread
-from swarm.experiments.trainer import Trainer
+from swarm.backend.threads import one_thread
+from swarm.experiments.config.layers import merge
+from swarm.experiments.config.settings import Settings
+from swarm.experiments.training.plan import make_plan
+from swarm.experiments.training.trainer import Trainer
 
 
 @pytest.mark.parametrize("value", ["0", "-1", "nan", "1G"])

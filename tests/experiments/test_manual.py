@@ -10,7 +10,7 @@ import typer
 
 from swarm.experiments import evaluate, train, watch
 from swarm.experiments.cli import app
-from swarm.experiments.trainer import Trainer
+from swarm.experiments.training.trainer import Trainer
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -51,7 +51,7 @@ def run_line(swarm, line):
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda p: p.name)
 def test_a_pages_code_runs(page, swarm, monkeypatch):
     monkeypatch.setattr(Trainer, "spent", property(lambda self: float(self.steps > 0)))
-    monkeypatch.setattr("swarm.experiments.plan.usual_episodes", lambda *_: 2)
+    monkeypatch.setattr("swarm.experiments.training.plan.usual_episodes", lambda *_: 2)
     monkeypatch.setattr("swarm.experiments.comparison.films.SECONDS", 0.5)
     monkeypatch.setattr("swarm.experiments.demo.FILM_SECONDS", 0.5)
     monkeypatch.setitem(watch.__kwdefaults__, "duration", 0.5)

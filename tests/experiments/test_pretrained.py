@@ -6,8 +6,9 @@ import pytest
 import torch
 
 from swarm.agents import load_policy
-from swarm.experiments import evaluate, pretrained
-from swarm.experiments.runs import Run
+from swarm.experiments import evaluate
+from swarm.experiments.runs import pretrained
+from swarm.experiments.runs.folder import Run
 
 SCENARIOS = ("predator_prey", "aggregation", "foraging", "transport")
 

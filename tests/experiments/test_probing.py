@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from swarm.experiments import evaluate, train
-from swarm.experiments.runs import Run
+from swarm.experiments.runs.folder import Run
 
 
 def rows_of(file):

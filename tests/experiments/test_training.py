@@ -14,10 +14,10 @@ import torch
 from swarm import UsageError
 from swarm.agents import load_policy
 from swarm.experiments import resume, train
-from swarm.experiments.runs import CHECKPOINT, Run
+from swarm.experiments.runs.folder import CHECKPOINT, Run
+from swarm.io.storage import load_tree
 from swarm.learners.catalog import LEARNERS
-from swarm.scenarios import predator_prey
-from swarm.storage import load_tree
+from swarm.scenarios.robots import predator_prey
 
 SHORT = {"scenario.horizon": 10, "episodes": 2}
 

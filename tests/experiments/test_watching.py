@@ -11,8 +11,9 @@ from PIL import Image
 
 from swarm.experiments import resume, train
 from swarm.experiments.cli import main
-from swarm.experiments.exhibits import exhibit, subjects, told_apart
-from swarm.experiments.runs import Run
+from swarm.experiments.evaluation.opponents import subjects
+from swarm.experiments.runs.folder import Run
+from swarm.experiments.watching.sources import open_source, told_apart
 from swarm.viz.screen import Screen
 
 SHORT = {"scenario.horizon": 5}
@@ -83,47 +84,47 @@ def test_a_comparison_shows_the_first_seed_of_each_variant(run, tmp_path):
             shutil.copytree(run, tmp_path / f"study/runs/predator_prey/{variant}/seed-{seed}")
     found = subjects("study")
     assert [path.parts[-2:] for path in found] == [("cma-es", "seed-2"), ("qmix", "seed-2")]
-    assert [exhibit(path, None).label for path in found] == ["cma-es", "qmix"]
+    assert [open_source(path, None).label for path in found] == ["cma-es", "qmix"]
     assert subjects("study/runs/predator_prey") == found
 
 
 def test_runs_of_one_learner_are_labelled_by_their_folders(run, trained):
-    tiles = [exhibit(run, None), exhibit(trained, None), exhibit(run, "chase")]
+    tiles = [open_source(run, None), open_source(trained, None), open_source(run, "chase")]
     assert [tile.label for tile in tiles] == ["openai-es", "openai-es", "chase"]
     assert [tile.label for tile in told_apart(tiles)] == ["my run", "run", "chase"]
 
 
 def test_the_other_team_plays_against_a_run(run):
-    tile = exhibit(run, None, team="Prey")
+    tile = open_source(run, None, team="Prey")
     assert tile.match.team == "prey" and tile.label == "scripted vs openai-es"
     weights = Run(run).policies()["predators"].weights
     assert torch.equal(tile.match.opponents["predators"].weights, weights)
 
 
 def test_a_run_in_progress_is_followed(run):
-    assert exhibit(run, None).newer is None
+    assert open_source(run, None).newer is None
     total = 2 * Run(run).metrics()[-1]["steps"]
     config = run / "config.toml"
     config.write_text(config.read_text().replace("steps = 1\n", f"steps = {total}\n"))
-    playback = Screen([exhibit(run, None)], 0, ()).playbacks[0]
-    first = playback.exhibit
+    playback = Screen([open_source(run, None)], 0, ()).playbacks[0]
+    first = playback.source
     playback.follow()
-    assert playback.exhibit is first and "50%" in first.note
+    assert playback.source is first and "50%" in first.note
 
     resume(run, progress=False)
     playback.follow()
-    newest = playback.exhibit
+    newest = playback.source
     assert len(newest.curve) > len(first.curve)
     assert torch.equal(newest.policy.weights, Run(run).policies()["predators"].weights)
     assert not torch.equal(newest.policy.weights, first.policy.weights)
 
     shutil.rmtree(run)
     playback.follow()
-    assert playback.exhibit is newest
+    assert playback.source is newest
 
 
 def test_an_outside_environment_shows_its_own_frames():
-    screen = Screen([exhibit("gym:CartPole-v1", "random")], 0, ())
+    screen = Screen([open_source("gym:CartPole-v1", "random")], 0, ())
     first = screen.draw((640, 400)).pixels
     screen.advance(0.2)
     playback = screen.playbacks[0]

@@ -14,7 +14,7 @@ import torch
 from PIL import Image, ImageGrab
 
 from swarm.experiments import train
-from swarm.experiments.runs import Run
+from swarm.experiments.runs.folder import Run
 from swarm.viz.palette import colour
 
 pytestmark = pytest.mark.skipif(

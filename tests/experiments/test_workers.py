@@ -10,15 +10,16 @@ import psutil
 import pytest
 import torch
 
-from swarm import plugins
 from swarm.agents import load_policy
-from swarm.errors import UsageError
+from swarm.core.errors import UsageError
 from swarm.experiments import compare, train
 from swarm.experiments.comparison import films, running
-from swarm.experiments.runs import Run
-from swarm.experiments.shards import Shards
-from swarm.experiments.workers import Remote, WorkerLost, open_workers, unpack_and_run
-from swarm.match import WORLDS_AT_ONCE
+from swarm.experiments.parallel.launch import open_workers
+from swarm.experiments.parallel.shards import Shards
+from swarm.experiments.parallel.workers import Remote, WorkerLost, unpack_and_run
+from swarm.experiments.runs.folder import Run
+from swarm.io import plugins
+from swarm.rollout.match import WORLDS_AT_ONCE
 
 LOOPBACK = ("--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--no-dashboard")
 TWO_SHARDS = {"learner.population": 256, "learner.episodes": WORLDS_AT_ONCE // 128, "episodes": 2}
@@ -161,7 +162,7 @@ def test_a_worker_killed_in_mid_generation_changes_nothing(cluster, minefield, k
 
 
 def test_a_task_that_kills_every_process_is_given_up(monkeypatch):
-    monkeypatch.setattr("swarm.experiments.workers.ATTEMPTS", 1)
+    monkeypatch.setattr("swarm.experiments.parallel.workers.ATTEMPTS", 1)
     with open_workers(2) as workers, pytest.raises(WorkerLost):
         workers.submit(os._exit, 1).result()
 
@@ -197,7 +198,7 @@ class Counted(Remote):
 
 def test_no_candidates_weights_travel(monkeypatch):
     counted = Counted()
-    monkeypatch.setattr("swarm.experiments.workers.Processes", lambda _: counted)
+    monkeypatch.setattr("swarm.experiments.parallel.launch.Processes", lambda _: counted)
     monkeypatch.setattr(plugins, "_sources", {})
     options = TWO_SHARDS | {"learner.hidden": "128,128", "scenario.horizon": 2}
     run = train("spread", "openai-es", steps=1, options=options, workers=2, progress=False)
@@ -209,8 +210,10 @@ def test_no_candidates_weights_travel(monkeypatch):
 
 def test_a_budget_in_seconds_counts_the_workers(monkeypatch):
     counted = Counted()
-    monkeypatch.setattr("swarm.experiments.workers.Processes", lambda _: counted)
-    monkeypatch.setattr("swarm.experiments.shards._timed", lambda job, shard: (job(shard), 1000.0))
+    monkeypatch.setattr("swarm.experiments.parallel.launch.Processes", lambda _: counted)
+    monkeypatch.setattr(
+        "swarm.experiments.parallel.shards._timed", lambda job, shard: (job(shard), 1000.0)
+    )
     run = train(
         "two_step", "openai-es", seconds=2500, options=TWO_SHARDS, workers=2, progress=False
     )
@@ -219,7 +222,7 @@ def test_a_budget_in_seconds_counts_the_workers(monkeypatch):
 
 
 def test_an_unreachable_cluster_is_refused(swarm, monkeypatch):
-    monkeypatch.setattr("swarm.experiments.cluster.SECONDS_TO_CONNECT", 0.5)
+    monkeypatch.setattr("swarm.experiments.parallel.cluster.SECONDS_TO_CONNECT", 0.5)
     with socket.socket() as reserved:
         reserved.bind(("127.0.0.1", 0))  # and never listens
         address = f"tcp://127.0.0.1:{reserved.getsockname()[1]}"
@@ -234,7 +237,7 @@ def test_a_scheduler_that_never_answers_is_refused(monkeypatch):
     def time_out(*_, **__):
         raise OSError("Timed out trying to connect") from TimeoutError()
 
-    monkeypatch.setattr("swarm.experiments.cluster.Client", time_out)
+    monkeypatch.setattr("swarm.experiments.parallel.cluster.Client", time_out)
     with pytest.raises(UsageError, match=r"cannot reach a Dask scheduler .*: Timed out"):
         open_workers(None, "tcp://127.0.0.1:8786").__enter__()
 

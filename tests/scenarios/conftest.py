@@ -1,7 +1,7 @@
 import pytest
 
-from swarm.match import Match
-from swarm.noise import episode_seeds
+from swarm.core.noise import episode_seeds
+from swarm.rollout.match import Match
 from swarm.scenarios.catalog import Task, named_policies
 
 

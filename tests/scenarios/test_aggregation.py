@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from swarm.scenarios import make
-from swarm.scenarios.aggregation import RADIUS, blinded
+from swarm.scenarios.robots.aggregation import RADIUS, blinded
 
 GAUCI = {"inputs": "line-of-sight", "robots": 20, "arena": 3.16, "dt": 0.1, "horizon": 3000}
 

@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 import torch
 
-from swarm.errors import UsageError
+from swarm.core.errors import UsageError
 from swarm.scenarios import make
 
 HOME = torch.tensor([0.1, 0.0])

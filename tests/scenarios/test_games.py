@@ -1,8 +1,8 @@
 import pytest
 import torch
 
-from swarm.errors import UsageError
-from swarm.match import Match
+from swarm.core.errors import UsageError
+from swarm.rollout.match import Match
 from swarm.scenarios import make
 from swarm.scenarios.catalog import Task, named_policies
 

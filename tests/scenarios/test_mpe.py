@@ -8,8 +8,8 @@ import pytest
 import torch
 
 from swarm import UsageError
-from swarm.match import Match
-from swarm.noise import episode_seeds
+from swarm.core.noise import episode_seeds
+from swarm.rollout.match import Match
 from swarm.scenarios import make
 from swarm.scenarios.catalog import Task, named_policies
 

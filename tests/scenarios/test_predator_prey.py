@@ -3,7 +3,7 @@ import math
 import pytest
 import torch
 
-from swarm.geometry import direction, in_frame
+from swarm.physics.geometry import direction, in_frame
 from swarm.scenarios import make
 from swarm.sensors.neighbours import nearest
 

@@ -6,12 +6,12 @@ from dataclasses import replace
 import pytest
 import torch
 
-from swarm.errors import UsageError
-from swarm.noise import Noise, episode_seeds
+from swarm.core.errors import UsageError
+from swarm.core.noise import Noise, episode_seeds
 from swarm.scenarios import make
 from swarm.scenarios.catalog import named_policies
+from swarm.scenarios.helpers.shaping import ShapedScenario
 from swarm.scenarios.robots import SCENARIOS
-from swarm.scenarios.shaping import ShapedScenario
 
 VARIANTS = [
     *((name, {}) for name in SCENARIOS),

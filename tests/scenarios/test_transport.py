@@ -1,8 +1,9 @@
 import pytest
 import torch
 
-from swarm.policy import Scripted
-from swarm.scenarios import make, pushing
+from swarm.core.policy import Scripted
+from swarm.scenarios import make
+from swarm.scenarios.helpers import pushing
 
 
 @pytest.mark.parametrize("shape", ["box", "triangle", "disc"])

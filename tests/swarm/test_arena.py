@@ -4,10 +4,10 @@ import pytest
 import torch
 
 from swarm import Arena, Body, Outcome, Scenario, Stage, UsageError
-from swarm.batch import concatenate
-from swarm.match import Match
-from swarm.noise import episode_seeds, next_seeds
-from swarm.simulation import Simulation
+from swarm.core.batch import concatenate
+from swarm.core.noise import episode_seeds, next_seeds
+from swarm.rollout.match import Match
+from swarm.simulation.simulation import Simulation
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class Walk(Scenario):
         return Stage((Body("walker", team="team"),))
 
     def spawn(self, world):
-        return world.put("team", torch.zeros(2)).remember(luck=world.noise.uniform("luck", 1))
+        return world.put("team", torch.zeros(2)).remember(draw=world.noise.uniform("draw", 1))
 
     def move(self, world):
         return world.put("team", world.position("team") + world.command)
@@ -29,7 +29,7 @@ class Walk(Scenario):
         return {"team": world.position("team")}
 
     def resolve(self, before, after):
-        reward = after.command[..., 0] + after.extras["luck"]
+        reward = after.command[..., 0] + after.extras["draw"]
         return Outcome(after, {"team": reward}, after.position("team")[:, 0, 0] >= 3)
 
 
@@ -74,10 +74,10 @@ def test_candidates_share_seeds_and_only_real_steps_count():
     walk, seeds = arena(), episode_seeds(400, "test")  # so many that each pair is a shard
     population = torch.tensor([[0.0], [1.0], [0.5], [0.0], [-1.0]])
     returns = walk.play(Steady(population[0]), population, seeds).returns[..., 0]
-    luck = returns[0] / 5
-    expected = torch.stack([5 * luck, 3 * luck + 3, 5 * luck + 2.5, 5 * luck, 5 * luck - 5])
+    draw = returns[0] / 5
+    expected = torch.stack([5 * draw, 3 * draw + 3, 5 * draw + 2.5, 5 * draw, 5 * draw - 5])
     torch.testing.assert_close(returns, expected)
-    assert luck.std() > 0.2
+    assert draw.std() > 0.2
     assert walk.steps == 400 * (5 + 3 + 5 + 5 + 5)
 
 
@@ -112,7 +112,7 @@ def test_worlds_that_end_at_different_times_each_start_their_own_next_episode():
         seeds = next_seeds(seeds).where(ended, seeds)
         fresh = Simulation(Walk()).reset(seeds)["team"]
         assert torch.equal(view.seed, seeds)
-        assert torch.equal(view.world.extras["luck"], fresh.world.extras["luck"])
+        assert torch.equal(view.world.extras["draw"], fresh.world.extras["draw"])
         assert torch.equal(view.state[ended], fresh.state[ended])
         assert torch.equal(view.observation[~ended], step.reached["team"].observation[~ended])
         assert torch.equal(view.step == 0, ended)

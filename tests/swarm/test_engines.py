@@ -8,10 +8,10 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from swarm.bodies import GRAVITY, Body, Drive, Stage
-from swarm.engines import ENGINES, make_engine
-from swarm.placement import scatter
-from swarm.world import FRICTION, MASS, MOTOR, World
+from swarm.physics.engines import ENGINES, make_engine
+from swarm.simulation.bodies import GRAVITY, Body, Drive, Stage
+from swarm.simulation.placement import scatter
+from swarm.simulation.world import FRICTION, MASS, MOTOR, World
 
 R, SPEED, AXLE = 0.037, 0.128, 0.051
 WHEELS = Drive("differential", SPEED, AXLE, force=1.0)
@@ -50,8 +50,8 @@ def run(engine, world, command, steps):
 
 
 def jitter(world, seed=0):
-    luck = torch.Generator().manual_seed(seed)
-    return lambda: 2 * torch.rand(world.command.shape, generator=luck) - 1
+    rng = torch.Generator().manual_seed(seed)
+    return lambda: 2 * torch.rand(world.command.shape, generator=rng) - 1
 
 
 def row(body, count, x):
@@ -292,6 +292,6 @@ def test_the_grid_finds_the_contacts_that_brute_force_does(monkeypatch):
         return run("batched", jumble(torch.arange(2), robots=300), 1.0, 3)
 
     gridded = step()
-    monkeypatch.setattr("swarm.scene.GRID_FROM", 10**9)
+    monkeypatch.setattr("swarm.physics.scene.GRID_FROM", 10**9)
     # The order of the contacts differs, and with it the solver's remaining error.
     assert (gridded.pose - step().pose)[..., :2].abs().max() < 2e-3

@@ -1,6 +1,6 @@
 import torch
 
-from swarm.noise import Noise, episode_seeds
+from swarm.core.noise import Noise, episode_seeds
 
 
 def noise(seeds, step=0, owner=""):

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from swarm.errors import UsageError, choose
-from swarm.options import configure, count, describe, option
+from swarm.core.errors import UsageError, choose
+from swarm.core.options import configure, count, describe, option
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,10 @@ import pytest
 import torch
 
 from swarm import UsageError
-from swarm.batch import map_tensors
-from swarm.match import Match
-from swarm.noise import Noise, episode_seeds
-from swarm.policy import Random
+from swarm.core.batch import map_tensors
+from swarm.core.noise import Noise, episode_seeds
+from swarm.core.policy import Random
+from swarm.rollout.match import Match
 from swarm.scenarios import make
 from swarm.scenarios.catalog import Task, named_policies, proper_name
 

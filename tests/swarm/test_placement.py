@@ -4,10 +4,10 @@ from dataclasses import replace
 import pytest
 import torch
 
-from swarm.bodies import Body, Drive, Stage
-from swarm.errors import UsageError
-from swarm.placement import scatter
-from swarm.world import World
+from swarm.core.errors import UsageError
+from swarm.simulation.bodies import Body, Drive, Stage
+from swarm.simulation.placement import scatter
+from swarm.simulation.world import World
 
 R = 0.05
 ROBOT = Body("robot", R, team="robots", drive=Drive("holonomic", 1))

@@ -8,17 +8,17 @@ import pytest
 import torch
 from scipy.sparse.csgraph import connected_components
 
-from swarm.bodies import Body, Camera, Drive, Microphones, Rays, Stage
-from swarm.errors import UsageError
-from swarm.geometry import direction, in_frame
-from swarm.placement import scatter
+from swarm.core.errors import UsageError
+from swarm.physics.geometry import direction, in_frame
 from swarm.sensors.camera import camera
 from swarm.sensors.ground import ground
 from swarm.sensors.neighbours import clusters, nearest
 from swarm.sensors.noise import noisy
 from swarm.sensors.rays import line_of_sight, proximity, visible
 from swarm.sensors.sound import microphones
-from swarm.world import World
+from swarm.simulation.bodies import Body, Camera, Drive, Microphones, Rays, Stage
+from swarm.simulation.placement import scatter
+from swarm.simulation.world import World
 
 R = 0.05
 ROBOT = Body("robot", R, team="robots", drive=Drive("holonomic", 1), signal="speaker")
@@ -153,7 +153,7 @@ def test_the_camera_and_the_ground_sensor_are_the_same_on_the_grid(monkeypatch):
         return picture, ground(world, "robots", ("nest",))
 
     gridded = read()
-    monkeypatch.setattr("swarm.scene.GRID_FROM", 10**9)
+    monkeypatch.setattr("swarm.physics.scene.GRID_FROM", 10**9)
     for ours, brute in zip(gridded, read(), strict=True):
         assert torch.equal(ours, brute) and ours.any()
 

@@ -5,9 +5,9 @@ import pytest
 import safetensors.torch
 import torch
 
-from swarm import formats
-from swarm.errors import UsageError
-from swarm.storage import load_tree, save_tree
+from swarm.core.errors import UsageError
+from swarm.io import formats
+from swarm.io.storage import load_tree, save_tree
 
 
 @pytest.fixture

@@ -5,12 +5,12 @@ import pytest
 import torch
 
 from swarm import Body, Drive, Outcome, RobotScenario, Scripted, Stage, option, scatter
-from swarm.bodies import Camera, Microphones, Rays
-from swarm.match import Match
-from swarm.simulation import Simulation
+from swarm.rollout.match import Match
+from swarm.simulation.bodies import Camera, Microphones, Rays
+from swarm.simulation.simulation import Simulation
 from swarm.viz.canvas import Box
-from swarm.viz.exhibit import Exhibit
 from swarm.viz.screen import Screen
+from swarm.viz.source import Source
 
 SENSORS = (Rays((0.0, 1.0), 0.5), Camera(4, 0.6), Microphones((2.0,), 2.0))
 SQUARE = ((0.1, 0.1), (-0.1, 0.1), (-0.1, -0.1), (0.1, -0.1))
@@ -51,12 +51,12 @@ class Yard(RobotScenario):
 
 @pytest.fixture
 def yard():
-    """Makes an Exhibit of the Yard."""
+    """Makes a Source of the Yard."""
 
     def make(policy=None, label="forward", **options):
         forward = Scripted(lambda world: torch.tensor([1.0, 1, -1, -1]).expand(1, 2, 4))
         match = Match(lambda: Simulation(Yard(**options)), "rovers", {})
-        return Exhibit(match, policy or forward, label, "yard")
+        return Source(match, policy or forward, label, "yard")
 
     return make
 

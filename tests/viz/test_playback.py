@@ -5,11 +5,11 @@ import pytest
 import torch
 
 from swarm import Scripted
-from swarm.match import Match
+from swarm.rollout.match import Match
 from swarm.scenarios.catalog import Task, named_policies
 from swarm.viz.driving import Keys
-from swarm.viz.exhibit import Exhibit
 from swarm.viz.screen import PAUSE, Screen
+from swarm.viz.source import Source
 
 STILL = Scripted(lambda world: torch.zeros(1, 2, 4))
 STILL_BY_CHOICE = Scripted(lambda world: torch.zeros(1, 2, dtype=torch.long))
@@ -19,7 +19,7 @@ def built_in(name, policy="scripted"):
     env = Task(name)()
     team, *others = env.teams
     match = Match(Task(name), team, {o: named_policies(env, o)["scripted"] for o in others})
-    return Exhibit(match, named_policies(env, team)[policy], policy, name)
+    return Source(match, named_policies(env, team)[policy], policy, name)
 
 
 def test_frames_between_two_steps_lie_between_them(screen):
@@ -40,13 +40,13 @@ def test_a_body_that_was_put_elsewhere_jumps_and_a_turn_takes_the_short_way(scre
 
 
 def test_the_episode_on_the_screen_is_the_one_that_is_scored():
-    exhibit = built_in("predator_prey")
-    screen = Screen([exhibit], 3, ())
+    source = built_in("predator_prey")
+    screen = Screen([source], 3, ())
     sandbox = screen.sandboxes[0]
     while not sandbox.finished:
         screen.advance(0.07)
     shown = sandbox.returns[-1], sandbox.steps, sandbox.metrics["success"]
-    played = exhibit.match.play(exhibit.policy, sandbox.env.world.seed)
+    played = source.match.play(source.policy, sandbox.env.world.seed)
     scored = played.returns.mean(), played.steps, played.metrics["success"]
     assert shown == pytest.approx([float(figure) for figure in scored], abs=1e-4)
 
@@ -121,4 +121,4 @@ def test_a_newer_policy_takes_over_in_mid_episode(yard):
         sandbox.follow()
         screen.advance(0.4)
         assert sandbox.now().position[0, 0] == pytest.approx(expected, abs=1e-3)
-    assert sandbox.exhibit.curve and sandbox.exhibit.label == "mine"
+    assert sandbox.source.curve and sandbox.source.label == "mine"

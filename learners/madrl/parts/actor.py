@@ -6,20 +6,20 @@ from typing import Literal, Self
 import torch
 from torch import Tensor
 
-from swarm.agents.heads import PLAIN, Head
-from swarm.agents.network import TeamNetwork
+from swarm.agents.networks.heads import PLAIN, Head
+from swarm.agents.networks.team import TeamNetwork
 from swarm.agents.policy import NeuralPolicy
-from swarm.env import TeamSpec, View
-from swarm.errors import UsageError
+from swarm.core.env import TeamSpec, View
+from swarm.core.errors import UsageError
+from swarm.core.noise import Noise
+from swarm.core.options import option
+from swarm.core.policy import Memory
 from swarm.learners.madrl.parts import distributions
 from swarm.learners.madrl.parts.descent import GradientRecipe
 from swarm.learners.madrl.parts.distributions import Categorical, Distribution
 from swarm.learners.madrl.parts.experience import Lesson
 from swarm.learners.madrl.parts.exploration import softened
 from swarm.learners.properties import Properties
-from swarm.noise import Noise
-from swarm.options import option
-from swarm.policy import Memory
 
 OF_COMMANDS = {
     "squashed": distributions.Squashed,

@@ -6,13 +6,13 @@ import torch
 from torch import Tensor
 from torch.nn.functional import one_hot, pad
 
-from swarm.agents.layers import MLP
+from swarm.agents.networks.layers import MLP
 from swarm.agents.normaliser import Normaliser, moments
-from swarm.env import TeamSpec
+from swarm.core.env import TeamSpec
 from swarm.learners.adam import Adam
 from swarm.learners.madrl.parts.descent import descend, tracked
 from swarm.learners.stateful import Stateful
-from swarm.match import Transition
+from swarm.rollout.match import Transition
 
 HIDDEN, FEATURES, RATE = 64, 16, 3e-3
 

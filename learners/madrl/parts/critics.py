@@ -6,10 +6,10 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from swarm.agents.design import Design
-from swarm.agents.network import TeamNetwork
-from swarm.env import View
-from swarm.policy import Memory
+from swarm.agents.networks.design import Design
+from swarm.agents.networks.team import TeamNetwork
+from swarm.core.env import View
+from swarm.core.policy import Memory
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,11 @@ import torch
 from torch import Tensor
 from torch.nn.functional import mse_loss
 
+from swarm.core.options import option
 from swarm.learners.adam import Adam
 from swarm.learners.madrl.parts.returns import lambda_returns, n_step
 from swarm.learners.properties import Properties
 from swarm.learners.recipe import Recipe
-from swarm.options import option
 
 
 @dataclass(frozen=True)

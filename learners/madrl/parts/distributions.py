@@ -12,9 +12,9 @@ import torch
 from torch import Tensor
 
 from swarm.agents import choices
-from swarm.env import TeamSpec
+from swarm.core.env import TeamSpec
+from swarm.core.noise import Noise
 from swarm.learners.madrl.parts.exploration import draw, pick
-from swarm.noise import Noise
 
 NEARLY_ONE = 1 - 1e-6
 SATURATED = 5.0  # tanh is within 0.0001 of its limit here, and soon too flat to invert in float32

@@ -7,13 +7,13 @@ from typing import Self, TypeVar
 import torch
 from torch import Tensor
 
-from swarm.agents.network import TeamNetwork
+from swarm.agents.networks.team import TeamNetwork
 from swarm.agents.policy import NeuralPolicy
-from swarm.arena import Arena, Trajectory
-from swarm.batch import Batch, map_tensors, stack
-from swarm.env import View
-from swarm.match import Transition
-from swarm.policy import Memory, Random
+from swarm.core.batch import Batch, map_tensors, stack
+from swarm.core.env import View
+from swarm.core.policy import Memory, Random
+from swarm.rollout.arena import Arena, Trajectory
+from swarm.rollout.match import Transition
 
 B = TypeVar("B", bound=Batch)
 

@@ -8,9 +8,9 @@ from torch import Tensor
 
 from swarm.agents.choices import greedy
 from swarm.agents.policy import NeuralPolicy
-from swarm.env import View
-from swarm.noise import Noise
-from swarm.policy import Memory
+from swarm.core.env import View
+from swarm.core.noise import Noise
+from swarm.core.policy import Memory
 
 FORBIDDEN = -1e9  # a logit with no chance; -inf would make the entropy NaN
 

@@ -6,9 +6,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import huber_loss
 
-from swarm.agents.heads import Head
+from swarm.agents.networks.heads import Head
 from swarm.agents.policy import NeuralPolicy
-from swarm.env import TeamSpec
+from swarm.core.env import TeamSpec
 from swarm.learners.madrl.parts.bonuses import SimHash
 from swarm.learners.madrl.parts.descent import ValueRecipe, squared_error
 from swarm.learners.madrl.parts.experience import Lesson, Windows

@@ -7,8 +7,8 @@ from typing import Protocol
 import torch
 from torch import Tensor
 
-from swarm.agents.layers import MLP
-from swarm.env import TeamSpec, View
+from swarm.agents.networks.layers import MLP
+from swarm.core.env import TeamSpec, View
 from swarm.learners.madrl.parts.experience import living
 from swarm.learners.madrl.parts.monotonic import mix
 

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from swarm.kernel import ONE, ZERO, Array, device, f32, launch, summing
+from swarm.backend.kernel import ONE, ZERO, Array, device, f32, launch, summing
 
 
 def mix(terms: Tensor, values: Tensor) -> Tensor:

@@ -9,12 +9,12 @@ from torch import Tensor
 from torch.nn.functional import softplus
 
 from swarm.agents.choices import greedy, sample
-from swarm.env import TeamSpec, View
+from swarm.core.env import TeamSpec, View
+from swarm.core.noise import Noise
+from swarm.core.policy import random_choices
 from swarm.learners.madrl.parts.distributions import real_commands
 from swarm.learners.madrl.parts.exploration import choices_first
 from swarm.learners.stateful import Stateful
-from swarm.noise import Noise
-from swarm.policy import random_choices
 
 Drawn = tuple[Tensor, Tensor | float]  # an action's vector, and its entropy where that is paid
 

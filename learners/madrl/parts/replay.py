@@ -8,12 +8,12 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from swarm.batch import map_tensors
+from swarm.backend.memory import check_memory
+from swarm.core.batch import map_tensors
+from swarm.core.options import option
 from swarm.learners.madrl.parts.descent import ValueRecipe
 from swarm.learners.madrl.parts.experience import Lesson, Windows, deal, tensors
 from swarm.learners.properties import Properties
-from swarm.options import option
-from swarm.room import check_room
 
 COPIES = 2  # the buffer itself, and one more while a checkpoint is read
 PREPARED = 16  # the most updates whose targets are worked out together
@@ -59,10 +59,10 @@ class Replay:
         self.capacity = max(1, recipe.replay // len(specimen.steps.reward))
         window = sum(tensor.nbytes for tensor in tensors(specimen))
         self.bytes, what = self.capacity * window, f"a replay of {recipe.replay:,} steps"
-        check_room(self.bytes, what, "learner.replay")
-        check_room(COPIES * self.bytes, f"resuming {what}", "learner.replay", torch.device("cpu"))
+        check_memory(self.bytes, what, "learner.replay")
+        check_memory(COPIES * self.bytes, f"resuming {what}", "learner.replay", torch.device("cpu"))
         drawn = min(PREPARED, recipe.updates) * recipe.batch * window
-        check_room(drawn, "a round of updates", "learner.batch or learner.window")
+        check_memory(drawn, "a round of updates", "learner.batch or learner.window")
         self._store = map_tensors(  # [window, time, ...], so that a window is one run of memory
             lambda like: like.new_empty(self.capacity, len(like), *like.shape[2:]), specimen
         )

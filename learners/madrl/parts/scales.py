@@ -4,14 +4,14 @@ from dataclasses import replace
 
 from swarm.agents.normaliser import Normaliser, moments
 from swarm.agents.policy import NeuralPolicy
-from swarm.arena import Arena
-from swarm.env import View
+from swarm.core.env import View
+from swarm.core.noise import generator
 from swarm.learners.madrl.parts.bonuses import make_bonus
 from swarm.learners.madrl.parts.descent import GradientRecipe
 from swarm.learners.madrl.parts.experience import Windows
 from swarm.learners.stateful import Stateful
-from swarm.match import Transition
-from swarm.noise import generator
+from swarm.rollout.arena import Arena
+from swarm.rollout.match import Transition
 
 SAMPLED_WORLDS = 64  # whose observations and states are enough for their moments
 LEAST_REWARD = 0.05  # or a small cost would seem large until the first real reward is found

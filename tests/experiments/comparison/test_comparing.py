@@ -7,17 +7,17 @@ from pathlib import Path
 import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from swarm.errors import UsageError
+from swarm.core.errors import UsageError
 from swarm.experiments import compare, evaluate, train
 from swarm.experiments.comparison import films
-from swarm.experiments.runs import Run
-from swarm.experiments.trainer import Trainer
+from swarm.experiments.runs.folder import Run
+from swarm.experiments.training.trainer import Trainer
 
 HOSTILE = "=<b>$x$ & y</b>"
 LEARNERS = """
 from dataclasses import dataclass
 from swarm.learners.catalog import LEARNERS
-from swarm.noise import derive_seed
+from swarm.core.noise import derive_seed
 
 @dataclass(frozen=True)
 class Unlucky(LEARNERS["openai-es"]):
@@ -146,7 +146,7 @@ def test_an_interrupted_comparison_goes_on_and_more_runs_only_what_is_new(
 
     options = {"learner.population": 128, "learner.episodes": 2}  # four generations
     whole, calls = run("whole", options=options), []
-    monkeypatch.setattr("swarm.experiments.training.SECONDS_BETWEEN_CHECKPOINTS", 0)
+    monkeypatch.setattr("swarm.experiments.training.train.SECONDS_BETWEEN_CHECKPOINTS", 0)
     monkeypatch.setattr(Trainer, "improve", improve)
     with pytest.raises(KeyboardInterrupt):
         run("cut", options=options)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from swarm.experiments.comparison import statistics
+from swarm.experiments.reporting import statistics
 
 
 def coverage(estimate, truth):

@@ -2,10 +2,10 @@ from pathlib import Path
 
 import pytest
 
-from swarm.experiments.config import merge
-from swarm.experiments.plan import make_plan
-from swarm.experiments.settings import Settings
-from swarm.experiments.trainer import Trainer
+from swarm.experiments.config.layers import merge
+from swarm.experiments.config.settings import Settings
+from swarm.experiments.training.plan import make_plan
+from swarm.experiments.training.trainer import Trainer
 
 STUDIES = Path(__file__).parents[3] / "examples" / "studies"
 
@@ -30,7 +30,7 @@ class Training:
         return self
 
     def figures(self):
-        return self.side.judge(self.learner.policy)
+        return self.side.evaluator(self.learner.policy)
 
 
 @pytest.fixture

@@ -4,8 +4,8 @@ import pytest
 import torch
 
 from swarm import Noise, UsageError
+from swarm.io.storage import load_tree, save_tree
 from swarm.learners.evolution.league import Ensemble
-from swarm.storage import load_tree, save_tree
 
 LEAGUE = {
     **{"scenario.horizon": 4, "turn": 2, "ensemble": 3, "hall": 2},

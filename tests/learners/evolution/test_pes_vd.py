@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from swarm import UsageError
-from swarm.noise import episode_seeds
+from swarm.core.noise import episode_seeds
 
 
 class Terms:

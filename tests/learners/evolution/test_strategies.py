@@ -8,12 +8,12 @@ import pytest
 import torch
 
 from swarm import UsageError
+from swarm.core.noise import generator
+from swarm.core.options import configure
+from swarm.io.storage import load_tree, save_tree
 from swarm.learners.evolution import LEARNERS
 from swarm.learners.evolution.sampling import Directions, Mirrored
 from swarm.learners.evolution.strategy import by_rank, centred_ranks, failures_last
-from swarm.noise import generator
-from swarm.options import configure
-from swarm.storage import load_tree, save_tree
 
 
 def sphere(x):

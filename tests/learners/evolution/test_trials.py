@@ -11,8 +11,8 @@ import torch
 
 from swarm import Arena, Body, Outcome, Scenario, Stage
 from swarm.learners.evolution import LEARNERS
-from swarm.match import Match
-from swarm.simulation import Simulation
+from swarm.rollout.match import Match
+from swarm.simulation.simulation import Simulation
 
 PURE = [name for name, recipe in LEARNERS.items() if recipe.family == "es"]
 SEEKS_REWARD = [name for name in PURE if name != "ns-es"]
@@ -59,7 +59,7 @@ def test_novelty_alone_does_not(training, hidden_sum):
         30
     )
     last = run.learner.trials.policy(run.learner.parents[0].mean)
-    assert run.side.judge(last)["score"] < 0.3
+    assert run.side.evaluator(last)["score"] < 0.3
 
 
 @pytest.mark.parametrize("junk", [torch.nan, torch.inf])

@@ -3,12 +3,12 @@ from functools import partial
 import pytest
 import torch
 
-from swarm.arena import Arena
+from swarm.core.noise import episode_seeds
 from swarm.learners.madrl import LEARNERS
-from swarm.match import Match
-from swarm.noise import episode_seeds
+from swarm.rollout.arena import Arena
+from swarm.rollout.match import Match
 from swarm.scenarios.catalog import named_policies, scenario_class
-from swarm.simulation import Simulation
+from swarm.simulation.simulation import Simulation
 
 
 class Trial:

@@ -8,7 +8,7 @@ import torch
 from torch.testing import assert_close
 
 from swarm import Outcome, Scenario
-from swarm.noise import episode_seeds
+from swarm.core.noise import episode_seeds
 from swarm.scenarios.games.deep_sea import DeepSea
 from swarm.scenarios.games.game import TEAM, seated, table
 

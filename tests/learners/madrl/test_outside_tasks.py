@@ -4,13 +4,13 @@ import statistics
 
 import pytest
 
+from swarm.core.noise import episode_seeds
 from swarm.experiments import evaluate
-from swarm.experiments.config import merge
-from swarm.experiments.plan import make_plan
-from swarm.experiments.settings import Settings
-from swarm.experiments.trainer import Trainer
+from swarm.experiments.config.layers import merge
+from swarm.experiments.config.settings import Settings
+from swarm.experiments.training.plan import make_plan
+from swarm.experiments.training.trainer import Trainer
 from swarm.learners.madrl import LEARNERS
-from swarm.noise import episode_seeds
 
 pytestmark = pytest.mark.slow
 

@@ -5,7 +5,8 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from swarm.env import TeamSpec
+from swarm.core.env import TeamSpec
+from swarm.core.noise import Noise, generator
 from swarm.learners.madrl.parts.critics import teammates
 from swarm.learners.madrl.parts.distributions import Categorical, Squashed
 from swarm.learners.madrl.parts.exploration import boltzmann, draw, epsilon_greedy
@@ -13,7 +14,6 @@ from swarm.learners.madrl.parts.mixers import Monotonic, Sum
 from swarm.learners.madrl.parts.monotonic import mix
 from swarm.learners.madrl.parts.relaxations import GumbelSoftmax
 from swarm.learners.madrl.parts.returns import lambda_returns
-from swarm.noise import Noise, generator
 
 SPEC = TeamSpec("team", ("a", "b", "b"), (1, 2, 2), (3, 3, 3), 4, 5)
 WORLDS = 20_000

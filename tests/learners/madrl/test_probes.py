@@ -6,12 +6,12 @@ import pytest
 import torch
 
 from swarm import Body, Outcome, Scenario, Stage
-from swarm.bodies import Controls
 from swarm.learners.madrl import LEARNERS
 from swarm.learners.madrl.off_policy import OffPolicy
 from swarm.learners.madrl.on_policy import OnPolicy
 from swarm.learners.madrl.parts.critics import situation
 from swarm.learners.madrl.q_learning import QLearning
+from swarm.simulation.bodies import Controls
 
 SIGN = Controls(1, ((-1.0,), (1.0,)))
 WIDER = Controls(2, ((-1.0, 0.0), (1.0, 0.0), (0.0, 1.0)))

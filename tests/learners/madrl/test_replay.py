@@ -4,12 +4,12 @@ import psutil
 import pytest
 import torch
 
-from swarm.errors import UsageError
+from swarm.core.errors import UsageError
+from swarm.core.noise import generator
 from swarm.learners.madrl.parts.experience import Windows
 from swarm.learners.madrl.parts.replay import Replay
 from swarm.learners.madrl.teams import IDQN
-from swarm.match import Transition
-from swarm.noise import generator
+from swarm.rollout.match import Transition
 
 
 def numbered(first, count):

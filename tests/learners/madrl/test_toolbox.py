@@ -10,9 +10,10 @@ from torch import distributions
 from torch.testing import assert_close
 
 from swarm.agents.files import load_policy, save_policy
-from swarm.agents.heads import Head
-from swarm.env import TeamSpec
-from swarm.errors import UsageError
+from swarm.agents.networks.heads import Head
+from swarm.core.env import TeamSpec
+from swarm.core.errors import UsageError
+from swarm.core.noise import Noise, generator
 from swarm.learners.catalog import proper_name
 from swarm.learners.madrl import LEARNERS
 from swarm.learners.madrl.parts import fits
@@ -23,7 +24,6 @@ from swarm.learners.madrl.parts.relaxations import Deterministic, Reparameterise
 from swarm.learners.madrl.parts.returns import lambda_returns, n_step, project, retrace
 from swarm.learners.madrl.parts.temperature import Temperature
 from swarm.learners.madrl.trpo import conjugate_gradients
-from swarm.noise import Noise, generator
 from swarm.scenarios.games.deep_sea import DeepSea
 
 SOLO = TeamSpec("team", ("a",), (1,), (3,), 4, 4)

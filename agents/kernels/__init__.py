@@ -1,0 +1,1 @@
+"""Faster versions of functions that plain torch defines elsewhere."""

@@ -1,0 +1,1 @@
+"""The networks of policies and critics, and the options that shape them."""

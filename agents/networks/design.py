@@ -1,0 +1,42 @@
+"""The options that shape a policy, whichever learner trains it."""
+
+from dataclasses import dataclass, fields
+from typing import Literal
+
+from swarm.core.errors import UsageError
+from swarm.core.options import option
+
+
+@dataclass(frozen=True)
+class Design:
+    hidden: tuple[int, ...] = option((64, 64), "widths of the hidden layers", ge=1, le=4096)
+    activation: Literal["relu", "tanh"] = option("relu", "of the hidden layers")
+    actions: Literal["auto", "continuous", "discrete"] = option(
+        "auto", "commands, or a row of the table of motions; auto takes the learner's preference"
+    )
+    control: Literal["decentralized", "networked", "centralized"] = option(
+        "decentralized", "an agent acts on its own observation, on messages too, or on the team's"
+    )
+    sharing: Literal["team", "role", "none"] = option("team", "who shares one set of weights")
+    ids: bool = option(False, "tell each agent its index, which ties a policy to one team size")
+    normalise: bool = option(True, "standardise observations by their running moments")
+    memory: Literal["none", "gru"] = option("none", "gru makes the last hidden layer recurrent")
+    channel: Literal["vectors", "bits"] = option(
+        "vectors", "networked agents send hidden vectors within a step, or bits for the next"
+    )
+    rounds: int = option(1, "exchanges of vectors in a step", ge=1, le=16)
+    bits: int = option(1, "length of a message of bits", ge=1, le=64)
+
+    def __post_init__(self) -> None:
+        vectors = self.uses_radio and self.channel == "vectors"
+        if not self.hidden and (self.memory == "gru" or vectors):
+            raise UsageError("memory and networked control need a hidden layer: set learner.hidden")
+
+    @property
+    def design(self) -> "Design":
+        """These options alone, without those that a subclass adds."""
+        return Design(**{field.name: getattr(self, field.name) for field in fields(Design)})
+
+    @property
+    def uses_radio(self) -> bool:
+        return self.control == "networked"

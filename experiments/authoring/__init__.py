@@ -1,0 +1,1 @@
+"""`swarm new` and `swarm check`."""

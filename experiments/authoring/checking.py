@@ -1,0 +1,177 @@
+"""Trying a scenario before a learner does, so that a fault is reported by its method's name."""
+
+import copy
+import sys
+import traceback
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import is_dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from swarm.bridges import is_outside
+from swarm.bridges.sources import blamed_on
+from swarm.core.batch import map_tensors
+from swarm.core.env import Env, TeamSpec, View
+from swarm.core.errors import UsageError
+from swarm.core.noise import Noise, episode_seeds
+from swarm.core.policy import Memory, Policy, Random, forget
+from swarm.experiments.authoring.contracts import Contracts, Fault, expect, tensor
+from swarm.rollout.match import Match
+from swarm.scenarios.catalog import Task
+from swarm.simulation.bodies import Stage
+from swarm.simulation.scenario import Scenario
+from swarm.simulation.simulation import Simulation
+
+WORLDS = 7  # unlike the size of most teams, so that swapped axes show
+MOST_STEPS = 120  # under each policy
+RETRY_EVERY = 16  # steps; calling a method again, and world by world, is the dear part
+METHODS = [name for name in vars(Contracts) if not name.startswith("_")]
+
+
+def check_task(task: Task) -> None:
+    """Check a scenario, or try an outside environment with random actions."""
+    if not is_outside(task.name):
+        check_scenario(task.scenario(), task.engine)
+        return
+    (team, policy), *others = ((name, Random(spec)) for name, spec in task().teams.items())
+    with blamed_on(task.name, "failed in an episode"):
+        match = Match(task, team, dict(others))
+        match.play(policy, episode_seeds(2, "check"), horizon=MOST_STEPS)
+
+
+def check_scenario(scenario: Scenario, engine: str | None = None) -> None:
+    """Play some episodes with each named policy, watching every call of the scenario's methods.
+
+    Raises a UsageError unless each returns finite tensors of the right shape and type, leaves its
+    arguments as they were, repeats itself, and treats a world alike in any batch.
+    """
+    with _blaming(scenario, "stage"):
+        stage = scenario.stage()
+        expect(stage, Stage, "a Stage")
+        if not stage.teams:
+            raise Fault("has no agent; give a Body a team")
+        contracts = Contracts(stage)
+    watched = copy.copy(scenario)
+    for method in METHODS:  # an attribute hides the method of the same name
+        object.__setattr__(watched, method, partial(_watch, scenario, contracts, method))
+    env = Simulation(watched, worlds=WORLDS, engine=engine, radio=True)
+    with _blaming(scenario, "policies"):
+        named = {team: scenario.policies(team) for team in env.teams}
+        for policies in named.values():
+            expect(policies, Mapping, "a dict of policies by name")
+    for name in dict.fromkeys(["random", *(name for team in named.values() for name in team)]):
+        cast = {team: named[team].get(name, Random(spec)) for team, spec in env.teams.items()}
+        _play(scenario, env, name, cast)
+    for team in env.teams:
+        env.behaviour(team)
+    watched.field(env.world, env.world.pose[..., :2].clone())
+
+
+def _play(scenario: Scenario, env: Env, name: str, cast: Mapping[str, Policy]) -> None:
+    views, memories = env.reset(), dict[str, Memory].fromkeys(cast)
+    for _ in range(min(scenario.horizon + 1, MOST_STEPS)):
+        actions = {}
+        for team, policy in cast.items():
+            with _blaming(scenario, f"policies({team!r})[{name!r}]"):
+                actions[team], memories[team] = _act(
+                    policy, env.teams[team], views[team], memories[team]
+                )
+        step = env.step(actions)
+        ended, views = step.terminated | step.truncated, step.views
+        memories = {team: forget(memory, ended) for team, memory in memories.items()}
+
+
+def _act(policy: Policy, spec: TeamSpec, view: View, memory: Memory) -> tuple[Tensor, Memory]:
+    if not hasattr(policy, "act"):
+        raise Fault("is not a policy; wrap a function of the World in Scripted()")
+    action, memory = _purely(policy.act, view, memory, Noise(view.seed, view.step, spec.name))
+    axes = {"world": WORLDS, "agent": spec.agents}
+    if isinstance(action, Tensor) and not action.is_floating_point():
+        tensor(action, "choices", axes)
+        if ((action < 0) | (action >= max(spec.choices))).any():
+            raise Fault(f"returns a choice outside 0 to {max(spec.choices) - 1}")
+    else:
+        tensor(action, "commands", axes | {"command": max(spec.commands)})
+    return action, memory
+
+
+def _watch(scenario: Scenario, contracts: Contracts, method: str, *arguments: Any) -> Any:
+    function, contract = getattr(scenario, method), getattr(contracts, method)
+    with _blaming(scenario, method):
+        result = _purely(function, *arguments)
+        contract(result, *arguments)
+        if (arguments[0].step % RETRY_EVERY).min() > 0 or len(arguments[0].seed) == 1:
+            return result
+        if changed := _difference(result, function(*arguments)):
+            raise Fault(
+                f"does not repeat itself ({changed} differs); draw numbers from world.noise, "
+                "and keep what changes in world.extras"
+            )
+        for row in (slice(1), slice(-1, None)):
+            alone = [map_tensors(lambda t, row=row: t[row].clone(), part) for part in arguments]
+            single = function(*alone)
+            contract(single, *alone)
+            if changed := _difference(single, result, row):
+                raise Fault(
+                    f"mixes worlds ({changed} differs when a world runs alone); "
+                    "look for a sum, mean, any or index over the first axis"
+                )
+    return result
+
+
+def _purely(function: Callable[..., Any], *arguments: Any) -> Any:
+    before = [map_tensors(Tensor.clone, argument) for argument in arguments]
+    result = function(*arguments)
+    for old, new in zip(before, arguments, strict=True):
+        if changed := _difference(old, new, label=type(new).__name__.lower()):
+            raise Fault(f"writes into {changed}; clone() it, or use world.put() or remember()")
+    return result
+
+
+def _difference(one: Any, other: Any, rows: slice = slice(None), label: str = "result") -> str:
+    """The name of the first tensor of `one` that is not as in these rows of `other`, if any."""
+    ours, theirs = dict(_tensors(one, label)), dict(_tensors(other, label))
+    for name in ours | theirs:
+        if name not in ours or name not in theirs or not _close(ours[name], theirs[name][rows]):
+            return name
+    return ""
+
+
+def _close(one: Tensor, other: Tensor) -> bool:
+    """The last bits may differ between batch sizes."""
+    if one.equal(other):
+        return True
+    comparable = one.is_floating_point() and (one.shape, one.dtype) == (other.shape, other.dtype)
+    return comparable and torch.allclose(one, other, rtol=1e-4, atol=1e-5, equal_nan=True)
+
+
+def _tensors(value: Any, label: str) -> Iterator[tuple[str, Tensor]]:
+    if isinstance(value, Tensor):
+        yield label, value
+    elif isinstance(value, dict):
+        for key, part in value.items():
+            yield from _tensors(part, f"{label}[{key!r}]")
+    elif is_dataclass(value) and not isinstance(value, Stage):
+        for key in vars(value):
+            yield from _tensors(getattr(value, key), f"{label}.{key}")
+
+
+@contextmanager
+def _blaming(scenario: Scenario, method: str) -> Iterator[None]:
+    name = f"{type(scenario).__name__}.{method}"
+    try:
+        yield
+    except Fault as fault:
+        raise UsageError(f"{name} {fault}") from None
+    except Exception as error:
+        file = getattr(sys.modules[type(scenario).__module__], "__file__", "")
+        frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename == file]
+        place = f" at {Path(file).name}:{frames[-1].lineno}" if frames else ""
+        kind = "" if isinstance(error, UsageError) else f"{type(error).__name__}: "
+        reason = str(error).strip().partition("\n")[0]
+        raise UsageError(f"{name} failed{place}: {kind}{reason}") from error

@@ -1,0 +1,90 @@
+"""All that determines a run, in plain values."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any, Literal, Self
+
+from swarm.core.errors import UsageError, choose
+from swarm.core.options import configure, option
+from swarm.experiments.config.layers import SECTIONS, section
+from swarm.io.formats import FORMAT
+
+DEFAULT_SECONDS = 60.0
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A scenario, a learner or an opponent, by name."""
+
+    name: str
+    options: dict[str, Any] = field(default_factory=dict)
+
+    def table(self) -> dict[str, Any]:
+        return {"name": self.name} | _given(self.options)
+
+
+@dataclass(frozen=True)
+class General:
+    seed: int = option(0, "of all the run's random numbers", ge=0, lt=2**63)
+    steps: int | None = option(None, "the budget in control steps", ge=1, lt=2**63)
+    seconds: float | None = option(None, "the budget in CPU seconds", gt=0)
+    team: str | None = option(None, "the team to train; by default the scenario's first")
+    engine: Literal["auto", "batched", "pymunk"] = option("auto", "the physics engine")
+    device: Literal["cpu", "cuda"] = option("cpu", "where worlds and learners compute")
+    init: str | None = option(None, "a run whose policy training starts from")
+    episodes: int | None = option(None, "played for each point of the curve", ge=1, le=100_000)
+    turn: int | None = option(None, "updates in a row, where several teams learn", ge=1)
+    ensemble: int | None = option(None, "learners for each opponent that learns", ge=1, le=100)
+    hall: int | None = option(None, "past policies of a team that its rivals face", ge=0, le=100)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings(General):
+    scenario: Choice
+    learner: Choice
+    opponents: dict[str, Choice]
+
+    @classmethod
+    def parse(cls, flat: Mapping[str, Any]) -> Self:
+        """From a table that `config.merge` made. A run's own config.toml is a valid one."""
+        skipped = (*SECTIONS, "format", "versions")
+        given = {key: value for key, value in flat.items() if key.split(".")[0] not in skipped}
+        for key in given:
+            hint = f"other options are written scenario.{key} or learner.{key}"
+            choose(key, (known.name for known in fields(General)), "setting", hint)
+        general = vars(configure(General, given))
+        if general["steps"] and general["seconds"]:
+            raise UsageError("give the budget in steps or in seconds, not both")
+        if not general["steps"]:
+            general["seconds"] = general["seconds"] or DEFAULT_SECONDS
+        if "opponent" in flat:
+            raise UsageError(f"an opponent needs its team, as in prey={flat['opponent']}")
+        opponents = section(flat, "opponent")
+        teams = dict.fromkeys(key.split(".")[0] for key in opponents)
+        return cls(
+            **general,
+            scenario=_choice(flat, "scenario"),
+            learner=_choice(flat, "learner"),
+            opponents={team: _choice(opponents, team, "the opponent for ") for team in teams},
+        )
+
+    def table(self) -> dict[str, Any]:
+        """As config.toml holds them."""
+        return {
+            "format": FORMAT,
+            **_given({known.name: getattr(self, known.name) for known in fields(General)}),
+            "scenario": self.scenario.table(),
+            "learner": self.learner.table(),
+            "opponent": {team: who.table() for team, who in self.opponents.items()},
+        }
+
+
+def _choice(flat: Mapping[str, Any], key: str, what: str = "a ") -> Choice:
+    if key not in flat:
+        raise UsageError(f"name {what}{key}; `swarm list` shows the choices")
+    return Choice(str(flat[key]), section(flat, key))
+
+
+def _given(values: Mapping[str, Any]) -> dict[str, Any]:
+    """TOML has no None."""
+    return {key: value for key, value in values.items() if value is not None}

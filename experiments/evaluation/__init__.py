@@ -1,0 +1,1 @@
+"""`swarm eval`, `swarm stress` and `swarm crossplay`."""

@@ -1,0 +1,95 @@
+"""Scoring a policy on held-out episodes, the same way for every learner."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from torch import Tensor
+
+from swarm.backend.threads import one_thread
+from swarm.core.batch import concatenate
+from swarm.core.noise import episode_seeds
+from swarm.core.options import configure
+from swarm.core.policy import Policy
+from swarm.experiments.config.layers import merge
+from swarm.experiments.config.settings import General
+from swarm.experiments.evaluation.opponents import Who, choose_players, default_name, find_policy
+from swarm.rollout.match import Episodes, Match
+from swarm.scenarios.catalog import Task, named_policies
+from swarm.simulation.simulation import Simulation
+
+
+def evaluate(
+    subject: str | Path,
+    policy: Who | None = None,
+    *,
+    episodes: int | str | None = None,
+    seed: int = 0,
+    options: Mapping[str, Any] | None = None,
+    engine: str | None = None,
+    team: str | None = None,
+    opponents: Mapping[str, Who] | None = None,
+    mute: bool = False,
+) -> dict[str, float]:
+    """Score a run, or a scenario under `policy`, on episodes that no training has seen.
+
+    Returns `episodes`, `steps` (played in all), `return`, the task's metrics such as `success`,
+    and `score` where the team has a scripted policy and `opponents` is not given.
+    """
+    checked = configure(General, merge({"episodes": episodes, "seed": seed}))
+    players = choose_players(
+        subject, policy, options=options, engine=engine, team=team, opponents=opponents, mute=mute
+    )
+    with one_thread():
+        count = checked.episodes or 4 * usual_episodes(players.task, players.team)
+        seeds = episode_seeds(count, "evaluation", checked.seed)
+        if opponents:
+            return figures(play(players.match, players.policy, seeds))
+        return Evaluator(players.task, players.team, seeds)(players.policy)
+
+
+class Evaluator:
+    """Plays a team's policies on fixed seeds against the scripted opponents."""
+
+    def __init__(self, task: Task, team: str, seeds: Tensor) -> None:
+        self.seeds, self.match = seeds, Match(task, team, {})
+        env = self.match.env
+        for other in env.teams.keys() - {team}:
+            self.match.opponents[other] = find_policy(env, other, default_name(env, other))
+
+    def __call__(self, policy: Policy) -> dict[str, float]:
+        result = figures(play(self.match, policy, self.seeds))
+        if "scripted" in named_policies(self.match.env, self.match.team):
+            low, high = (self.baselines[name]["return"] for name in ("random", "scripted"))
+            if low != high:
+                result["score"] = (result["return"] - low) / (high - low) + 0.0  # never -0.0
+        return result
+
+    @cached_property
+    def baselines(self) -> dict[str, dict[str, float]]:
+        """The figures of the "random" team, and of the "scripted" one if there is one."""
+        named = named_policies(self.match.env, self.match.team)
+        chosen = (name for name in ("random", "scripted") if name in named)
+        return {name: figures(play(self.match, named[name], self.seeds)) for name in chosen}
+
+
+def play(match: Match, policy: Policy, seeds: Tensor) -> Episodes:
+    return concatenate([match.play(policy, part) for part in seeds.split(match.worlds_at_once)])
+
+
+def figures(played: Episodes) -> dict[str, float]:
+    return {
+        "episodes": len(played.steps),
+        "steps": int(played.steps.sum()),
+        "return": played.returns.double().mean().item(),
+        **{name: values.double().mean().item() for name, values in played.metrics.items()},
+    }
+
+
+def usual_episodes(task: Task, team: str) -> int:
+    """For a point of a learning curve: fewer where they are dear."""
+    env = task()
+    if not isinstance(env, Simulation) or task.engine == "pymunk":
+        return 16
+    return max(2, min(128, 2048 // env.teams[team].agents))

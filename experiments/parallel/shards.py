@@ -1,0 +1,55 @@
+"""Spreading the shards of one run's population over workers."""
+
+import contextlib
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any
+
+import torch
+
+from swarm.backend.threads import working_time
+from swarm.core.errors import UsageError
+from swarm.experiments.parallel.launch import open_workers
+from swarm.experiments.parallel.workers import Remote, Workers
+from swarm.rollout.match import WORLDS_AT_ONCE
+
+
+class Shards:
+    """An Arena's `run`. `seconds` is the CPU time that other processes have spent on it."""
+
+    def __init__(self, workers: Workers | None = None) -> None:
+        self.workers, self.seconds, self.used = workers, 0.0, False
+
+    def __call__(self, job: Callable[[Any], Any], shards: Sequence[Any]) -> list[Any]:
+        if not isinstance(self.workers, Remote):
+            return list(map(job, shards))
+        if not self.used and len(shards) < self.workers.size:
+            logging.getLogger("swarm").warning(
+                f"A generation keeps {len(shards)} of the {self.workers.size} workers busy: each "
+                f"takes up to {WORLDS_AT_ONCE} episodes. Raise learner.population or .episodes."
+            )
+        self.used = True
+        results = list(self.workers.map(partial(_timed, job), shards))
+        self.seconds += sum(seconds for _, seconds in results)
+        return [result for result, _ in results]
+
+
+@contextlib.contextmanager
+def open_shards(count: int | None, cluster: str | None) -> Iterator[Shards]:
+    """A run stays in this process unless told otherwise."""
+    if (cluster or count not in (None, 1)) and torch.get_default_device().type != "cpu":
+        raise UsageError(
+            "one process drives the GPU: --device cuda takes no --workers or --cluster"
+        )
+    with open_workers(1 if count is None and cluster is None else count, cluster) as workers:
+        yield (shards := Shards(workers))
+        if isinstance(workers, Remote) and not shards.used:
+            logging.getLogger("swarm").warning(
+                "The workers were idle: within a run, they play only a population's candidates."
+            )
+
+
+def _timed(job: Callable[[Any], Any], shard: Any) -> tuple[Any, float]:
+    start = working_time()
+    return job(shard), working_time() - start

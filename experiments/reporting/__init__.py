@@ -1,0 +1,1 @@
+"""The statistics, tables and figures that several commands use."""

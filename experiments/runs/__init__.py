@@ -1,0 +1,1 @@
+"""Run folders: those that training writes, and those that ship with Swarm."""

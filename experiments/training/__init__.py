@@ -1,0 +1,1 @@
+"""`swarm train` and `swarm resume`."""

@@ -1,0 +1,129 @@
+"""Checking a run's settings against its scenario, and spelling out every default."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, fields, replace
+from pathlib import Path
+
+from swarm.agents.networks.design import Design
+from swarm.agents.policy import NeuralPolicy
+from swarm.core.env import Env, TeamSpec
+from swarm.core.errors import UsageError, choose, plain
+from swarm.core.options import configure
+from swarm.core.policy import Policy
+from swarm.experiments.authoring.checking import check_task
+from swarm.experiments.config.settings import Choice, Settings
+from swarm.experiments.evaluation.evaluator import usual_episodes
+from swarm.experiments.evaluation.opponents import (
+    default_name,
+    find_policy,
+    find_team,
+    is_path,
+    other_team,
+    stored_policy,
+    task_of,
+)
+from swarm.experiments.runs import pretrained
+from swarm.io.plugins import is_plugin
+from swarm.learners.catalog import NAMES, proper_name, recipe_class
+from swarm.learners.recipe import Recipe
+from swarm.scenarios.catalog import Task, named_policies
+
+
+@dataclass(frozen=True)
+class Plan:
+    settings: Settings  # resolved
+    task: Task
+    recipes: dict[str, Recipe]  # of the teams that learn, the run's own first
+    policies: dict[str, Policy]  # of the teams that do not
+    borrowed: dict[str, NeuralPolicy]  # what came from other runs
+
+
+def make_plan(settings: Settings, borrowed: Mapping[str, NeuralPolicy] | None = None) -> Plan:
+    """`borrowed` stands in for the other runs that the settings name, which may be gone."""
+    task = task_of(settings).resolved()
+    if is_plugin(task.name):
+        check_task(task)
+    env = task()
+    team = find_team(env, settings.team)
+    given = {
+        name: replace(who, name=pretrained.located(who.name, task.name))
+        for name, who in settings.opponents.items()
+    }
+    opponents = _opponents(env, team, given)
+    sources = {name: who.name for name, who in opponents.items() if _is_stored(env, name, who)}
+    sources |= {team: pretrained.located(settings.init, task.name)} if settings.init else {}
+    if borrowed is None:
+        borrowed = {name: stored_policy(path, name) for name, path in sources.items()}
+
+    own = _recipe(settings.learner, "learner", borrowed.get(team))
+    task = task.for_actions(own.action_kinds[0] if own.actions == "auto" else own.actions)
+    env = task()
+    borrowed = {name: policy.for_team(env.teams[name]) for name, policy in borrowed.items()}
+    recipes = {team: _fitted(own, settings.learner, env.teams[team])}
+    if team in borrowed:
+        _check_same_design(borrowed[team].network.design, recipes[team].design)
+
+    policies: dict[str, Policy] = {}
+    for name, who in opponents.items():
+        if name in borrowed or who.name in named_policies(env, name):
+            policies[name] = find_policy(env, name, borrowed.get(name, who.name))
+            if who.options:
+                raise UsageError(f"opponent {name} does not learn, so it takes no options")
+        else:
+            recipes[name] = _fitted(_recipe(who, f"opponent.{name}"), who, env.teams[name])
+            opponents[name] = Choice(proper_name(who.name), asdict(recipes[name]))
+
+    designs = [*recipes.values(), *(policy.network.design for policy in borrowed.values())]
+    task = replace(task, radio=any(design.uses_radio for design in designs))
+    resolved = replace(
+        settings,
+        team=team,
+        episodes=settings.episodes or usual_episodes(task, team),
+        scenario=Choice(task.name, dict(task.options)),
+        learner=Choice(proper_name(settings.learner.name), asdict(recipes[team])),
+        opponents=opponents,
+    )
+    return Plan(resolved, task, recipes, policies, dict(borrowed))
+
+
+def _opponents(env: Env, team: str, given: Mapping[str, Choice]) -> dict[str, Choice]:
+    chosen = {name: Choice(default_name(env, name)) for name in env.teams if name != team}
+    for name, who in given.items():
+        name = other_team(env, team, name)
+        if _is_stored(env, name, who):  # in full, so that it reads as a path even when it is gone
+            who = replace(who, name=str(Path(who.name).expanduser().absolute()))
+        elif not is_plugin(who.name):
+            known = [*named_policies(env, name), *NAMES]
+            who = replace(who, name=choose(who.name, known, "opponent"))
+        chosen[name] = who
+    return chosen
+
+
+def _is_stored(env: Env, team: str, who: Choice) -> bool:
+    return is_path(who.name, known={**named_policies(env, team), **NAMES})
+
+
+def _recipe(choice: Choice, label: str, start: NeuralPolicy | None = None) -> Recipe:
+    cls, options = recipe_class(choice.name), choice.options
+    if start and cls.family == "es":  # it searches any network, so it adopts the one it is given
+        given = set(map(plain, options))
+        adopted = {k: v for k, v in asdict(start.network.design).items() if k not in given}
+        options = adopted | options
+    return configure(cls, options, label)
+
+
+def _fitted(recipe: Recipe, choice: Choice, spec: TeamSpec) -> Recipe:
+    try:
+        return recipe.for_team(spec)
+    except UsageError as error:
+        raise UsageError(f"{choice.name} cannot train {spec.name}: {error}") from None
+
+
+def _check_same_design(stored: Design, wanted: Design) -> None:
+    differing = [f.name for f in fields(Design) if vars(stored)[f.name] != vars(wanted)[f.name]]
+    if differing:
+        has, needs = (
+            ", ".join(f"{name}={vars(design)[name]}" for name in differing)
+            for design in (stored, wanted)
+        )
+        raise UsageError(f"the policy to start from has {has}, but the learner has {needs}")

@@ -1,0 +1,159 @@
+"""Training into a run folder, and going on from one."""
+
+import logging
+import shlex
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from swarm.backend.threads import computing_on, one_thread
+from swarm.experiments.config.layers import merge, read_toml, reading
+from swarm.experiments.config.settings import Settings
+from swarm.experiments.parallel.shards import Shards, open_shards
+from swarm.experiments.runs.folder import Run, check_unused, new_folder
+from swarm.experiments.training.interruption import deferred_signals, stop
+from swarm.experiments.training.plan import Plan, make_plan
+from swarm.experiments.training.progress import progress_bar
+from swarm.experiments.training.spectator import open_viewer
+from swarm.experiments.training.tensorboard import is_mirrored, mirrored
+from swarm.experiments.training.trainer import Trainer
+from swarm.io.consent import asking
+from swarm.io.extras import require
+
+CURVE_POINTS = 20  # after the one at step 0, evenly over the budget
+SECONDS_BETWEEN_CHECKPOINTS = 30
+
+
+def train(
+    scenario: str | None = None,
+    learner: str | None = None,
+    *,
+    steps: int | str | None = None,
+    seconds: float | None = None,
+    seed: int | None = None,
+    out: str | Path | None = None,
+    options: Mapping[str, Any] | None = None,
+    config: str | Path | None = None,
+    control: str | None = None,
+    sharing: str | None = None,
+    actions: str | None = None,
+    team: str | None = None,
+    opponents: Mapping[str, str | Path] | None = None,
+    init: str | Path | None = None,
+    engine: str | None = None,
+    device: str | None = None,
+    workers: int | None = None,
+    cluster: str | None = None,
+    watch: bool = False,
+    tensorboard: bool = False,
+    progress: bool = True,
+) -> Path:
+    """Train a team, and return its run folder.
+
+    The arguments are the flags of `swarm train`; `options` is `--set`, as in
+    `{"scenario.obstacles": 2}`. They override `config`, a TOML file.
+    """
+    arguments = {
+        **{"scenario": scenario, "learner": learner, "team": team, "opponent": opponents or {}},
+        **{"steps": steps, "seconds": seconds, "seed": seed, "engine": engine, "device": device},
+        **{"control": control, "sharing": sharing, "actions": actions, "init": init and str(init)},
+    }
+    file = read_toml(Path(config)) if config else {}
+    flat = merge(file, options or {}, arguments)
+    folder = Path(out).expanduser() if out else None
+    if tensorboard:
+        require("tensorboard")
+    settings = Settings.parse(flat)
+    with computing_on(settings.device):
+        with reading(config, file, scenario, learner, opponents):
+            plan = make_plan(settings)
+        with open_shards(workers, cluster) as shards:
+            return start(plan, folder, progress, watch, shards, tensorboard)
+
+
+def resume(
+    run: str | Path,
+    *,
+    steps: int | str | None = None,
+    seconds: float | None = None,
+    workers: int | None = None,
+    cluster: str | None = None,
+    progress: bool = True,
+) -> Path:
+    """Go on with a run, to its planned budget or to a new total."""
+    stored = Run.open(run)
+    device = computing_on(stored.settings.device)
+    with device, one_thread(), stored.locked(), open_shards(workers, cluster) as shards:
+        before = stored.settings
+        wanted = Settings.parse(merge(before.table(), {"steps": steps, "seconds": seconds}))
+        with asking(stored.path):
+            plan = make_plan(wanted, stored.borrowed())
+        trainer = Trainer(plan, shards)
+        stored.restore(trainer.load_state_dict)
+        if wanted != before and trainer.spent < 1:
+            stored.write_settings(replace(before, steps=wanted.steps, seconds=wanted.seconds))
+        with mirrored([stored.path] * is_mirrored(stored.path)):
+            _attend(trainer, stored, progress)
+    return stored.path
+
+
+def start(
+    plan: Plan,
+    out: Path | None,
+    progress: bool,
+    watch: bool = False,
+    shards: Shards | None = None,
+    tensorboard: bool = False,
+) -> Path:
+    settings = plan.settings
+    if out:
+        check_unused(out)
+    with one_thread():
+        trainer = Trainer(plan, shards)  # a learner may refuse, and should leave no folder behind
+        run = Run(out or new_folder(settings.scenario.name, settings.learner.name, settings.seed))
+        with run.locked():
+            check_unused(run.path)
+            run.borrow(plan.borrowed)
+            run.write_settings(settings)
+            if watch:
+                open_viewer(run.path, settings.scenario.name)
+            with mirrored([run.path] * tensorboard):
+                _attend(trainer, run, progress)
+    return run.path
+
+
+def spend_budget(trainer: Trainer, run: Run, paused: Callable[[], bool]) -> None:
+    """Train until the budget is spent or `paused()`, and leave a checkpoint."""
+    if not trainer.rows:
+        trainer.record()
+        run.write_checkpoint(trainer.state_dict())
+    run.publish(trainer.policies, trainer.rows)
+    saved = time.monotonic()
+    while trainer.spent < 1 and not paused():
+        point = int(trainer.spent * CURVE_POINTS)
+        trainer.improve()
+        if int(trainer.spent * CURVE_POINTS) > point:
+            trainer.record()
+            run.publish(trainer.policies, trainer.rows)
+        overdue = time.monotonic() - saved > SECONDS_BETWEEN_CHECKPOINTS
+        if overdue and trainer.spent < 1:
+            run.write_checkpoint(trainer.state_dict())
+            saved = time.monotonic()
+    run.write_checkpoint(trainer.state_dict())
+
+
+def _attend(trainer: Trainer, run: Run, progress: bool) -> None:
+    """Spend the budget under a progress bar, and save the run if it is interrupted."""
+    with progress_bar(trainer, shown=progress) as show, deferred_signals() as interruption:
+
+        def paused() -> bool:
+            show()
+            return bool(interruption)
+
+        spend_budget(trainer, run, paused)
+    if trainer.spent < 1:
+        command = f"swarm resume {shlex.quote(str(run.path))}"
+        logging.getLogger("swarm").warning(f"Saved at step {trainer.steps:,}. Go on: {command}")
+        stop(interruption[0])

@@ -1,0 +1,115 @@
+"""From run folders and names to what the viewer shows."""
+
+import contextlib
+import time
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from swarm.core.errors import UsageError, plain
+from swarm.experiments.evaluation.opponents import (
+    Players,
+    Who,
+    choose_players,
+    default_name,
+    is_path,
+)
+from swarm.experiments.runs.folder import Run, is_run
+from swarm.rollout.match import Match
+from swarm.scenarios.catalog import SCENARIOS
+from swarm.viz.charts import short
+from swarm.viz.source import Source
+
+FIRST_POLICY_WITHIN = 120  # seconds from a run's start; a run that has none by then has died
+
+
+def open_source(subject: str | Path, policy: Who | None, **changes: Any) -> Source:
+    """A run as it stands, or a scenario under a policy. `changes` are those of `choose_players`."""
+    if is_run(subject) and is_path(subject, known=SCENARIOS):
+        run = Run.open(subject)
+        _await_first_policy(run)
+        if policy is None:
+            return _following(run, lambda: _of_run(run, changes))
+    players = choose_players(subject, policy, as_trained=True, **changes)
+    match = _filmed(players)
+    label = _name(policy or default_name(match.env, players.team))
+    return Source(match, players.policy, label, _bare(players.task.name), origin=str(policy or ""))
+
+
+def told_apart(sources: Sequence[Source]) -> list[Source]:
+    """Where two tiles of a task have one label, their folders' names say more."""
+    counts = Counter((each.task, each.label) for each in sources)
+    return [
+        replace(each, label=Path(each.origin).absolute().name)
+        if counts[each.task, each.label] > 1 and each.origin
+        else each
+        for each in sources
+    ]
+
+
+def _of_run(run: Run, changes: dict[str, Any]) -> Source:
+    settings, label, policy = run.settings, _name(run.path), None
+    rivals = {plain(team): team for team in settings.opponents}
+    if team := rivals.get(plain(changes.get("team") or "")):
+        who = settings.opponents[team].name
+        policy = (run.borrowed() | run.policies()).get(team) or who
+        label = f"{_bare(Path(who).name)} vs {label}"
+    players = choose_players(run.path, policy, as_trained=True, **changes)
+    curve = tuple((row["steps"], row["return"]) for row in run.metrics(team) if "return" in row)
+    steps, spent = _progress(run)
+    note = f"{short(steps)} steps" + (f", {spent:.0%} trained" if spent < 1 else " of training")
+    task = _bare(players.task.name)
+    return Source(_filmed(players), players.policy, label, task, note, curve, origin=str(run.path))
+
+
+def _filmed(players: Players) -> Match:
+    return replace(players, task=players.task.filmed()).match
+
+
+def _following(run: Run, load: Callable[[], Source]) -> Source:
+    """The viewer only reads the folder, so it cannot disturb the training."""
+    seen = _progress(run)
+
+    def newer() -> Source | None:
+        nonlocal seen
+        with contextlib.suppress(UsageError, OSError):  # a deleted run plays on as it was
+            if (progress := _progress(run)) != seen:
+                seen = progress
+                return load()
+        return None
+
+    return replace(load(), newer=newer if seen[1] < 1 else None)
+
+
+def _progress(run: Run) -> tuple[int, float]:
+    """The steps behind the newest policy, and the share of the budget that they took."""
+    settings, last = run.settings, (run.metrics() or [{"steps": 0, "seconds": 0}])[-1]
+    if settings.steps:
+        return last["steps"], last["steps"] / settings.steps
+    assert settings.seconds
+    return last["steps"], (last["seconds"] + 0.001) / settings.seconds  # they are stored rounded
+
+
+def _await_first_policy(run: Run) -> None:
+    deadline = (run.path / "config.toml").stat().st_mtime + FIRST_POLICY_WITHIN
+    while run.settings and not any(run.path.glob("policies/*.safetensors")):
+        if time.time() > deadline:
+            return
+        time.sleep(0.2)
+
+
+def _name(who: Who) -> str:
+    if not isinstance(who, str | Path):
+        return "policy"
+    if not is_run(who):
+        return Path(who).name
+    folder = Path(who).expanduser().absolute()
+    in_comparison = folder.name.startswith("seed-") and folder.parents[:3][-1].name == "runs"
+    return folder.parent.name if in_comparison else _bare(Run.open(who).settings.learner.name)
+
+
+def _bare(name: str) -> str:
+    """Without its file or library: `MyTask` for `my_task.py:MyTask`."""
+    return name.rpartition(":")[2]

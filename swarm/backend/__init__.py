@@ -1,0 +1,1 @@
+"""How a process computes: kernels, the GPU, threads and memory."""

@@ -1,0 +1,1 @@
+"""What every other folder speaks in: the Env and Policy protocols, batches, noise and options."""

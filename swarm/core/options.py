@@ -1,0 +1,91 @@
+"""Options are dataclass fields. This module declares them, and reads values as people type them."""
+
+import dataclasses
+import math
+import re
+from collections.abc import Mapping
+from decimal import Decimal
+from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin, get_type_hints
+
+from pydantic import Field, TypeAdapter, ValidationError
+
+from swarm.core.errors import UsageError, choose
+
+T = TypeVar("T")
+
+_COUNT = re.compile(r"([+-]?\d[\d_]*\.?\d*(?:e\+?\d{1,2})?) ?([kmg]?)", re.IGNORECASE)
+_SUFFIXES = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9}
+
+
+def option(default: T, about: str, **limits: float) -> T:
+    """A dataclass field with a line of help and limits (`ge`, `gt`, `le`, `lt`)."""
+    return dataclasses.field(default=default, metadata={"about": about, "limits": limits})
+
+
+def count(value: object, name: str) -> int:
+    """A whole number, which may be typed 500k, 2M, 2e6 or 1_000_000."""
+    match = _COUNT.fullmatch(str(value).strip())
+    if match:
+        number = Decimal(match[1]) * _SUFFIXES[match[2].lower()]
+        if number == int(number):
+            return int(number)
+    raise UsageError(f"{name} must be a whole number such as 8, 500k or 2e6, not {value!r}")
+
+
+def configure(cls: type[T], values: Mapping[str, object], prefix: str = "") -> T:
+    """An instance of the dataclass `cls`, with `values` converted and checked."""
+    hints = get_type_hints(cls)
+    chosen: dict[str, object] = {}
+    for key, value in values.items():
+        name = choose(key, _fields(cls), f"{prefix} option".strip())
+        label = f"{prefix}.{name}" if prefix else name
+        if name in chosen:
+            raise UsageError(f"{label} is given twice, in different spellings")
+        chosen[name] = _convert(value, hints[name], _metadata(cls, name).get("limits", {}), label)
+    return cls(**chosen)
+
+
+def describe(cls: type) -> list[dict[str, Any]]:
+    """Each option of a dataclass: its name, default, help, limits and choices."""
+    hints = get_type_hints(cls)
+    return [
+        {
+            "name": name,
+            "default": None if field.default is dataclasses.MISSING else field.default,
+            "about": _metadata(cls, name).get("about", ""),
+            "limits": _metadata(cls, name).get("limits", {}),
+            "choices": get_args(hints[name]) if get_origin(hints[name]) is Literal else (),
+        }
+        for name, field in _fields(cls).items()
+    ]
+
+
+def _fields(cls: type) -> dict[str, dataclasses.Field[Any]]:
+    declared = dataclasses.fields(cls) if dataclasses.is_dataclass(cls) else ()
+    return {field.name: field for field in declared if field.init}
+
+
+def _metadata(cls: type, name: str) -> Mapping[str, Any]:
+    """A subclass that only changes a default keeps the help and limits of its base."""
+    declarations = (_fields(base).get(name) for base in cls.__mro__)
+    return next((field.metadata for field in declarations if field and field.metadata), {})
+
+
+def _convert(value: object, hint: Any, limits: Mapping[str, Any], label: str) -> object:
+    origin, arguments = get_origin(hint), get_args(hint)
+    if origin is tuple:
+        items = re.findall(r"[^\s,\[\]()]+", value) if isinstance(value, str) else value
+        items = items if isinstance(items, list | tuple) else [items]
+        return tuple(_convert(item, arguments[0], limits, label) for item in items)
+    if origin is Literal:
+        return choose(str(value).strip("'\" "), arguments, label)
+    if hint in (int, int | None) and value is not None:
+        value = count(value, label)
+    try:
+        converted = TypeAdapter(Annotated[hint, Field(**limits)]).validate_python(value)
+    except ValidationError as error:
+        reason = error.errors()[0]["msg"].removeprefix("Input ").split(", unable")[0]
+        raise UsageError(f"{label} {reason}, not {value!r}") from None
+    if isinstance(converted, float) and not math.isfinite(converted):
+        raise UsageError(f"{label} should be a finite number, not {value!r}")
+    return converted

@@ -1,0 +1,1 @@
+"""Stored files and their formats, and the code that users plug in."""

@@ -1,0 +1,70 @@
+"""Python that a stored run names is imported only with the user's consent."""
+
+import contextlib
+import importlib.util
+import re
+import shlex
+import sys
+from collections.abc import Iterator
+from contextvars import ContextVar
+from pathlib import Path
+
+from swarm.core.errors import UsageError
+
+Code = Path | str  # a file, or the name of a module
+
+BRIDGED = ("gymnasium", "mpe2", "pettingzoo")  # libraries that Swarm is made to work with
+
+_allowed: set[Code] = set()
+_asking_for: ContextVar[Path | None] = ContextVar("asking_for", default=None)
+
+
+def trust(*names: str | Path) -> None:
+    """Let the runs that this process opens import these files or modules.
+
+    Each is written bare, or as in `swarm train`: `my_task.py` or `my_task.py:MyTask`.
+    """
+    for name in names:
+        bare = re.sub(r"(?i)^(pettingzoo|gym):", "", str(name).strip())
+        for code in (bare, bare.rpartition(":")[0]):
+            is_file = code.lower().endswith(".py")
+            _allowed.add(Path(code).expanduser().resolve() if is_file else code)
+
+
+@contextlib.contextmanager
+def asking(stored: Path | None) -> Iterator[None]:
+    """Within it, names come from this stored run or file, and not from the user."""
+    token = _asking_for.set(stored)
+    try:
+        yield
+    finally:
+        _asking_for.reset(token)
+
+
+def permit(code: Code) -> None:
+    """Call it before importing. What the user has named once is allowed from then on."""
+    stored = _asking_for.get()
+    if stored and code not in _allowed and not _is_bridged(code):
+        claim = f"{stored} needs the Python in {str(code)!r}, and importing that runs it."
+        if not (sys.stdin and sys.stdin.isatty() and _agrees(f"{claim} Go on? [y/N] ")):
+            flag = f"--trust {shlex.quote(str(code)) if str(code).isprintable() else 'FILE'}"
+            raise UsageError(f"{claim}\nIf you trust it, add {flag} (in Python, call swarm.trust).")
+    _allowed.add(code)
+
+
+def stand_in(missing: Path) -> Path | None:
+    """A trusted file of the same name, for a run that was made on another machine."""
+    files = (code for code in _allowed if isinstance(code, Path) and code.name == missing.name)
+    return next(filter(Path.is_file, sorted(files)), None) if _asking_for.get() else None
+
+
+def _is_bridged(code: Code) -> bool:
+    """Installed, that is: a folder of the same name in the working one does not count."""
+    library = code.partition(".")[0] if isinstance(code, str) else ""
+    found = library in BRIDGED and importlib.util.find_spec(library)
+    return bool(found and found.origin and Path(found.origin).parents[1] != Path.cwd())
+
+
+def _agrees(question: str) -> bool:
+    print(question, end="", file=sys.stderr, flush=True)
+    return sys.stdin.readline().strip().lower() in ("y", "yes")

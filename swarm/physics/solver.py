@@ -1,0 +1,122 @@
+"""One substep's contacts, by sequential impulses (Catto, 2005), in units of displacement.
+
+`press` changes the bodies' moves so that no gap closes past zero, with friction. `part` then
+removes what overlap is left, without giving any body speed.
+"""
+
+import math
+
+from swarm.backend.kernel import FAR, ONE, TINY, ZERO, Array, Record, device, f32, record
+from swarm.physics.shapes import is_polygon
+
+# `dx, dy, turn` is a body's move in this substep, and `drag_*` the ground's share of it.
+MOVER = record(
+    "dx dy turn drag_x drag_y drag_turn hold turn_hold inverse_mass inverse_moment friction "
+    "heading vx vy spin travel",
+    flags="busy",
+)
+
+PARTING_SWEEPS = 4
+
+
+@device
+def prepare(contact: Record, movers: Array, shapes: Array) -> None:
+    a, b, nx, ny = movers[contact.a], movers[contact.b], contact.nx, contact.ny
+    ax, ay = contact.x - shapes[contact.a].x, contact.y - shapes[contact.a].y
+    bx = by = ZERO
+    if b.inverse_moment:
+        bx, by = contact.x - shapes[contact.b].x, contact.y - shapes[contact.b].y
+    contact.push_arm_a, contact.push_arm_b = ax * ny - ay * nx, bx * ny - by * nx
+    contact.push_mass = _mass(a, b, contact.push_arm_a, contact.push_arm_b)
+    contact.friction, contact.push, contact.rub = a.friction * b.friction, 0, 0
+    if contact.held:
+        contact.friction = FAR if is_polygon(shapes[contact.a]) else ZERO
+    if contact.friction:
+        contact.rub_arm_a, contact.rub_arm_b = ax * nx + ay * ny, bx * nx + by * ny
+        contact.rub_mass = _mass(a, b, contact.rub_arm_a, contact.rub_arm_b)
+
+
+@device
+def press(contact: Record, a: Record, b: Record) -> float:
+    """Correct one contact's impulses. Returns by how much the bodies' moves were wrong."""
+    nx, ny, arms = contact.nx, contact.ny, (contact.push_arm_a, contact.push_arm_b)
+    room = ZERO if contact.held else max(contact.gap, ZERO)
+    push = contact.push - (_opening(a, b, nx, ny, arms) + room) * contact.push_mass
+    push = push if contact.held else max(push, ZERO)
+    _apply(a, b, nx, ny, arms, push - contact.push)
+    error, contact.push = abs(push - contact.push), push
+    if contact.friction:
+        arms = (contact.rub_arm_a, contact.rub_arm_b)
+        rub = contact.rub - _opening(a, b, -ny, nx, arms) * contact.rub_mass
+        if not contact.held:
+            rub = min(max(rub, -contact.friction * push), contact.friction * push)
+        _apply(a, b, -ny, nx, arms, rub - contact.rub)
+        error, contact.rub = error + abs(rub - contact.rub), rub
+    return error * (a.inverse_mass + b.inverse_mass)
+
+
+@device
+def brake(mover: Record) -> None:
+    """Coulomb friction with the ground. A move that it can cancel becomes exactly zero."""
+    x, y, turn = mover.dx - mover.drag_x, mover.dy - mover.drag_y, mover.turn - mover.drag_turn
+    distance = math.sqrt(x * x + y * y)
+    share = ONE if distance <= mover.hold else mover.hold / distance
+    mover.drag_x, mover.drag_y = -share * x, -share * y
+    mover.dx, mover.dy = (ONE - share) * x, (ONE - share) * y
+    mover.drag_turn = -min(max(turn, -mover.turn_hold), mover.turn_hold)
+    mover.turn = turn + mover.drag_turn
+
+
+@device
+def part(contacts: Array, movers: Array, slop: float) -> None:
+    """Shift overlapping bodies apart by equal shares, so that a light one is not crushed.
+
+    What is fixed has the last word, and a load at rest yields only to what cannot.
+    """
+    for sweep in range(PARTING_SWEEPS + 1):
+        shifted = False
+        for index in range(len(contacts)):
+            contact = contacts[index]
+            a, b, nx, ny = movers[contact.a], movers[contact.b], contact.nx, contact.ny
+            gap = contact.gap + _opening(a, b, nx, ny, (contact.push_arm_a, contact.push_arm_b))
+            if gap >= -slop and not (contact.held and gap > slop):
+                continue
+            ready_a, ready_b = _readiness(a), _readiness(b)
+            if sweep == PARTING_SWEEPS and ready_a and ready_b:
+                continue
+            share_a, share_b = f32(ready_a >= ready_b), f32(ready_b >= ready_a)
+            shift, shifted = gap / (share_a + share_b), True
+            a.dx, a.dy = a.dx + share_a * shift * nx, a.dy + share_a * shift * ny
+            b.dx, b.dy = b.dx - share_b * shift * nx, b.dy - share_b * shift * ny
+        if not shifted:
+            return
+
+
+@device
+def _readiness(mover: Record) -> int:
+    """0 if fixed, 1 if held at rest by the ground, 2 if free."""
+    if not mover.inverse_mass:
+        return 0
+    return 1 if mover.hold and not mover.vx and not mover.vy else 2
+
+
+@device
+def _mass(a: Record, b: Record, arm_a: float, arm_b: float) -> float:
+    turning = a.inverse_moment * arm_a * arm_a + b.inverse_moment * arm_b * arm_b
+    return ONE / max(a.inverse_mass + b.inverse_mass + turning, TINY)
+
+
+@device
+def _opening(a: Record, b: Record, nx: float, ny: float, arms: tuple[float, float]) -> float:
+    """How far the contact point of `b` moves from that of `a`, in a direction."""
+    return (b.dx - a.dx) * nx + (b.dy - a.dy) * ny + b.turn * arms[1] - a.turn * arms[0]
+
+
+@device
+def _apply(
+    a: Record, b: Record, nx: float, ny: float, arms: tuple[float, float], impulse: float
+) -> None:
+    a.dx, a.dy = a.dx - impulse * a.inverse_mass * nx, a.dy - impulse * a.inverse_mass * ny
+    b.dx, b.dy = b.dx + impulse * b.inverse_mass * nx, b.dy + impulse * b.inverse_mass * ny
+    a.turn -= impulse * a.inverse_moment * arms[0]
+    b.turn += impulse * b.inverse_moment * arms[1]

@@ -1,0 +1,142 @@
+"""The Arena: one team's side of an Env. Every step that a learner takes goes through it."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Protocol, Self
+
+import torch
+from torch import Tensor
+
+from swarm.backend.memory import check_memory
+from swarm.core.batch import Batch, concatenate, stack
+from swarm.core.env import View
+from swarm.core.noise import episode_seeds
+from swarm.core.policy import Memory, Policy, forget
+from swarm.rollout.match import Episodes, Match, Observer, Transition
+
+
+class Weighted(Policy, Protocol):
+    def with_weights(self, weights: Tensor) -> Self:
+        """With `[candidate, weight]`, it splits the worlds evenly among the candidates."""
+
+
+class Population(Protocol):
+    """Candidates that are made where they are played, so that only their recipe travels."""
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, part: slice) -> Self: ...
+
+    def weights(self) -> Tensor:
+        """`[candidate, weight]`"""
+
+
+@dataclass(frozen=True)
+class Trajectory(Batch):
+    steps: Transition  # [time, world, ...]
+    memory: Memory  # what the policy had at the first step
+
+
+@dataclass(frozen=True)
+class Generation:
+    returns: Tensor  # [candidate, episode, agent]
+    behaviours: Tensor  # [candidate, episode, feature]
+    observed: list[Any]  # each shard's Observer.result(), in the candidates' order
+
+
+class Arena:
+    """`run` maps a function over shards in order: the built-in `map`, or an executor's."""
+
+    def __init__(self, match: Match, seed: int, run: Callable[..., Iterable[Any]] = map) -> None:
+        self.match, self.seed, self.run = match, seed, run
+        self.spec = match.env.teams[match.team]
+        self.steps = 0
+        self._env = match.make_env()  # collect's own, so that play does not disturb its episodes
+        self._views: dict[str, View] = {}
+        self._memories: dict[str, Memory] = {}
+
+    def collect(
+        self, policy: Policy, steps: int, worlds: int, others: bool = False, state: bool = True
+    ) -> Trajectory:
+        """Go on with `worlds` endless runs of episodes for `steps` steps each.
+
+        With `others`, the transitions hold the other teams' observations and actions too.
+        Without `state`, their global states have no features, which saves working them out.
+        """
+        team = self.match.team
+        if not self._views or len(self._views[team].seed) != worlds:
+            # An observation before and after each step, in float32, and each again when stacked.
+            size = 16 * steps * worlds * self.spec.agents * self.spec.observation_size
+            what = f"collecting {steps:,} steps of {worlds:,} worlds"
+            check_memory(size, what, "learner.worlds or learner.window")
+            self._views = self._env.reset(episode_seeds(worlds, self.seed, "collect", self.steps))
+            self._memories = {}
+        first_memory, transitions = self._memories.get(team), []
+        omitted = {} if state else {"state": torch.empty(worlds, 0)}
+        with torch.no_grad():
+            for _ in range(steps):
+                actions, memories = self.match.act(policy, self._views, self._memories)
+                step = self._env.step(actions)
+                transitions.append(
+                    self.match.transition(self._views, actions, step, others, **omitted)
+                )
+                ended = step.terminated | step.truncated
+                self._memories = {name: forget(kept, ended) for name, kept in memories.items()}
+                self._views = step.views
+        self.steps += steps * worlds
+        return Trajectory(stack(transitions), first_memory)
+
+    def play(
+        self,
+        policy: Weighted,
+        population: Tensor | Population,
+        seeds: Tensor,
+        observer: Callable[[], Observer] | None = None,
+        horizon: int | None = None,
+    ) -> Generation:
+        """Every candidate plays the episodes of `seeds`, side by side, to the end or `horizon`."""
+        # A shard's size never depends on the workers, as torch's last bits depend on the batch.
+        # It is even, so that mirrored pairs stay together.
+        size = max(2, self.match.worlds_at_once // len(seeds) // 2 * 2)
+        parts = (population[start : start + size] for start in range(0, len(population), size))
+        # A slice of a tensor would be pickled with all the rest of it.
+        shards = [part.clone() if isinstance(part, Tensor) else part for part in parts]
+        job = _Job(self.match, policy, seeds, observer, horizon)
+        results: Sequence[tuple[Episodes, Any]] = list(self.run(job, shards))
+        episodes = concatenate([played for played, _ in results])
+        self.steps += int(episodes.steps.sum())
+        shape = (len(population), len(seeds))
+        return Generation(
+            episodes.returns.unflatten(0, shape),
+            episodes.behaviours.unflatten(0, shape),
+            [observed for _, observed in results],
+        )
+
+    def face(self, team: str, policy: Policy) -> None:
+        """Bind another team to a new policy."""
+        self.match.opponents[team] = policy
+
+    def state_dict(self) -> dict[str, Any]:
+        episodes = self._env.state_dict() if self._views else None
+        return {"steps": self.steps, "env": episodes, "memories": dict(self._memories)}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.steps, self._memories = state["steps"], state["memories"]
+        self._views = self._env.load_state_dict(state["env"]) if state["env"] else {}
+
+
+@dataclass(frozen=True)
+class _Job:
+    """All that a worker needs to play a shard."""
+
+    match: Match
+    policy: Weighted
+    seeds: Tensor
+    observer: Callable[[], Observer] | None
+    horizon: int | None
+
+    def __call__(self, shard: Tensor | Population) -> tuple[Episodes, Any]:
+        policy = self.policy.with_weights(shard if isinstance(shard, Tensor) else shard.weights())
+        observer = self.observer() if self.observer else None
+        episodes = self.match.play(policy, self.seeds.repeat(len(shard)), observer, self.horizon)
+        return replace(episodes, metrics={}), observer.result() if observer else None

@@ -1,0 +1,1 @@
+"""A task as bodies and rules, and the Env that runs it."""

@@ -1,0 +1,215 @@
+"""What never changes in a scenario: its bodies, their motors, and the walls."""
+
+import itertools
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+from swarm.core.errors import UsageError, choose
+
+Point = tuple[float, float]
+Motions = tuple[tuple[float, ...], ...]
+
+GRAVITY = 9.81
+
+_DIAGONAL = math.sqrt(0.5)
+_MOTIONS: dict[str, Motions] = {
+    # Still, ahead, back; then left and right: a wide bend, a turn on one wheel, a spin.
+    "differential": (
+        (0.0, 0.0), (1.0, 1.0), (-1.0, -1.0),
+        (0.6, 1.0), (1.0, 0.6), (0.0, 1.0), (1.0, 0.0), (-1.0, 1.0), (1.0, -1.0),
+    ),
+    "holonomic": (
+        (0.0, 0.0), (1.0, 0.0), (-1.0, 0.0), (0.0, 1.0), (0.0, -1.0),
+        *itertools.product((_DIAGONAL, -_DIAGONAL), repeat=2),
+    ),
+    "flyer": ((0.0,), (0.1,), (-0.1,), (0.25,), (-0.25,), (0.5,), (-0.5,), (1.0,), (-1.0,)),
+}  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Drive:
+    """Motors. They take commands in [-1, 1].
+
+    - differential: left and right wheel speed, as fractions of `speed`;
+    - holonomic: forward and leftward speed, in the robot's own frame; it does not turn;
+    - flyer: one command, a left turn as a fraction of `turn_rate`; it always moves at `speed`.
+
+    A robot has no inertia. Held back, it pushes as a DC motor does, with
+    `force * (commanded speed - actual speed) / speed`.
+    """
+
+    kind: Literal["differential", "holonomic", "flyer"]
+    speed: float
+    axle: float = 0.0
+    noise: float = 0.0  # each command is scaled by 1 +- up to this, anew each control step
+    force: float | None = None  # its push when stalled at full command; by default its weight
+    turn_rate: float = 0.0
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "kind", choose(self.kind, _MOTIONS, "kind of drive"))
+        needed = {"differential": ["axle"], "flyer": ["turn_rate"]}.get(self.kind, [])
+        _require_positive(self, f"a {self.kind} drive", "speed", "force", *needed)
+
+    @property
+    def motions(self) -> Motions:
+        """Nine rows of commands for a discrete policy. The first is all zeros."""
+        return _MOTIONS[self.kind]
+
+
+@dataclass(frozen=True)
+class Rays:
+    """Range finders on the rim, pointing outwards at `angles` to the left of the heading."""
+
+    angles: tuple[float, ...]
+    reach: float  # from the rim
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "angles", tuple(self.angles))
+        _require_positive(self, "a ray", "reach")
+
+
+@dataclass(frozen=True)
+class Microphones:
+    """Each hears best towards its angle, and nothing from straight behind it."""
+
+    angles: tuple[float, ...]
+    reach: float  # centre to centre
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "angles", tuple(self.angles))
+        _require_positive(self, "a microphone", "reach")
+
+
+@dataclass(frozen=True)
+class Camera:
+    """A field of view around the heading, cut into equal sectors from right to left."""
+
+    sectors: int
+    reach: float  # from the centre
+    field: float = 2 * math.pi
+
+    def __post_init__(self) -> None:
+        _require_positive(self, "a camera", "sectors", "reach", "field")
+
+    @property
+    def edges(self) -> tuple[float, ...]:
+        """The angles that bound the sectors."""
+        return tuple(self.field * (edge / self.sectors - 0.5) for edge in range(self.sectors + 1))
+
+
+@dataclass(frozen=True)
+class Controls:
+    """What an agent can do: `size` continuous commands in [-1, 1], or a row of `motions`."""
+
+    size: int  # 0 if it can only choose a row
+    motions: Motions
+
+
+@dataclass(frozen=True)
+class Body:
+    """A disc or a convex polygon. It is an agent if it has a team; its kind is then its role.
+
+    A robot's commands are the drive's, then the signal's, then the gripper's, if it has them.
+    """
+
+    kind: str
+    radius: float = 0.0
+    corners: tuple[Point, ...] = ()  # a polygon's, anticlockwise around its centre of mass
+    mass: float = 1.0
+    friction: float = 0.0  # in contacts; a pair's coefficient is the product of the two
+    ground_friction: float = 0.0  # Coulomb coefficient of a body without a drive
+    fixed: bool = False
+    solid: bool = True  # a fixed body that is not solid is a zone painted on the ground
+    colour: str = "grey"  # blue, orange, green, red, purple, sky, yellow, grey, black or #rrggbb
+    team: str = ""
+    drive: Drive | None = None
+    signal: Literal["speaker", "led"] | None = None
+    gripper: bool = False
+    grippable: bool = False
+    custom_controls: Controls | None = None  # replaces those that follow from the equipment
+    sensors: tuple[Rays | Camera | Microphones, ...] = ()  # for the viewer to draw
+
+    def __post_init__(self) -> None:
+        _require_positive(self, f"a {self.kind}", "mass")
+        if min(self.radius, self.friction, self.ground_friction) < 0:
+            raise UsageError(f"the radius and friction of a {self.kind} cannot be negative")
+        if self.corners and not _is_convex(self.corners):
+            raise UsageError(
+                f"the corners of a {self.kind} must go anticlockwise around (0, 0), "
+                "and form a convex polygon"
+            )
+
+    @property
+    def reach(self) -> float:
+        """The radius of the smallest circle around its centre that holds it."""
+        return max((math.hypot(*corner) for corner in self.corners), default=self.radius)
+
+    @cached_property
+    def controls(self) -> Controls:
+        if self.custom_controls:
+            return self.custom_controls
+        parts: list[Motions] = [self.drive.motions if self.drive else ((0.0, 0.0),)]
+        parts += [((-1.0,), (1.0,))] * (bool(self.signal) + self.gripper)
+        motions = tuple(sum(row, ()) for row in itertools.product(*parts))
+        return Controls(len(motions[0]), motions)
+
+
+@dataclass(frozen=True, eq=False)
+class Stage:
+    """The bodies in a walled rectangle centred on the origin. Bodies of a team stand together."""
+
+    bodies: tuple[Body, ...]
+    size: Point = (0.0, 0.0)  # (0, 0) for a game that has no space
+    dt: float = 0.1  # one control step
+    walls: tuple[tuple[Point, Point], ...] = ()  # segments inside the rectangle
+    bounded: bool = True
+
+    @cached_property
+    def teams(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(body.team for body in self.bodies if body.team))
+
+    @cached_property
+    def command_width(self) -> int:
+        return max(len(body.controls.motions[0]) for body in self.bodies if body.team)
+
+    def span(self, name: str) -> slice:
+        """Where the bodies of a team, or else of a kind, stand on the body axis."""
+        if name not in self._spans:
+            name = choose(name, self._spans, "team or kind of body")
+        span = self._spans[name]
+        if span is None:
+            raise UsageError(f"the bodies called {name!r} must stand together in the stage")
+        return span
+
+    @cached_property
+    def _spans(self) -> dict[str, slice | None]:
+        kinds: dict[str, list[int]] = {}
+        teams: dict[str, list[int]] = {}
+        for index, body in enumerate(self.bodies):
+            kinds.setdefault(body.kind, []).append(index)
+            teams.setdefault(body.team, []).append(index)
+        return {
+            name: slice(found[0], found[-1] + 1) if found[-1] - found[0] < len(found) else None
+            for name, found in (kinds | teams).items()
+            if name
+        }
+
+
+def _require_positive(part: object, label: str, *fields: str) -> None:
+    for field in fields:
+        value = getattr(part, field)
+        if value is not None and not value > 0:
+            raise UsageError(f"the {field} of {label} must be above 0, not {value}")
+
+
+def _is_convex(corners: tuple[Point, ...]) -> bool:
+    """Whether the origin is left of every edge, and no corner is right of one."""
+    for (ax, ay), (bx, by) in itertools.pairwise((*corners, corners[0])):
+        origin, *others = (
+            (bx - ax) * (y - ay) - (by - ay) * (x - ax) for x, y in ((0, 0), *corners)
+        )
+        if origin <= 0 or min(others) < -1e-9 * origin:
+            return False
+    return True

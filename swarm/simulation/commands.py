@@ -1,0 +1,80 @@
+"""From the teams' actions to `World.command`."""
+
+import math
+from collections.abc import Mapping
+
+import torch
+from torch import Tensor
+
+from swarm.backend.kernel import ONE, Array, device, launch
+from swarm.core.env import TeamSpec
+from swarm.core.errors import UsageError
+from swarm.simulation.bodies import Stage
+from swarm.simulation.world import World
+
+
+class Commander:
+    """Clamps commands to [-1, 1], and looks up choices in each agent's table of motions."""
+
+    def __init__(self, stage: Stage, teams: Mapping[str, TeamSpec]) -> None:
+        self._teams = teams
+        self._motions = {team: _motion_tables(stage, spec) for team, spec in teams.items()}
+
+    def __call__(self, world: World, actions: Mapping[str, Tensor]) -> Tensor:
+        if actions.keys() != self._teams.keys():
+            raise UsageError(f"step needs actions for {list(self._teams)}, not {list(actions)}")
+        command, faulty = torch.zeros_like(world.command), world.seed.new_full((1,), -1)
+        for team, spec in self._teams.items():
+            action, rows = actions[team], (command.shape[0], spec.agents)
+            action = action.detach() if action.requires_grad else action
+            target = world.active, world.stage.span(team).start, command, faulty
+            if action.is_floating_point() and action.shape == (*rows, max(spec.commands)):
+                launch(_clamp, rows[0], action.float().contiguous(), *target)
+            elif not action.is_floating_point() and action.shape == rows:
+                launch(_look_up, rows[0], action.long().contiguous(), self._motions[team], *target)
+            else:
+                raise UsageError(
+                    f"{team} takes float commands of shape {(*rows, max(spec.commands))} or "
+                    f"integer choices of shape {rows}, not {action.dtype} {tuple(action.shape)}"
+                )
+            # Reading the flag would stall a GPU. There a faulty agent just gets no command.
+            if faulty.is_cpu and (agent := faulty.item()) >= 0:
+                fault = "NaN" if action.is_floating_point() else "a choice that it does not have"
+                raise UsageError(f"the action of agent {agent} of {team} is {fault}")
+        return command
+
+
+def _motion_tables(stage: Stage, spec: TeamSpec) -> Tensor:
+    """`[agent, choice, command]`: NaN in the rows that an agent lacks."""
+    members = stage.bodies[stage.span(spec.name)]
+    tables = torch.full((len(spec.role_names), max(spec.choices), stage.command_width), torch.nan)
+    for table, role in zip(tables, spec.role_names, strict=True):
+        motions = torch.tensor(members[spec.roles.index(role)].controls.motions)
+        table[: len(motions)] = 0
+        table[: len(motions), : motions.shape[1]] = motions
+    return tables[spec.role_index]
+
+
+@device
+def _clamp(w: int, action: Array, active: Array, first: int, command: Array, faulty: Array) -> None:
+    for agent in range(action.shape[1]):
+        for index in range(action.shape[2]):
+            value = action[w, agent, index]
+            if not math.isnan(value):
+                command[w, first + agent, index] = min(max(value, -ONE), ONE)
+            elif active[w, first + agent]:
+                faulty[0] = agent
+
+
+@device
+def _look_up(
+    w: int, choice: Array, motions: Array, active: Array, first: int, command: Array, faulty: Array
+) -> None:
+    for agent in range(choice.shape[1]):
+        row = choice[w, agent]
+        if 0 <= row < motions.shape[1] and not math.isnan(motions[agent, row, 0]):
+            target, motion = command[w, first + agent], motions[agent, row]
+            for index in range(len(target)):
+                target[index] = motion[index]
+        elif active[w, first + agent]:
+            faulty[0] = agent

@@ -1,0 +1,197 @@
+"""The Env that runs a Scenario."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Integral
+from typing import Any, cast
+
+import torch
+from torch import Tensor
+
+from swarm.core.batch import Batch, overlay
+from swarm.core.env import Step, TeamSpec, View
+from swarm.core.errors import UsageError, plain
+from swarm.core.noise import episode_seeds, next_seeds
+from swarm.physics.engines import make_engine
+from swarm.simulation.commands import Commander
+from swarm.simulation.scenario import RobotScenario, Scenario
+from swarm.simulation.world import World
+
+MOST_BODIES = 10_000_000  # in all worlds: a few gigabytes, with their observations
+
+
+@dataclass(frozen=True)
+class _Observed(Batch):
+    world: World
+    observations: dict[str, Tensor]
+
+
+class Simulation:
+    """Steps a batch of worlds: commands, physics, rules, restarts, observations.
+
+    Radio neighbours cost a search, so views list them only with `radio`.
+    """
+
+    world: World
+    _ended: Tensor | None  # None where episodes restart
+    _spare: _Observed | None  # each world's next episode, unless it has begun that one already
+
+    def __init__(
+        self,
+        scenario: Scenario,
+        *,
+        worlds: int = 1,
+        seed: int = 0,
+        engine: str | None = None,
+        radio: bool = False,
+    ) -> None:
+        self.scenario, self.stage, self.radio = scenario, scenario.stage(), radio
+        self._robots = scenario if isinstance(scenario, RobotScenario) else None
+        if engine and not self._robots:
+            raise UsageError("this scenario has no rigid bodies, so it takes no engine")
+        self._engine = make_engine(engine or "batched", self.stage) if self._robots else None
+        self._check_size(worlds)
+        self._seeds = episode_seeds(worlds, seed, "worlds")
+        if not self._seeds.is_cpu:
+            if engine and plain(engine) != "batched":
+                raise UsageError(f"the {engine} engine runs on the CPU only")
+            self._spawn(self._seeds[:1].cpu())  # only there is an overcrowded arena refused
+        self.teams = self._describe_teams(self._spawn(self._seeds[:1]))
+        self._commander = Commander(self.stage, self.teams)
+        self._constants: dict[tuple[str, int], tuple[Tensor, Tensor]] = {}
+        # torch would wrap plain numbers anew at every step, which takes longer than using them.
+        self._one, self._horizon = torch.tensor(1), torch.tensor(scenario.horizon)
+        self._start(self._spawn(self._seeds), restart=True)
+
+    def reset(self, seeds: Tensor | None = None, *, restart: bool = True) -> dict[str, View]:
+        seeds = self._seeds if seeds is None else torch.as_tensor(seeds, dtype=torch.int64).clone()
+        self._check_size(len(seeds))
+        self._start(self._spawn(seeds), restart)
+        return self.views()
+
+    def step(self, actions: Mapping[str, Tensor]) -> Step:
+        tensors = {team: torch.as_tensor(action) for team, action in actions.items()}
+        advance = self._advance if self._seeds.is_cpu else self._graphed
+        step, self.world, self._ended = advance(self.world, self._ended, tensors)
+        return step
+
+    def views(self) -> dict[str, View]:
+        """Every team's view of `self.world`, which a viewer may have replaced."""
+        return self._views(self._observe(self.world))
+
+    def behaviour(self, team: str) -> Tensor:
+        return self.scenario.behaviour(self.world, team)
+
+    def state_dict(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self.world).items() if name != "stage"}
+
+    def load_state_dict(self, state: dict[str, Any]) -> dict[str, View]:
+        self._start(World(self.stage, **state), restart=True)
+        return self.views()
+
+    def _check_size(self, worlds: int) -> None:
+        most = MOST_BODIES // len(self.stage.bodies)
+        if not (isinstance(worlds, Integral) and 1 <= worlds <= most):
+            raise UsageError(
+                f"the number of worlds must be from 1 to {most:,}, not {worlds!r}: "
+                f"together they may hold {MOST_BODIES:,} bodies"
+            )
+
+    def _start(self, world: World, restart: bool) -> None:
+        self.world, self._spare = world, None
+        self._ended = None if restart else torch.zeros_like(world.seed, dtype=torch.bool)
+        if self._engine:
+            self._engine.forget()
+
+    def _advance(
+        self, before: World, over: Tensor | None, actions: dict[str, Tensor]
+    ) -> tuple[Step, World, Tensor | None]:
+        """The step, the World to go on from, and which episodes are `over` for good."""
+        if over is not None and (not over.is_cpu or over.any()):
+            before = before.but(active=before.active & ~over[:, None])  # kernels then skip them
+        commanded = before.but(command=self._commander(before, actions))
+        moved = self._engine.step(commanded) if self._engine else self.scenario.move(commanded)
+        outcome = self.scenario.resolve(before, moved.but(step=before.step + self._one))
+        world, terminated = outcome.world, outcome.terminated
+        ended = truncated = world.step >= self._horizon
+        if terminated is None:
+            terminated = torch.zeros_like(ended)
+        else:
+            ended = ended | terminated
+            truncated = ended ^ terminated
+        observed = self._observe(world)
+        views = reached = self._views(observed)
+        if over is not None:
+            over = over | ended
+        elif not ended.is_cpu or ended.any():  # looking would stall a GPU
+            restarted = overlay(observed, ended, self._next_episodes(world, ended))
+            world, views = restarted.world, self._views(restarted)
+        metrics = {name: value.float() for name, value in outcome.metrics.items()}
+        return Step(outcome.rewards, terminated, truncated, reached, views, metrics), world, over
+
+    @cached_property
+    def _graphed(self) -> Callable[..., tuple[Step, World, Tensor | None]]:
+        from swarm.backend.graphs import Graphed
+
+        return Graphed(self._advance)
+
+    def _spawn(self, seeds: Tensor) -> World:
+        world = self.scenario.spawn(World.blank(self.stage, seeds))
+        return self._robots.vary(world) if self._robots else world
+
+    def _next_episodes(self, world: World, wanted: Tensor) -> _Observed:
+        """Spawning a few worlds costs nearly as much as spawning all, so all are spawned ahead."""
+        seeds, spare = next_seeds(world.seed), self._spare
+        if not (spare and seeds.is_cpu) or ((spare.world.seed != seeds) & wanted).any():
+            spare = self._spare = self._observe(self._spawn(seeds))
+        return spare
+
+    def _observe(self, world: World) -> _Observed:
+        return _Observed(world, self.scenario.observe(world))
+
+    def _views(self, observed: _Observed) -> dict[str, View]:
+        world, views, kept = observed.world, {}, list[Tensor]()
+
+        def state() -> Tensor:
+            kept[:] = kept or [self.scenario.state(world)]
+            return kept[0]
+
+        deferred = cast(Tensor, state)  # View calls it when its state is read
+        for team in self.teams:
+            observation = observed.observations[team]
+            if self._robots and self._robots.sensor_noise:
+                error = world.noise.normal(f"{team} sensors", *observation.shape[1:])
+                observation = observation + self._robots.sensor_noise * error
+            anything, nobody = self._usual(team, observation.shape[0])
+            legal = self.scenario.legal(world, team)
+            legal = anything if legal is None else legal
+            heard = self.scenario.neighbours(world, team) if self.radio else nobody
+            alive = world.present(team)
+            views[team] = View(
+                observation, deferred, alive, legal, heard, world.seed, world.step, world
+            )
+        return views
+
+    def _usual(self, team: str, worlds: int) -> tuple[Tensor, Tensor]:
+        """Legal actions without rules, and neighbours without a radio. A CUDA graph reads them."""
+        if (team, worlds) not in self._constants:
+            spec = self.teams[team]
+            nobody = self._seeds.new_empty(worlds, spec.agents, 0)
+            self._constants[team, worlds] = spec.legal.repeat(worlds, 1, 1), nobody
+        return self._constants[team, worlds]
+
+    def _describe_teams(self, world: World) -> dict[str, TeamSpec]:
+        observations, state = self.scenario.observe(world), self.scenario.state(world)
+        teams = {}
+        for team in self.stage.teams:
+            members = self.stage.bodies[self.stage.span(team)]
+            teams[team] = TeamSpec(
+                name=team,
+                roles=tuple(body.kind for body in members),
+                commands=tuple(body.controls.size for body in members),
+                choices=tuple(len(body.controls.motions) for body in members),
+                observation_size=observations[team].shape[-1],
+                state_size=state.shape[-1],
+            )
+        return teams
