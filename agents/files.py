@@ -4,6 +4,7 @@ import tomllib
 from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote, unquote
 
 from torch import Tensor
@@ -25,7 +26,7 @@ def load_policy(path: str | Path, team: str | None = None) -> NeuralPolicy:
     """The policy in a file, or in a run folder: that of `team`, or else of the team it trained."""
     path = Path(path).expanduser()
     file = _in_run(path, team) if path.is_dir() else path
-    stored = load_tree(file, "policy")
+    stored = load_tree(file, "policy", _migrated)
     with expecting(file, "a Swarm policy"):
         spec = {k: tuple(v) if isinstance(v, list) else v for k, v in stored["spec"].items()}
         basis = TeamSpec(**spec), configure(Design, stored["design"])  # type: ignore[arg-type]
@@ -65,6 +66,12 @@ def policy_files(folder: Path) -> dict[str, Path]:
     files = sorted(folder.glob("*.safetensors"))
     # macOS puts a ._NAME beside each file that it copies to a stick or into an archive.
     return {unquote(file.stem): file for file in files if not file.name.startswith("._")}
+
+
+def _migrated(stored: dict[str, Any], stored_format: int) -> dict[str, Any]:
+    if stored_format < 2 and "head" in stored:
+        stored["head"]["v_max"] = stored["head"].pop("span")
+    return stored
 
 
 def _in_run(run: Path, team: str | None) -> Path:

@@ -12,7 +12,10 @@ from pathlib import Path
 
 from swarm.experiments import evaluate, train
 
-LEAGUES = {"one evader": {"turn": 5}, "ensemble and hall": {"turn": 5, "ensemble": 4, "hall": 4}}
+LEAGUES = {
+    "one evader": {"turn": 5},
+    "ensemble and hall": {"turn": 5, "ensemble": 4, "hall_of_fame": 4},
+}
 
 
 def evolve(folder: Path, league: str, seed: int, steps: str) -> Path:

@@ -16,7 +16,7 @@ from swarm.experiments.training.trainer import Trainer
 
 TASK = f"{Path(__file__).parents[1] / 'examples/studies/hidden_sum.py'}:HiddenSum"
 MARK, MOST_STEPS, TUNING_SEEDS, SEEDS = 0.9, 400_000, range(100, 103), range(5)
-START = {"population": 64, "episodes": 1, "sigma": 0.1, "rate": 0.1}
+START = {"population": 64, "episodes": 1, "sigma": 0.1, "lr": 0.1}
 FACTORS = (2, 0.5)
 
 

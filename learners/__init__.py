@@ -1,6 +1,8 @@
-"""Update rules and evolution strategies, and what a learner of one's own is built from."""
+"""The stock algorithms, and the loops and losses that a variant of one's own is built from.
 
-from swarm.learners.recipe import Learner, Recipe
-from swarm.learners.stateful import Stateful
+`marl/`, `rl/`, `es/` and `hybrid/` have a file for each algorithm. Each names its loop in `loops/`.
+"""
 
-__all__ = ["Learner", "Recipe", "Stateful"]
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,11 +1,91 @@
 """From a learner's name, as a user types it, to its Recipe."""
 
-from swarm.core.errors import choose
+from swarm.core.errors import choose, plain
 from swarm.io import plugins
-from swarm.learners import evolution, madrl
+from swarm.learners.es.cem import CEM
+from swarm.learners.es.cma_es import CMAES
+from swarm.learners.es.ga import GA
+from swarm.learners.es.mu_lambda import MuLambdaES
+from swarm.learners.es.ns_es import NSES
+from swarm.learners.es.nsr_es import NSRES
+from swarm.learners.es.nsra_es import NSRAES
+from swarm.learners.es.one_plus_one import OnePlusOneES
+from swarm.learners.es.openai_es import OpenAIES
+from swarm.learners.es.pepg import PEPG
+from swarm.learners.es.pes_vd import PESVD
+from swarm.learners.es.ses import SES
+from swarm.learners.es.snes import SNES
+from swarm.learners.hybrid.cem_rl import CEMRL
+from swarm.learners.hybrid.erl import ERL
+from swarm.learners.marl.commnet import CommNet
+from swarm.learners.marl.dial import DIAL
+from swarm.learners.marl.drqn import DRQN
+from swarm.learners.marl.iddpg import IDDPG
+from swarm.learners.marl.idqn import IDQN
+from swarm.learners.marl.ippo import IPPO
+from swarm.learners.marl.lenient_dqn import LenientDQN
+from swarm.learners.marl.maddpg import MADDPG
+from swarm.learners.marl.mappo import MAPPO
+from swarm.learners.marl.masac import MASAC
+from swarm.learners.marl.matd3 import MATD3
+from swarm.learners.marl.qmix import QMIX
+from swarm.learners.marl.rial import RIAL
+from swarm.learners.marl.vdn import VDN
 from swarm.learners.recipe import Recipe
+from swarm.learners.rl.a2c import A2C
+from swarm.learners.rl.bootstrapped_dqn import BootstrappedDQN
+from swarm.learners.rl.c51 import C51
+from swarm.learners.rl.q_learning import TabularQ
+from swarm.learners.rl.qr_dqn import QRDQN
+from swarm.learners.rl.rainbow import Rainbow
+from swarm.learners.rl.reinforce import REINFORCE
+from swarm.learners.rl.sac import SAC
+from swarm.learners.rl.sarsa import SARSA
+from swarm.learners.rl.td3 import TD3
+from swarm.learners.rl.trpo import TRPO
 
-LEARNERS = madrl.LEARNERS | evolution.LEARNERS
+LEARNERS: dict[str, type[Recipe]] = {
+    "idqn": IDQN,
+    "drqn": DRQN,
+    "lenient-dqn": LenientDQN,
+    "vdn": VDN,
+    "qmix": QMIX,
+    "ippo": IPPO,
+    "mappo": MAPPO,
+    "iddpg": IDDPG,
+    "maddpg": MADDPG,
+    "commnet": CommNet,
+    "dial": DIAL,
+    "rial": RIAL,
+    "q-learning": TabularQ,
+    "sarsa": SARSA,
+    "c51": C51,
+    "qr-dqn": QRDQN,
+    "rainbow": Rainbow,
+    "bootstrapped-dqn": BootstrappedDQN,
+    "reinforce": REINFORCE,
+    "a2c": A2C,
+    "trpo": TRPO,
+    "td3": TD3,
+    "matd3": MATD3,
+    "sac": SAC,
+    "masac": MASAC,
+    "openai-es": OpenAIES,
+    "cma-es": CMAES,
+    "pes-vd": PESVD,
+    "one-plus-one": OnePlusOneES,
+    "mu-lambda": MuLambdaES,
+    "snes": SNES,
+    "pepg": PEPG,
+    "ses": SES,
+    "ga": GA,
+    "cem": CEM,
+    "nsra-es": NSRAES,
+    "nsr-es": NSRES,
+    "ns-es": NSES,
+    "cem-rl": CEMRL,
+    "erl": ERL,
+}
 ALIASES = {alias: name for name, recipe in LEARNERS.items() for alias in recipe.aliases}
 NAMES = LEARNERS | {alias: LEARNERS[name] for alias, name in ALIASES.items()}
 
@@ -21,3 +101,8 @@ def recipe_class(name: str) -> type[Recipe]:
     if plugins.is_plugin(name):
         return plugins.load_class(name, Recipe)
     return LEARNERS[proper_name(name)]
+
+
+def stock_recipe(name: str) -> type[Recipe] | None:
+    """None unless the name is that of one of Swarm's own learners. It imports no user's file."""
+    return next((recipe for known, recipe in NAMES.items() if plain(known) == plain(name)), None)

@@ -1,7 +1,9 @@
 """What kind of algorithm a learner is. The listing, the advice and the docs all read it here."""
 
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from typing import Literal, Self
+
+Teamwork = Literal["joint", "independent", "lenient", "central-critic", "decomposition", "messages"]
 
 
 @dataclass(frozen=True)
@@ -18,7 +20,11 @@ class Properties:
         "weights", "epsilon", "boltzmann", "noisy", "bootstrapped", "sampling", "action-noise"
     ] = "weights"
     bonus: Literal["none", "counts", "rnd", "icm", "novelty"] = "none"
-    teamwork: Literal[
-        "joint", "independent", "lenient", "central-critic", "decomposition", "messages"
-    ] = "joint"
+    teamwork: Teamwork = "joint"
     distributed: bool = False  # whether more workers speed up one run
+
+    def under(self, control: str) -> Self:
+        """Agents that talk, or that one network controls, do not learn independently."""
+        if control == "decentralized" or self.teamwork in ("lenient", "decomposition"):
+            return self
+        return replace(self, teamwork="messages" if control == "networked" else "joint")

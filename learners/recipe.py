@@ -1,7 +1,9 @@
 """The Learner protocol, and the Recipe: a named algorithm's options, which builds its Learner."""
 
-from abc import ABC, abstractmethod
+import inspect
+from abc import ABCMeta, abstractmethod
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, ClassVar, Literal, Protocol, Self
 
 from swarm.agents.networks.design import Design
@@ -12,6 +14,8 @@ from swarm.backend.memory import check_memory
 from swarm.core.env import TeamSpec
 from swarm.core.errors import UsageError
 from swarm.core.noise import generator
+from swarm.core.options import describe
+from swarm.learners.aliases import own_names
 from swarm.learners.properties import Properties
 from swarm.rollout.arena import Arena
 
@@ -33,8 +37,19 @@ class Learner(Protocol):
     def load_state_dict(self, state: dict[str, Any]) -> None: ...
 
 
+class _RecipeType(ABCMeta):
+    """Lets a recipe's constructor take the aliases of its options too."""
+
+    def __call__(cls, *ordered: Any, **options: Any) -> Any:
+        return super().__call__(*ordered, **own_names(cls, options))
+
+    @property
+    def __signature__(cls) -> inspect.Signature:
+        return inspect.signature(partial(cls.__init__, None))  # type: ignore[misc]
+
+
 @dataclass(frozen=True)
-class Recipe(Design, ABC):
+class Recipe(Design, metaclass=_RecipeType):
     """Its fields are the `learner.X` options, and its docstring's first line describes it.
 
     No schedule may depend on the budget, so that a run can be resumed to a larger one.
@@ -45,6 +60,8 @@ class Recipe(Design, ABC):
     last_gain: ClassVar[float] = 1.0  # scales a new policy's output layer
     aliases: ClassVar[tuple[str, ...]] = ()  # other names for the same algorithm
     fixed: ClassVar[tuple[str, ...]] = ()  # options whose defaults make it what its name says
+    unused: ClassVar[tuple[str, ...]] = ()  # inherited options that it has no use for
+    ignored: ClassVar[tuple[str, ...]] = ()  # options of its relatives that it takes, to no effect
 
     def __post_init__(self) -> None:
         for name in self.fixed:
@@ -53,6 +70,19 @@ class Recipe(Design, ABC):
                 raise UsageError(f"this learner is defined by {name}={default}, not {value}")
         super().__post_init__()
 
+    @classmethod
+    def listed_options(cls) -> list[dict[str, Any]]:
+        """As `describe` gives them, without those that can change nothing for this learner."""
+
+        def matters(name: str, when: str) -> bool:
+            other, _, values = when.partition("=")
+            if name in cls.fixed or name in cls.unused:
+                return False
+            settled = other in cls.fixed or other in cls.unused
+            return not settled or getattr(cls, other) in values.split("|")
+
+        return [one for one in describe(cls) if matters(one["name"], one["when"])]
+
     @property
     def properties(self) -> Properties:
         """As these options make it."""
@@ -60,7 +90,7 @@ class Recipe(Design, ABC):
 
     @abstractmethod
     def build(self, arena: Arena, policy: NeuralPolicy) -> Learner:
-        """A learner that starts from `policy`, and draws its luck from `arena.seed`.
+        """A learner that starts from `policy`, and draws its random numbers from `arena.seed`.
 
         What it cannot train, it refuses here with a UsageError.
         """

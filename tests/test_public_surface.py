@@ -13,10 +13,13 @@ import pytest
 import typer
 
 from swarm.experiments.cli import app
+from swarm.learners import Recipe
+from swarm.learners.aliases import ALIASES, meanings
 from swarm.learners.catalog import NAMES
 from swarm.scenarios.catalog import SCENARIOS
 
 FLOORS = ("swarm", "swarm.agents", "swarm.experiments", "swarm.learners", "swarm.scenarios")
+MODULES = (*FLOORS, "swarm.learners.losses")
 LINES = (Path(__file__).parent / "public_surface.txt").read_text().splitlines()
 PINNED = {name: parameters for name, *parameters in map(str.split, LINES)}
 
@@ -26,6 +29,8 @@ def signature(thing):
         return []
     if inspect.isclass(thing) and issubclass(thing, Exception):
         return []
+    if inspect.isclass(thing) and issubclass(thing, Recipe) and thing is not Recipe:
+        return learner_options(thing)  # by name, since the order of the groups may change
     words = []
     for name, parameter in inspect.signature(thing).parameters.items():
         if parameter.kind is parameter.KEYWORD_ONLY and "*" not in words:
@@ -41,6 +46,11 @@ def options(cls):
     return ["*", *(f"{field.name}=" for field in dataclasses.fields(cls))]
 
 
+def learner_options(cls):
+    aliases = [alias for alias in ALIASES if meanings(cls, alias)]
+    return [*options(cls), *(f"{name}=" for name in dict.fromkeys([*aliases, *cls.ignored]))]
+
+
 def flags(command):
     words = [parameter.opts[0] + "=" * (not parameter.required) for parameter in command.params]
     return [*(w for w in words if w[0] != "-"), "*", *(w for w in words if w[0] == "-")]
@@ -48,10 +58,10 @@ def flags(command):
 
 def surface():
     found = {f"scenario:{name}": options(cls) for name, cls in SCENARIOS.items()}
-    found |= {f"learner:{name}": options(cls) for name, cls in NAMES.items()}
+    found |= {f"learner:{name}": learner_options(cls) for name, cls in NAMES.items()}
     commands = typer.main.get_command(app).commands
     found |= {f"command:{name}": flags(command) for name, command in commands.items()}
-    for floor in map(importlib.import_module, FLOORS):
+    for floor in map(importlib.import_module, MODULES):
         found |= {f"{floor.__name__}.{n}": signature(getattr(floor, n)) for n in floor.__all__}
     return found
 

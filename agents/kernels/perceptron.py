@@ -6,8 +6,7 @@ not depend on the others, to the last bit.
 
 import functools
 import threading
-from collections.abc import Hashable
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -15,6 +14,8 @@ from torch import Tensor
 
 from swarm.agents.kernels import tiles
 from swarm.agents.kernels.tiles import LINEAR, product
+from swarm.agents.networks.layers import MLP
+from swarm.backend.accelerate import plain_gradients
 from swarm.backend.kernel import Array, device, launch
 
 BLOCK = 8 * tiles.ROWS
@@ -23,22 +24,19 @@ _ONES = np.ones((1, BLOCK), np.float32)
 _FLOAT = torch.empty(0, dtype=torch.float32, device="cpu")
 
 
-class Shape(Hashable, Protocol):
-    @property
-    def widths(self) -> tuple[int, ...]: ...
-
-    @property
-    def activation(self) -> str: ...
-
-    @property
-    def size(self) -> int: ...
-
-    def plainly(self, weights: Tensor, x: Tensor) -> Tensor:
-        """The same function in torch's own operations, which have second derivatives."""
+def perceptron(mlp: MLP, weights: Tensor, x: Tensor) -> Any:
+    """`MLP.__call__`, for float32 on a CPU whose vector instructions the tiles know."""
+    if not _applies(mlp, weights, x):
+        return NotImplemented
+    if weights.dim() > 1 and weights.shape[:-1] != x.shape[:-2]:
+        groups = np.broadcast_shapes(weights.shape[:-1], x.shape[:-2])
+        weights, x = weights.expand(*groups, -1), x.expand(*groups, -1, -1)
+    if torch.is_grad_enabled() and (weights.requires_grad or x.requires_grad):
+        return _Differentiable.apply(weights, x, mlp)  # type: ignore[no-untyped-call]
+    return _run(mlp, weights, x, keep=False)[0]
 
 
-def applies(mlp: Shape, weights: Tensor, x: Tensor) -> bool:
-    """Whether the kernels can take these. A tracer, as in an export, cannot see into them."""
+def _applies(mlp: MLP, weights: Tensor, x: Tensor) -> bool:
     plain = type(weights) is type(x) is Tensor and weights.dtype is x.dtype is torch.float32
     if not (plain and weights.is_cpu and x.is_cpu and tiles.SUPPORTED):
         return False
@@ -46,16 +44,9 @@ def applies(mlp: Shape, weights: Tensor, x: Tensor) -> bool:
     return fits and x.numel() > 0 and max(mlp.widths[1:]) <= WIDEST
 
 
-def perceptron(mlp: Shape, weights: Tensor, x: Tensor) -> Tensor:
-    """`[*groups, *rows, out]` from `weights [*groups, size]` and `x [*groups, *rows, in]`."""
-    if torch.is_grad_enabled() and (weights.requires_grad or x.requires_grad):
-        return _Differentiable.apply(weights, x, mlp)  # type: ignore[no-untyped-call]
-    return _run(mlp, weights, x, keep=False)[0]
-
-
 class _Differentiable(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, weights: Tensor, x: Tensor, mlp: Shape) -> Tensor:
+    def forward(ctx: Any, weights: Tensor, x: Tensor, mlp: MLP) -> Tensor:
         out, ctx.arrays = _run(mlp, weights, x, keep=True)
         ctx.mlp = mlp
         ctx.save_for_backward(weights, x)
@@ -65,9 +56,7 @@ class _Differentiable(torch.autograd.Function):
     def backward(ctx: Any, by_out: Tensor) -> tuple[Tensor | None, ...]:
         inputs, wanted = ctx.saved_tensors, ctx.needs_input_grad[:2]
         if torch.is_grad_enabled():
-            out, tracked = ctx.mlp.plainly(*inputs), [t for t in inputs if t.requires_grad]
-            found = iter(torch.autograd.grad(out, tracked, by_out, create_graph=True))
-            return *(next(found) if want else None for want in wanted), None
+            return *plain_gradients(ctx.mlp, inputs, [by_out]), None
         (weights, x, _), plan = ctx.arrays, _plan(ctx.mlp, threading.get_ident())
         by_weights = by_out.new_zeros(inputs[0].shape) if wanted[0] else None
         by_x = by_out.new_empty(inputs[1].shape) if wanted[1] else None
@@ -81,7 +70,7 @@ class _Differentiable(torch.autograd.Function):
         return by_weights, by_x, None
 
 
-def _run(mlp: Shape, weights: Tensor, x: Tensor, keep: bool) -> tuple[Tensor, tuple[Array, ...]]:
+def _run(mlp: MLP, weights: Tensor, x: Tensor, keep: bool) -> tuple[Tensor, tuple[Array, ...]]:
     """The outputs; then the weights, the rows and, with `keep`, the hidden layers side by side."""
     plan, out = _plan(mlp, threading.get_ident()), x.new_empty(*x.shape[:-1], mlp.widths[-1])
     # A part of a longer vector may start in the middle of a cache line, which slows every load.
@@ -102,7 +91,7 @@ class _Plan(NamedTuple):
 
 
 @functools.lru_cache(64)
-def _plan(mlp: Shape, thread: int) -> _Plan:
+def _plan(mlp: MLP, thread: int) -> _Plan:
     kind = tiles.RELU if mlp.activation == "relu" else tiles.TANH
     block = _empty(1, BLOCK, sum(mlp.widths[1:-1]))
     return _Plan(np.array(mlp.widths), kind, block, _empty(mlp.size))

@@ -28,7 +28,7 @@ LINEAR, RELU, TANH = range(3)
 def product(out: Array, left: Array, right: Array, start: Array, gate: Array, kind: int) -> None:
     """out = start + left @ right, through the activation of this `kind`.
 
-    With a `gate`, the activation's outputs, it is instead multiplied by the slope at those.
+    With a `gate`, the activation's outputs, it is instead multiplied by its derivative there.
     `start` is a matrix, a row or None. Only `left` may have gaps within its rows.
     """
     column = 0

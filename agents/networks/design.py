@@ -22,10 +22,10 @@ class Design:
     normalise: bool = option(True, "standardise observations by their running moments")
     memory: Literal["none", "gru"] = option("none", "gru makes the last hidden layer recurrent")
     channel: Literal["vectors", "bits"] = option(
-        "vectors", "networked agents send hidden vectors within a step, or bits for the next"
+        "vectors", "hidden vectors within a step, or bits for the next", when="control=networked"
     )
-    rounds: int = option(1, "exchanges of vectors in a step", ge=1, le=16)
-    bits: int = option(1, "length of a message of bits", ge=1, le=64)
+    rounds: int = option(1, "exchanges of vectors in a step", ge=1, le=16, when="channel=vectors")
+    bits: int = option(1, "length of a message", ge=1, le=64, when="channel=bits")
 
     def __post_init__(self) -> None:
         vectors = self.uses_radio and self.channel == "vectors"

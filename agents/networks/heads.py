@@ -18,15 +18,15 @@ class Head:
     """`count` numbers for each choice or command, which are:
 
     - values: quantiles or the estimates of an ensemble, whose mean counts;
-    - categorical: the logits of returns evenly spaced from -span to span;
-    - gaussian: a mean and the logarithm of a deviation;
+    - categorical: the logits of returns evenly spaced from -v_max to v_max;
+    - gaussian: a mean and the log standard deviation;
     - mixture: the means of its components, with one more row for their logits.
     """
 
     kind: Literal["values", "categorical", "gaussian", "mixture"] = "values"
     count: int = 1
     dueling: bool = False  # one more row has the state's value, and the others are advantages
-    span: float = 0.0
+    v_max: float = 0.0
     prior: float = 0.0  # the scale of a fixed random network that is added (Osband et al., 2018)
     seed: int = field(default=0, compare=False)  # the prior's
 
@@ -55,7 +55,7 @@ class Head:
         return rows[..., 0] if self.count == 1 or self.kind == "gaussian" else rows.mean(-1)
 
     def atoms(self) -> Tensor:
-        return torch.linspace(-self.span, self.span, self.count)
+        return torch.linspace(-self.v_max, self.v_max, self.count)
 
 
 PLAIN = Head()
@@ -66,4 +66,4 @@ def _prior(widths: tuple[int, ...], seed: int, device: torch.device) -> tuple[ML
     """Drawn by Swarm's own hash, so that a policy file means the same under any torch."""
     network, seeds = MLP(widths), torch.tensor([seed], device=device)
     draws = Noise(seeds, torch.zeros_like(seeds)).normal("prior", network.size)[0]
-    return network, draws * network.layers.deviations()
+    return network, draws * network.layers.fan_in_std()

@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from swarm.agents.kernels import perceptron as fused
+from swarm.backend.accelerate import accelerated_by
 
 Activation = Literal["relu", "tanh"]
 
@@ -37,7 +36,7 @@ class Layers:
         parts[-2] *= last_gain
         return torch.cat(parts)
 
-    def deviations(self) -> Tensor:
+    def fan_in_std(self) -> Tensor:
         """`[size]` 1 / sqrt(fan-in) for each weight and bias."""
         return torch.cat([torch.full(((n + 1) * m,), n**-0.5) for n, m in self.shapes])
 
@@ -68,17 +67,9 @@ class MLP:
     def initial(self, generator: torch.Generator, last_gain: float = 1.0) -> Tensor:
         return self.layers.initial(generator, last_gain)
 
+    @accelerated_by("swarm.agents.kernels.perceptron.perceptron")
     def __call__(self, weights: Tensor, x: Tensor) -> Tensor:
         """`weights [..., size]` and `x [..., rows, in]`, whose leading axes broadcast."""
-        if not fused.applies(self, weights, x):
-            return self.plainly(weights, x)
-        if weights.dim() > 1 and weights.shape[:-1] != x.shape[:-2]:
-            groups = np.broadcast_shapes(weights.shape[:-1], x.shape[:-2])
-            weights, x = weights.expand(*groups, -1), x.expand(*groups, -1, -1)
-        return fused.perceptron(self, weights, x)
-
-    def plainly(self, weights: Tensor, x: Tensor) -> Tensor:
-        """The same in torch's own operations."""
         *hidden, last = self.layers.unpack(weights)
         for layer in hidden:
             x = activate(affine(x, *layer), self.activation)
@@ -137,11 +128,12 @@ def gru(of_input: Tensor, of_state: Tensor, state: Tensor) -> Tensor:
     return tanh(fresh.addcmul(reset, recalled)).lerp(state, keep)
 
 
-def hear(said: Tensor, neighbours: Tensor) -> Tensor:
-    """The mean of `said [..., agent, feature]` over `neighbours [..., agent, k]`; 0 for none."""
-    features = said.shape[-1]
-    rows, heard = said.reshape(-1, features), neighbours >= 0
-    first = torch.arange(rows.shape[0], device=said.device).view(*said.shape[:-1], 1)[..., :1, :]
+def mean_message(messages: Tensor, neighbours: Tensor) -> Tensor:
+    """The mean of `messages [..., agent, feature]` over `neighbours [..., agent, k]`, or 0."""
+    features = messages.shape[-1]
+    rows, heard = messages.reshape(-1, features), neighbours >= 0
+    row_numbers = torch.arange(rows.shape[0], device=messages.device)
+    first = row_numbers.view(*messages.shape[:-1], 1)[..., :1, :]  # the row of each team's agent 0
     inbox = rows.index_select(0, (neighbours.clamp_min(0) + first).flatten())
     share = heard / heard.sum(-1, keepdim=True).clamp_min(1)
     return (inbox.view(*neighbours.shape, features) * share[..., None]).sum(-2)

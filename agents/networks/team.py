@@ -1,9 +1,9 @@
 """A team's network: from observations to an output per agent, under any control and sharing."""
 
 import itertools
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
 
 import torch
 from torch import Tensor
@@ -16,7 +16,7 @@ from swarm.agents.networks.layers import (
     Layers,
     activate,
     gru,
-    hear,
+    mean_message,
     team_affine,
     team_perceptron,
 )
@@ -24,7 +24,8 @@ from swarm.core.env import TeamSpec, View
 from swarm.core.noise import Noise
 from swarm.core.policy import Memory
 
-CHANNEL_NOISE = 2.0  # the deviation that pushes soft bits towards hard ones, as in DIAL
+# From each bit's logit, and standard normal noise of the same shape, to a number from 0 to 1.
+Relaxation = Callable[[Tensor, Tensor], Tensor]
 
 
 @dataclass(frozen=True)
@@ -33,17 +34,14 @@ class TeamNetwork:
 
     Its weights are `copies` equal blocks in a row: one for the team, each role or each agent.
     Its memory is the GRU's state, then the bits in flight as -1 or 1. A bit has two outputs, one
-    for each of its values, and `speech` says what is made of them:
-
-    - hard: the larger wins;
-    - soft: a noisy sigmoid of their difference is sent, and gradients pass through it;
-    - chosen: they follow the outputs for actions, and the caller chooses with `sending`.
+    for each of its values, and the larger wins. Only training changes that, by the last two fields.
     """
 
     spec: TeamSpec
     design: Design
-    speech: Literal["hard", "soft", "chosen"] = "hard"
     head: Head = PLAIN
+    relax_bits: Relaxation | None = None  # sends soft bits, through which gradients pass (DIAL)
+    outputs_bits: bool = False  # the bits' outputs follow the actions', for the caller (RIAL)
 
     @property
     def outputs(self) -> int:
@@ -144,7 +142,7 @@ class TeamNetwork:
         self, layers: list[tuple[Tensor, Tensor]], view: View, memory: Memory
     ) -> tuple[Tensor, Memory, Tensor | None]:
         """The outputs, the next memory and the messages."""
-        layer, activation, said = iter(layers), self.design.activation, None
+        layer, activation, messages = iter(layers), self.design.activation, None
         if memory is None and self.memory_size:
             memory = self.blank_memory(*view.step.shape)
         x = self._inputs(view, memory)
@@ -155,14 +153,14 @@ class TeamNetwork:
             x = memory = gru(team_affine(x, *next(layer)), team_affine(state, *next(layer)), state)
         own = x
         for _ in range(self._rounds):
-            said, both = x, torch.cat([x, hear(x, view.neighbours)], -1)
+            messages, both = x, torch.cat([x, mean_message(x, view.neighbours)], -1)
             x = activate(team_affine(both, *next(layer)).add_(own), activation)
         outputs = team_affine(x, *next(layer)).reshape(*view.alive.shape, -1)
         if memory is not None and self.bits:
-            said = self._speak(outputs[..., self._width :], view)
-            memory = self.sending(memory, said)
-            outputs = outputs if self.speech == "chosen" else outputs[..., : self._width]
-        return outputs, memory, said
+            messages = self._send_bits(outputs[..., self._width :], view)
+            memory = self.sending(memory, messages)
+            outputs = outputs if self.outputs_bits else outputs[..., : self._width]
+        return outputs, memory, messages
 
     def _inputs(self, view: View, memory: Memory) -> Tensor:
         parts = [view.observation]
@@ -170,18 +168,18 @@ class TeamNetwork:
             parts.append(self._tags.expand(*view.alive.shape, -1))
         if memory is not None and self.bits:
             sent = memory[..., self._state_size :]
-            parts += [sent, hear(sent, view.neighbours)]
+            parts += [sent, mean_message(sent, view.neighbours)]
         x = torch.cat(parts, -1) if len(parts) > 1 else parts[0]
         if self.design.control != "decentralized" or self.memory_size:
             x = x.where(view.alive[..., None], 0)  # or the junk of the dead would spread or last
         return x.flatten(-2)[..., None, :] if self.design.control == "centralized" else x
 
-    def _speak(self, values: Tensor, view: View) -> Tensor:
-        lead = values[..., 1::2] - values[..., ::2]
-        if self.speech != "soft":
-            return (lead > 0).float()
-        noise = Noise(view.seed, view.step, self.spec.name).normal("channel", *lead.shape[-2:])
-        return lead.add(noise, alpha=CHANNEL_NOISE).sigmoid()
+    def _send_bits(self, values: Tensor, view: View) -> Tensor:
+        logit = values[..., 1::2] - values[..., ::2]
+        if self.relax_bits is None:
+            return (logit > 0).float()
+        noise = Noise(view.seed, view.step, self.spec.name).normal("channel", *logit.shape[-2:])
+        return self.relax_bits(logit, noise)
 
     def _unpack(self, weights: Tensor) -> list[tuple[Tensor, Tensor]]:
         return self.layers.unpack(self._by_agent(weights))

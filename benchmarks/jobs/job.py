@@ -16,16 +16,16 @@ EVAL_EPISODES, EVAL_EVERY, MOST_STEPS = 1024, 300_000, 6_000_000
 
 @dataclass(frozen=True)
 class Schedule:
-    """After each `window` steps of all `worlds`, `updates` updates of `batch` steps each."""
+    """After each rollout in all the `worlds`, `updates` updates of `batch` steps each."""
 
     worlds: int
-    window: int
+    rollout_length: int
     updates: int
     batch: int
 
     @property
     def collected(self) -> int:
-        return self.worlds * self.window
+        return self.worlds * self.rollout_length
 
     @property
     def epochs(self) -> int:

@@ -93,7 +93,7 @@ class IPPO:
             change, moments = self.adam.update(gradient, moments)
             return (optax.apply_updates(weights, change), moments), None
 
-        key, keys = split(key, PLAN.window)
+        key, keys = split(key, PLAN.rollout_length)
         (state, last), steps = jax.lax.scan(act, (state, seen), keys)
         seen, choice, log_prob, reward, done = steps
         value = self._network(weights[1], jnp.concatenate([seen, last[None]]))[..., 0]

@@ -72,19 +72,19 @@ def training(job: Job, learner: str, **options: Any) -> float:
 
 def on_policy(job: Job, learner: str, plan: Schedule) -> float:
     return training(
-        job, learner, actions="discrete", hidden=shared.HIDDEN, critic=shared.HIDDEN,
-        activation="relu", worlds=plan.worlds, window=plan.window, epochs=plan.epochs,
-        minibatches=plan.updates // plan.epochs,
+        job, learner, actions="discrete", hidden=shared.HIDDEN, critic_hidden=shared.HIDDEN,
+        activation="relu", worlds=plan.worlds, rollout_length=plan.rollout_length,
+        epochs=plan.epochs, minibatches=plan.updates // plan.epochs,
     )  # fmt: skip
 
 
 def off_policy(job: Job, learner: str, **options: Any) -> float:
-    """An update has as many steps as BenchMARL's. Ours come in windows, and theirs singly."""
-    plan, window = shared.OFF_POLICY, 8
+    """An update has as many steps as BenchMARL's. Ours come in sequences, and theirs singly."""
+    plan, length = shared.OFF_POLICY, 8
     return training(
-        job, learner, hidden=shared.HIDDEN, replay=shared.REPLAY, worlds=plan.worlds,
-        window=window, updates=plan.updates * window // plan.window, batch=plan.batch // window,
-        **options,
+        job, learner, hidden=shared.HIDDEN, buffer_size=shared.REPLAY, worlds=plan.worlds,
+        rollout_length=length, updates=plan.updates * length // plan.rollout_length,
+        batch_size=plan.batch // length, **options,
     )  # fmt: skip
 
 
@@ -101,7 +101,7 @@ def qmix(job: Job) -> float:
 
 
 def maddpg(job: Job) -> float:
-    return off_policy(job, "maddpg", actions="continuous", critic=shared.HIDDEN)
+    return off_policy(job, "maddpg", actions="continuous", critic_hidden=shared.HIDDEN)
 
 
 def openai_es(job: Job) -> float:

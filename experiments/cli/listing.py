@@ -63,9 +63,16 @@ def _entry(name: str, cls: type) -> dict[str, Any]:
 
 def _show_options(name: str, cls: type, as_json: bool) -> None:
     from swarm.core.options import describe
+    from swarm.learners.aliases import ALIASES, meanings
+    from swarm.learners.recipe import Recipe
 
+    options = cls.listed_options() if issubclass(cls, Recipe) else describe(cls)
+    if issubclass(cls, Recipe):
+        for option in options:
+            same = (alias for alias in ALIASES if option["name"] in meanings(cls, alias))
+            option["aliases"] = [alias for alias in same if alias != option["name"]]
     own = inspect.get_annotations(cls)
-    options = sorted(describe(cls), key=lambda option: option["name"] not in own)
+    options.sort(key=lambda option: option["name"] not in own)
     entry = _entry(name, cls) | {"options": options}
     if as_json:
         typer.echo(json.dumps(entry, default=str))
@@ -83,7 +90,8 @@ def _typed(value: object) -> str:
 def _meaning(option: dict[str, Any]) -> str:
     limits = [f"{_LIMITS[kind]} {bound:,.10g}" for kind, bound in option["limits"].items()]
     allowed = ", ".join(map(str, option["choices"] or limits))
-    return f"{option['about']} ({allowed})" if allowed else str(option["about"])
+    condition = f"with {option['when'].replace('|', ' or ')}: " if option["when"] else ""
+    return condition + (f"{option['about']} ({allowed})" if allowed else option["about"])
 
 
 def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:

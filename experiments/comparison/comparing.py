@@ -3,13 +3,14 @@
 import logging
 import shlex
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from swarm.backend.threads import computing_on, one_thread
 from swarm.core.errors import UsageError
 from swarm.experiments.comparison import films, summary
-from swarm.experiments.comparison.folder import claimed, default_folder, entries_of
+from swarm.experiments.comparison.folder import claimed, default_folder, entries_of, stored_format
 from swarm.experiments.comparison.report import REPORT, write_report
 from swarm.experiments.comparison.results import Results
 from swarm.experiments.comparison.running import run_all
@@ -63,8 +64,11 @@ def compare(
     with reading(config, file, scenarios, learners, opponents):
         study = Study.of(file, scenarios, learners, seeds, merge(options or {}, arguments))
         plans = {(s, v): _tried(study, s, v) for s in study.scenarios for v in study.variants}
-    first = next(iter(plans.values())).settings
-    folder = Path(out).expanduser() if out else default_folder(study, first)
+        first = next(iter(plans.values())).settings
+        folder = Path(out).expanduser() if out else default_folder(study, first)
+        if (began_with := stored_format(folder)) and began_with < study.format:
+            study = replace(study, format=began_with)  # so that added runs are like the others
+            plans = {pair: study.plan(*pair) for pair in plans}
     entries = entries_of(study, plans, folder)
     with open_workers(workers, cluster) as pool, claimed(folder, study, entries):
         with mirrored([entry.run.path for entry in entries if tensorboard]):

@@ -14,11 +14,11 @@ import tomli_w
 
 from swarm.core.errors import UsageError, plain
 from swarm.experiments.comparison.study import Study
-from swarm.experiments.config.layers import BUDGETS, merge, read_toml
+from swarm.experiments.config.layers import BUDGETS, merge, other_spellings, read_toml
 from swarm.experiments.config.settings import Settings
 from swarm.experiments.runs.folder import LOCK, Run, is_run
 from swarm.experiments.training.plan import Plan
-from swarm.io.formats import FORMAT, check_format
+from swarm.io.formats import check_format
 from swarm.io.storage import write_whole
 
 RECORD = "study.toml"
@@ -76,12 +76,20 @@ def default_folder(study: Study, settings: Settings) -> Path:
     return Path("runs", f"compare-{names}-{budget}" + (f"-{digest}" if others else ""))
 
 
+def stored_format(folder: Path) -> int | None:
+    """That of the comparison in a folder, if it holds one."""
+    if not ((folder / RECORD).is_file() and (folder / "runs").is_dir()):
+        return None
+    record = read_toml(folder / RECORD)
+    check_format(record.get("format"), folder / RECORD)
+    return record["format"]
+
+
 @contextlib.contextmanager
 def claimed(folder: Path, study: Study, entries: Sequence[Entry]) -> Iterator[None]:
     """Hold the folder for this study, unless it has other work in it."""
-    if (folder / RECORD).is_file() and (folder / "runs").is_dir():
-        check_format(read_toml(folder / RECORD).get("format"), folder / RECORD)
-    elif folder.is_file() or any(entry.name != LOCK for entry in folder.glob("*")):
+    has_work = folder.is_file() or any(entry.name != LOCK for entry in folder.glob("*"))
+    if has_work and stored_format(folder) is None:
         raise UsageError(f"{folder} is neither empty nor a comparison; choose another --out")
     with Run(folder).locked():
         _check_unchanged(folder, entries)
@@ -126,7 +134,7 @@ def _record(study: Study, entries: Sequence[Entry]) -> dict[str, Any]:
     first = entries[0].plan.settings
     budget = {"steps": first.steps, "seconds": first.seconds}
     shared = merge(study.shared, study.flags, budget)
-    overridden = set(map(plain, study.flags))
+    overridden = {name for key in study.flags for name in (plain(key), *other_spellings(key))}
 
     def own(table: Mapping[str, Any]) -> dict[str, Any]:
         return {key: value for key, value in table.items() if plain(key) not in overridden}
@@ -137,7 +145,7 @@ def _record(study: Study, entries: Sequence[Entry]) -> dict[str, Any]:
     }
     variants = {label: own(table) for label, table in study.variants.items()}
     tables = {"scenarios": scenarios, "variants": variants}
-    record = {"format": FORMAT, "seeds": study.seeds} | shared | tables
+    record = {"format": study.format, "seeds": study.seeds} | shared | tables
     return dict(json.loads(json.dumps(record, default=str)))  # paths become text
 
 

@@ -8,9 +8,19 @@ from typing import Any, Self
 
 from swarm.core.errors import UsageError, choose, plain
 from swarm.core.options import count
-from swarm.experiments.config.layers import BUDGETS, SWITCHES, merge, read_toml, reading, section
+from swarm.experiments.config.former import with_former_defaults
+from swarm.experiments.config.layers import (
+    BUDGETS,
+    SECTIONS,
+    SWITCHES,
+    merge,
+    read_toml,
+    reading,
+    section,
+)
 from swarm.experiments.config.settings import General, Settings
 from swarm.experiments.training.plan import Plan, make_plan
+from swarm.io.formats import FORMAT
 from swarm.io.plugins import is_plugin
 from swarm.learners.catalog import proper_name as learner_name
 from swarm.learners.catalog import recipe_class
@@ -22,7 +32,7 @@ Names = str | Sequence[str] | None
 
 DEFAULT_SEEDS, MOST_SEEDS, MOST_VARIANTS, LONGEST_LABEL = 5, 1000, 32, 60
 _OWN_KEYS = ("scenarios", "learners", "variants", "seeds")
-_RUN_KEYS = (*vars(General()), *SWITCHES, "scenario", "learner", "opponent", "format", "versions")
+_RUN_KEYS = (*vars(General()), "hall", *SWITCHES, *SECTIONS, "format", "versions")
 _FLAGS = (*BUDGETS, *SWITCHES, "seed", "team", "engine", "device", "init")
 _EQUAL_FOR_ALL = ("scenario", "steps", "seconds", "seed", "episodes", "team", "engine")
 
@@ -36,6 +46,7 @@ class Study:
     shared: Table  # from the file: a scenario's or a variant's own settings override these
     flags: Table  # and these override all
     seeds: int
+    format: int = FORMAT  # an earlier one gives options that it lacked their former values
 
     @classmethod
     def of(
@@ -55,13 +66,13 @@ class Study:
         variants = _choose_all(
             "learner", learners, own.get("learners"), own.get("variants"), shared
         )
-        return cls(places, variants, shared, flags, seeds)
+        return cls(places, variants, shared, flags, seeds, file.get("format", FORMAT))
 
     def plan(self, scenario: str, variant: str) -> Plan:
         """Of the first seed."""
         layers = self.shared, self.scenarios[scenario], self.variants[variant], self.flags
         try:
-            return make_plan(Settings.parse(merge(*layers)))
+            return make_plan(Settings.parse(merge(*layers, {"format": self.format})))
         except UsageError as error:
             raise UsageError(f"{variant} on {scenario}: {error}") from None
 
@@ -69,7 +80,7 @@ class Study:
         """That runs it again. Where flags cannot say it all, it names the study's record."""
         named = {"scenario": self.scenarios, "learner": self.variants}
         given = merge(self.shared, self.flags, {name: vars(settings)[name] for name in BUDGETS})
-        if any(
+        if self.format < FORMAT or any(
             table.keys() != {kind} or label not in (table[kind], table[kind].rpartition(":")[2])
             for kind, tables in named.items()
             for label, table in tables.items()
@@ -122,7 +133,7 @@ def _choose_all(
 def _entry(kind: str, name: str, table: Table) -> tuple[str, Table]:
     """The label and the settings for a name, or for a config file such as `swarm tune` writes."""
     if name.lower().endswith(".toml"):
-        stored = merge(read_toml(Path(name)))
+        stored = with_former_defaults(merge(read_toml(Path(name))))
         if kind not in stored:
             raise UsageError(f"{name} names no {kind}")
         with reading(name, stored):  # imports any Python of its own, or refuses to

@@ -13,6 +13,8 @@ from typing import Any
 from swarm.core.errors import UsageError, choose, plain
 from swarm.io.consent import asking, trust
 from swarm.io.formats import check_format
+from swarm.io.plugins import is_plugin
+from swarm.learners.aliases import overridden_by
 
 SECTIONS = ("scenario", "learner", "opponent")
 SWITCHES = ("control", "sharing", "actions")  # learner options that may stand alone
@@ -57,6 +59,7 @@ def assignments(texts: Iterable[str] | None, flag: str) -> dict[str, str]:
 def merge(*layers: Mapping[str, Any]) -> dict[str, Any]:
     """One flat table from nested or flat ones. Later layers win, and None means not given."""
     merged: dict[str, tuple[str, Any]] = {}
+    names = {plain(key): value for layer in layers for key, value in _flatten(layer)}
     for layer in layers:
         own: dict[str, tuple[str, Any]] = {}
         for key, value in _flatten(layer):
@@ -65,8 +68,21 @@ def merge(*layers: Mapping[str, Any]) -> dict[str, Any]:
             own[plain(key)] = key, value
         if own.keys() & BUDGETS:  # a later budget replaces an earlier one of either kind
             merged = {key: entry for key, entry in merged.items() if key not in BUDGETS}
+        for key in own:
+            # A learner of one's own may use an alias and its option as two different names.
+            if not is_plugin(str(names.get(key.rpartition(".")[0], ""))):
+                for other in other_spellings(key):
+                    merged.pop(other, None)
         merged |= own
     return dict(merged.values())
+
+
+def other_spellings(key: str) -> list[str]:
+    """The keys whose values give way when this one is given later."""
+    owner, dot, name = plain(key).rpartition(".")
+    if owner not in ("", "learner") and not owner.startswith("opponent."):
+        return []
+    return [f"{owner}{dot}{other}" for other in overridden_by(name)]
 
 
 def section(flat: Mapping[str, Any], name: str) -> dict[str, Any]:

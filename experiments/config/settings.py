@@ -6,8 +6,11 @@ from typing import Any, Literal, Self
 
 from swarm.core.errors import UsageError, choose
 from swarm.core.options import configure, option
+from swarm.experiments.config.former import with_former_defaults
 from swarm.experiments.config.layers import SECTIONS, section
 from swarm.io.formats import FORMAT
+from swarm.learners.aliases import own_names
+from swarm.learners.catalog import stock_recipe
 
 DEFAULT_SECONDS = 60.0
 
@@ -35,7 +38,9 @@ class General:
     episodes: int | None = option(None, "played for each point of the curve", ge=1, le=100_000)
     turn: int | None = option(None, "updates in a row, where several teams learn", ge=1)
     ensemble: int | None = option(None, "learners for each opponent that learns", ge=1, le=100)
-    hall: int | None = option(None, "past policies of a team that its rivals face", ge=0, le=100)
+    hall_of_fame: int | None = option(
+        None, "past policies of a team that its rivals face", ge=0, le=100
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,8 +52,9 @@ class Settings(General):
     @classmethod
     def parse(cls, flat: Mapping[str, Any]) -> Self:
         """From a table that `config.merge` made. A run's own config.toml is a valid one."""
-        skipped = (*SECTIONS, "format", "versions")
+        flat, skipped = with_former_defaults(flat), (*SECTIONS, "format", "versions")
         given = {key: value for key, value in flat.items() if key.split(".")[0] not in skipped}
+        given = own_names(General, given)
         for key in given:
             hint = f"other options are written scenario.{key} or learner.{key}"
             choose(key, (known.name for known in fields(General)), "setting", hint)
@@ -64,8 +70,10 @@ class Settings(General):
         return cls(
             **general,
             scenario=_choice(flat, "scenario"),
-            learner=_choice(flat, "learner"),
-            opponents={team: _choice(opponents, team, "the opponent for ") for team in teams},
+            learner=_renamed(_choice(flat, "learner")),
+            opponents={
+                team: _renamed(_choice(opponents, team, "the opponent for ")) for team in teams
+            },
         )
 
     def table(self) -> dict[str, Any]:
@@ -83,6 +91,12 @@ def _choice(flat: Mapping[str, Any], key: str, what: str = "a ") -> Choice:
     if key not in flat:
         raise UsageError(f"name {what}{key}; `swarm list` shows the choices")
     return Choice(str(flat[key]), section(flat, key))
+
+
+def _renamed(choice: Choice) -> Choice:
+    """With aliases resolved. Those of a learner of one's own wait until its file is imported."""
+    recipe = stock_recipe(choice.name)
+    return Choice(choice.name, own_names(recipe, choice.options)) if recipe else choice
 
 
 def _given(values: Mapping[str, Any]) -> dict[str, Any]:

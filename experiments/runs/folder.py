@@ -8,6 +8,7 @@ import re
 import shlex
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -19,6 +20,7 @@ from swarm.agents.policy import NeuralPolicy
 from swarm.core.errors import UsageError
 from swarm.experiments.config.layers import merge, read_toml
 from swarm.experiments.config.settings import Settings
+from swarm.experiments.runs.migrations import migrated_checkpoint
 from swarm.io.formats import check_format, expecting
 from swarm.io.storage import load_tree, save_tree, write_whole
 
@@ -88,7 +90,9 @@ class Run:
         """Give the checkpoint to `load`, unless the run has not begun."""
         file = self.path / CHECKPOINT
         if file.exists():
-            state = load_tree(file, "checkpoint")
+            state = load_tree(
+                file, "checkpoint", partial(migrated_checkpoint, settings=self.settings)
+            )
             with expecting(file, "of the run in config.toml"):
                 load(state)
         elif policy_files(self.path / "policies"):  # starting again would overwrite them

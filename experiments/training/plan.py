@@ -24,6 +24,7 @@ from swarm.experiments.evaluation.opponents import (
 )
 from swarm.experiments.runs import pretrained
 from swarm.io.plugins import is_plugin
+from swarm.learners.aliases import own_names
 from swarm.learners.catalog import NAMES, proper_name, recipe_class
 from swarm.learners.recipe import Recipe
 from swarm.scenarios.catalog import Task, named_policies
@@ -109,7 +110,7 @@ def _recipe(choice: Choice, label: str, start: NeuralPolicy | None = None) -> Re
         given = set(map(plain, options))
         adopted = {k: v for k, v in asdict(start.network.design).items() if k not in given}
         options = adopted | options
-    return configure(cls, options, label)
+    return configure(cls, own_names(cls, options), label)
 
 
 def _fitted(recipe: Recipe, choice: Choice, spec: TeamSpec) -> Recipe:

@@ -11,7 +11,7 @@ from swarm.core.noise import derive_seed, episode_seeds
 from swarm.experiments.evaluation.evaluator import Evaluator
 from swarm.experiments.parallel.shards import Shards
 from swarm.experiments.training.plan import Plan
-from swarm.learners.evolution.league import League
+from swarm.learners.common.league import League
 from swarm.rollout.arena import Arena
 from swarm.rollout.match import Match
 
@@ -32,7 +32,9 @@ class Trainer:
     def __init__(self, plan: Plan, shards: Shards | None = None) -> None:
         self.settings, self.seconds, self.shards = plan.settings, 0.0, shards or Shards()
         self.rows: list[dict[str, Any]] = []
-        league = [name for name in ("turn", "ensemble", "hall") if getattr(self.settings, name)]
+        league = [
+            name for name in ("turn", "ensemble", "hall_of_fame") if getattr(self.settings, name)
+        ]
         if league and len(plan.recipes) == 1:
             raise UsageError(f"{league[0]} needs an opponent that learns: --opponent TEAM=LEARNER")
         self.sides = {team: _side(plan, team, self.shards) for team in plan.recipes}
@@ -59,7 +61,7 @@ class Trainer:
         )
         for name, rival in self.sides.items():
             if name != team:
-                side.arena.face(name, rival.learner.roster)
+                side.arena.face(name, rival.learner.opponent)
         start, steps = working_time() + self.shards.seconds, side.arena.steps
         side.report = {name: float(v) for name, v in side.learner.improve(side.arena).items()}
         self.seconds += working_time() + self.shards.seconds - start
@@ -113,7 +115,7 @@ def _side(plan: Plan, team: str, shards: Shards) -> Side:
     assert plan.settings.episodes
     # The same seeds for every run, so that curves differ by their policies alone.
     evaluator = Evaluator(plan.task, team, episode_seeds(plan.settings.episodes, "curve"))
-    return Side(League(members, settings.turn or 1, settings.hall or 0), arena, evaluator)
+    return Side(League(members, settings.turn or 1, settings.hall_of_fame or 0), arena, evaluator)
 
 
 def _finite(figures: dict[str, float]) -> dict[str, float]:

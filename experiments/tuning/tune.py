@@ -15,7 +15,7 @@ import tomli_w
 from matplotlib.ticker import MaxNLocator
 
 from swarm.agents.policy import NeuralPolicy
-from swarm.core.errors import UsageError, plain
+from swarm.core.errors import UsageError
 from swarm.core.noise import derive_seed
 from swarm.core.options import count
 from swarm.experiments.comparison.folder import escaped
@@ -31,6 +31,7 @@ from swarm.experiments.training.plan import Plan, make_plan
 from swarm.experiments.training.trainer import Trainer
 from swarm.experiments.tuning import search
 from swarm.io.storage import write_whole
+from swarm.learners.aliases import meanings
 
 TRIALS, MOST_TRIALS, SECONDS = 20, 10_000, 10.0
 AT_ONCE = 4  # trials of a learner; fixed, so that the result does not depend on the workers
@@ -99,8 +100,10 @@ class _Search:
         self.given = merge(
             study.shared, study.scenarios[scenario], study.variants[label], study.flags
         )
+        self.format = study.format
         self.recipe = next(iter(self.plan.recipes.values()))
-        fixed = set(map(plain, section(study.flags, "learner")))
+        given = section(study.flags, "learner")
+        fixed = {name for key in given for name in meanings(type(self.recipe), key)}
         usual = {k: v for k, v in search.usual_space(self.recipe).items() if k not in fixed}
         self.space = search.given_space(self.recipe, ranges) or usual
         self.rows: list[dict[str, Any]] = []
@@ -149,7 +152,7 @@ class _Search:
         names = {"scenario": settings.scenario.name, "learner": settings.learner.name}
         found = {key: value for key, value in self.best.items() if key.startswith("learner.")}
         given = {key: value for key, value in self.given.items() if key not in (*BUDGETS, "seed")}
-        table = Settings.parse(merge(given, names, found)).table()
+        table = Settings.parse(merge(given, names, found, {"format": self.format})).table()
         return {
             k: v for k, v in table.items() if k not in (*BUDGETS, "seed") and v not in ({}, "auto")
         }

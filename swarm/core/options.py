@@ -17,9 +17,13 @@ _COUNT = re.compile(r"([+-]?\d[\d_]*\.?\d*(?:e\+?\d{1,2})?) ?([kmg]?)", re.IGNOR
 _SUFFIXES = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9}
 
 
-def option(default: T, about: str, **limits: float) -> T:
-    """A dataclass field with a line of help and limits (`ge`, `gt`, `le`, `lt`)."""
-    return dataclasses.field(default=default, metadata={"about": about, "limits": limits})
+def option(default: T, about: str, *, when: str = "", **limits: float) -> T:
+    """A dataclass field with a line of help and limits (`ge`, `gt`, `le`, `lt`).
+
+    `when`, such as "exploration=epsilon|boltzmann", says under which setting it has an effect.
+    """
+    metadata = {"about": about, "limits": limits, "when": when}
+    return dataclasses.field(default=default, metadata=metadata)
 
 
 def count(value: object, name: str) -> int:
@@ -46,7 +50,7 @@ def configure(cls: type[T], values: Mapping[str, object], prefix: str = "") -> T
 
 
 def describe(cls: type) -> list[dict[str, Any]]:
-    """Each option of a dataclass: its name, default, help, limits and choices."""
+    """Each option of a dataclass: its name, default, help, limits, choices and condition."""
     hints = get_type_hints(cls)
     return [
         {
@@ -55,6 +59,7 @@ def describe(cls: type) -> list[dict[str, Any]]:
             "about": _metadata(cls, name).get("about", ""),
             "limits": _metadata(cls, name).get("limits", {}),
             "choices": get_args(hints[name]) if get_origin(hints[name]) is Literal else (),
+            "when": _metadata(cls, name).get("when", ""),
         }
         for name, field in _fields(cls).items()
     ]

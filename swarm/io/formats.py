@@ -6,7 +6,7 @@ from pathlib import Path
 
 from swarm.core.errors import UsageError
 
-FORMAT = 1  # of run folders, and of the policies and checkpoints in them
+FORMAT = 2  # of run folders, and of the policies and checkpoints in them
 
 
 def check_format(version: object, path: Path) -> None:

@@ -4,7 +4,7 @@ import contextlib
 import json
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 
 from swarm.core.errors import UsageError
-from swarm.io.formats import FORMAT, check_format
+from swarm.io.formats import FORMAT, check_format, expecting
 
 
 def write_whole(path: Path, content: bytes) -> None:
@@ -36,8 +36,11 @@ def save_tree(path: Path, kind: str, tree: Any) -> None:
         safetensors.numpy.save_file(arrays, draft, {"swarm": header})
 
 
-def load_tree(path: Path, kind: str) -> Any:
-    """What `save_tree` stored, with lists for tuples, on torch's default device."""
+def load_tree(path: Path, kind: str, migrate: Callable[[Any, int], Any] | None = None) -> Any:
+    """What `save_tree` stored, with lists for tuples, on torch's default device.
+
+    `migrate(tree, format)` brings a tree of an earlier format up to date.
+    """
     device = torch.get_default_device()
 
     def fill(node: dict[str, Any]) -> Any:
@@ -54,6 +57,9 @@ def load_tree(path: Path, kind: str) -> Any:
     check_format(header.get("format"), path)
     if header["kind"] != kind:
         raise UsageError(f"{path} is a {header['kind']}, not a {kind}")
+    if migrate and header["format"] < FORMAT:
+        with expecting(path, f"a Swarm {kind}"):
+            return migrate(header["tree"], header["format"])
     return header["tree"]
 
 

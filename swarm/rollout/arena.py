@@ -68,7 +68,7 @@ class Arena:
             # An observation before and after each step, in float32, and each again when stacked.
             size = 16 * steps * worlds * self.spec.agents * self.spec.observation_size
             what = f"collecting {steps:,} steps of {worlds:,} worlds"
-            check_memory(size, what, "learner.worlds or learner.window")
+            check_memory(size, what, "learner.worlds or learner.rollout_length")
             self._views = self._env.reset(episode_seeds(worlds, self.seed, "collect", self.steps))
             self._memories = {}
         first_memory, transitions = self._memories.get(team), []

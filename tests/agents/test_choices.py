@@ -23,12 +23,12 @@ def test_the_greedy_choice_is_torchs_and_is_legal_whatever_the_values(rows):
         assert torch.equal(first, legal.int().argmax(-1))
 
 
-def test_likelihood_entropy_and_their_gradients_are_torchs(rows):
+def test_log_prob_entropy_and_their_gradients_are_torchs(rows):
     logits, legal, taken = rows
     upstream = torch.randn(2, *taken.shape, generator=generator("upstream"))
     exact = torch.distributions.Categorical(logits=logits.requires_grad_().where(legal, -1e9))
     expected = torch.stack([exact.log_prob(taken), exact.entropy()])
-    found = torch.stack(choices.judge(logits, legal, taken))
+    found = torch.stack(choices.log_prob_and_entropy(logits, legal, taken))
     torch.testing.assert_close(found, expected)
-    slopes = (torch.autograd.grad(figures, logits, upstream) for figures in (found, expected))
-    torch.testing.assert_close(*slopes)
+    gradients = (torch.autograd.grad(figures, logits, upstream) for figures in (found, expected))
+    torch.testing.assert_close(*gradients)

@@ -8,9 +8,14 @@ from torch.testing import assert_close
 
 from swarm.agents.kernels import tiles
 from swarm.agents.networks.layers import MLP
+from swarm.backend.accelerate import plain_torch
 from swarm.core.noise import generator
 
 pytestmark = pytest.mark.skipif(not tiles.SUPPORTED, reason="this CPU uses torch's operations")
+
+
+def plainly(mlp):
+    return plain_torch()(mlp)
 
 
 def draw(widths, groups, rows):
@@ -28,9 +33,9 @@ def draw(widths, groups, rows):
 )
 def test_outputs_and_gradients_are_torchs(widths, groups, rows, by):
     mlp, *inputs, upstream = draw(widths, groups, rows)
-    assert torch.equal(mlp(*inputs), mlp.plainly(*inputs))
+    assert torch.equal(mlp(*inputs), plainly(mlp)(*inputs))
     tracked = [inputs[place].requires_grad_() for place in by]
-    ours, torchs = (torch.autograd.grad(f(*inputs), tracked, upstream) for f in (mlp, mlp.plainly))
+    ours, torchs = (torch.autograd.grad(f(*inputs), tracked, upstream) for f in (mlp, plainly(mlp)))
     assert all(map(torch.equal, ours, torchs))
 
 
@@ -43,7 +48,7 @@ def test_tanh_is_torchs_to_a_millionth():
 def test_gradients_through_tanh_are_torchs():
     mlp, *inputs, upstream = draw([5, 70, 17, 3], 2, 50)
     mlp, inputs = MLP(mlp.widths, "tanh"), [(0.3 * tensor).requires_grad_() for tensor in inputs]
-    ours, torchs = (torch.autograd.grad(f(*inputs), inputs, upstream) for f in (mlp, mlp.plainly))
+    ours, torchs = (torch.autograd.grad(f(*inputs), inputs, upstream) for f in (mlp, plainly(mlp)))
     assert_close(ours, torchs, atol=1e-4, rtol=1e-4)
 
 
@@ -52,10 +57,10 @@ def test_second_derivatives_are_torchs():
 
     def curvature(function):
         loss = function(weights.requires_grad_(), x).square().sum()
-        (slope,) = torch.autograd.grad(loss, weights, create_graph=True)
-        return torch.autograd.grad(slope.sum(), weights)
+        (gradient,) = torch.autograd.grad(loss, weights, create_graph=True)
+        return torch.autograd.grad(gradient.sum(), weights)
 
-    assert_close(curvature(mlp), curvature(mlp.plainly))
+    assert_close(curvature(mlp), curvature(plainly(mlp)))
 
 
 def test_a_row_does_not_depend_on_its_batch_and_nan_is_not_swallowed():

@@ -1,7 +1,7 @@
 import torch
 from torch.testing import assert_close
 
-from swarm.agents.networks.layers import MLP, gru, hear, tanh, team_affine
+from swarm.agents.networks.layers import MLP, gru, mean_message, tanh, team_affine
 
 
 def randn(*shape):
@@ -43,5 +43,5 @@ def test_the_gru_is_torchs():
 def test_an_agent_hears_the_mean_of_its_neighbours_in_its_own_world():
     said = torch.tensor([[1.0, 2, 4], [10, 20, 40]])[..., None]
     neighbours = torch.tensor([[[1, 2], [-1, -1], [-1, 0]], [[-1, 2], [0, 2], [-1, -1]]])
-    assert hear(said, neighbours)[..., 0].tolist() == [[3, 0, 1], [40, 25, 0]]
-    assert not hear(said, neighbours[..., :0]).any()
+    assert mean_message(said, neighbours)[..., 0].tolist() == [[3, 0, 1], [40, 25, 0]]
+    assert not mean_message(said, neighbours[..., :0]).any()

@@ -6,6 +6,7 @@ from torch.testing import assert_close
 
 from swarm.agents.networks.design import Design
 from swarm.core.errors import UsageError
+from swarm.learners.losses import dru
 
 CONTROLS = {
     "decentralized": {},
@@ -83,11 +84,11 @@ def test_an_unroll_forgets_where_an_episode_starts(make_policy, make_views):
     assert not torch.allclose(outputs[:2], play(policy, views[:2]))
 
 
-@pytest.mark.parametrize(("speech", "crosses"), [("soft", True), ("hard", False)])
-def test_gradients_cross_agents_through_soft_bits(make_policy, make_views, speech, crosses):
+@pytest.mark.parametrize(("relax_bits", "crosses"), [(dru, True), (None, False)])
+def test_gradients_cross_agents_through_soft_bits(make_policy, make_views, relax_bits, crosses):
     policy, views = make_policy(**CONTROLS["bits"]), make_views()
     views.observation.requires_grad_()
-    outputs, _ = replace(policy.network, speech=speech).unroll(policy.weights, views, None)
+    outputs, _ = replace(policy.network, relax_bits=relax_bits).unroll(policy.weights, views, None)
     outputs[1, :, 0].sum().backward()
     assert views.observation.grad[0, :, 1].any() == crosses
 

@@ -22,7 +22,7 @@ TINY = {
     "spread": {},
 }
 VARIED = {"sensor_noise": 0.1, "mass_spread": 0.1, "failures": 0.3, "message_loss": 0.1}
-SMALL = {"hidden": 8, "worlds": 4, "episodes": 2, "replay": 500, "updates": 1, "batch": 4}
+SMALL = {"hidden": 8, "worlds": 4, "episodes": 2, "buffer_size": 500, "updates": 1, "batch_size": 4}
 
 
 def act(env, views):

@@ -14,7 +14,7 @@ from swarm.io.storage import load_tree, save_tree
 from swarm.learners.catalog import LEARNERS
 from swarm.scenarios.catalog import SCENARIOS
 
-SMALL = {"hidden": 8, "worlds": 4, "episodes": 2, "replay": 500, "updates": 1, "batch": 4}
+SMALL = {"hidden": 8, "worlds": 4, "episodes": 2, "buffer_size": 500, "updates": 1, "batch_size": 4}
 
 
 def trainer(scenario, learner, **settings):

@@ -19,8 +19,8 @@ from swarm.experiments.training.trainer import Trainer
         ("idqn", "scenario.robots"),
         ("idqn", "learner.worlds"),
         ("idqn", "learner.hidden"),
-        ("idqn", "learner.batch"),
-        ("mappo", "learner.window"),
+        ("idqn", "learner.batch_size"),
+        ("mappo", "learner.rollout_length"),
         ("openai-es", "learner.population"),
         ("cma-es", "learner.episodes"),
         ("cma-es", "episodes"),
@@ -34,9 +34,9 @@ def test_an_absurd_value_is_refused_by_name(swarm, learner, key, value):
 @pytest.mark.parametrize(
     ("learner", "options"),
     [
-        ("mappo", ["worlds=65536", "window=4096"]),
-        ("idqn", ["worlds=65536", "window=4096"]),
-        ("idqn", ["batch=100000", "window=4096"]),
+        ("mappo", ["worlds=65536", "rollout_length=4096"]),
+        ("idqn", ["worlds=65536", "rollout_length=4096"]),
+        ("idqn", ["batch_size=100000", "rollout_length=4096"]),
         ("openai-es", ["population=100000", "hidden=4096,4096"]),
         ("openai-es", ["population=100000", "episodes=10000"]),
         ("ga", ["population=100000", "hidden=4096,4096"]),

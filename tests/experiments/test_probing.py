@@ -110,15 +110,15 @@ def test_tuning_finds_the_setting_that_learns_and_train_takes_it(swarm):
         swarm("tune", "climbing", "openai-es", *flags.split(), *search, "--out", "es.toml")[0] == 0
     )
     trials = rows_of("es-trials.csv")
-    assert float(trials[0]["learner.rate"]) == 1e-9
+    assert float(trials[0]["learner.lr"]) == 1e-9
     best = max(trials, key=lambda row: float(row["return"]))
     assert float(best["return"]) > float(trials[0]["return"])
     assert tomllib.loads(Path("es.toml").read_text())["learner"] == {
         "name": "openai-es",
-        "rate": 0.2,
+        "lr": 0.2,
     }
     settings = Run(train(config="es.toml", steps=1, progress=False)).settings
-    assert (settings.scenario.name, settings.learner.options["rate"]) == ("climbing", 0.2)
+    assert (settings.scenario.name, settings.learner.options["lr"]) == ("climbing", 0.2)
 
 
 def test_each_learner_gets_as_many_trials_and_compare_takes_the_files(swarm):

@@ -1,6 +1,7 @@
 import csv
 import json
 import re
+import shutil
 from html.parser import HTMLParser
 from pathlib import Path
 
@@ -34,7 +35,7 @@ episodes = 4
 [variants.openai-es]
 learner.population = 16
 [variants."{HOSTILE}"]  # it cannot move from its start
-learner = {{ name = "ippo", rate = 1e-12, epochs = 1, minibatches = 1, hidden = [16] }}
+learner = {{ name = "ippo", lr = 1e-12, epochs = 1, minibatches = 1, hidden = [16] }}
 """
 
 
@@ -168,6 +169,14 @@ def test_an_interrupted_comparison_goes_on_and_more_runs_only_what_is_new(
         with pytest.raises(UsageError, match="was run with"):
             run("cut", **{"options": options} | change)
     assert stamps(cut) == after
+
+
+def test_a_comparison_of_format_1_opens_and_takes_more_seeds(unillustrated):
+    out = Path(shutil.copytree(Path(__file__).parent / "format_1", "stored"))
+    before = stamps(out)
+    compare(config=out / "study.toml", seeds=2, out=out, workers=1)
+    assert before.items() <= stamps(out).items()
+    assert [row["status"] for row in rows_of(out / "results.csv")] == ["finished"] * 4
 
 
 def test_a_folder_with_other_work_is_left_alone():

@@ -31,7 +31,7 @@ def test_a_variant_overrides_the_file_and_a_flag_overrides_both():
     assert (study.seeds, alone.steps, alone.scenario.options["obstacles"]) == (3, 2000, 2)
     assert alone.learner.options["hidden"] == talking.learner.options["hidden"] == (8,)
     assert alone.learner.options["control"] == "decentralized"
-    assert (talking.learner.options["control"], talking.learner.options["rate"]) == (
+    assert (talking.learner.options["control"], talking.learner.options["lr"]) == (
         "networked",
         0.01,
     )
@@ -40,7 +40,7 @@ def test_a_variant_overrides_the_file_and_a_flag_overrides_both():
     study = Study.of(tomllib.loads(STUDY), None, "Talking, idqn", "7", flags)
     talking = study.plan("cluttered", "talking").settings
     assert (list(study.variants), study.seeds) == (["talking", "idqn"], 7)
-    assert (talking.steps, talking.seconds, talking.learner.options["rate"]) == (None, 1, 0.5)
+    assert (talking.steps, talking.seconds, talking.learner.options["lr"]) == (None, 1, 0.5)
 
 
 def test_the_command_spells_out_a_study_without_labels():

@@ -45,15 +45,15 @@ def test_another_network_is_refused_with_both_shapes(training):
 
 
 def test_every_step_of_the_population_reaches_the_replay(training, hidden_sum):
-    run = training(hidden_sum, "cem-rl", population=4, episodes=2, window=5).improve()
+    run = training(hidden_sum, "cem-rl", population=4, episodes=2, rollout_length=5).improve()
     assert len(run.learner.ddpg.replay) * 5 == run.trainer.steps == 4 * 2 * 10
 
 
 @pytest.mark.parametrize("name", ["cem-rl", "erl"])
 def test_the_gradients_are_what_makes_it_quick(training, hidden_sum, name):
-    options = {"hidden": "32", "critic": "32,32", "batch": 32}
+    options = {"hidden": "32", "critic_hidden": "32,32", "batch_size": 32}
     guided = training(hidden_sum, name, ONE_WALKER, **options)
-    unguided = training(hidden_sum, name, ONE_WALKER, **options, rate=1e-9, updates=1)
+    unguided = training(hidden_sum, name, ONE_WALKER, **options, lr=1e-9, updates=1)
     scores = [run.improve(8).figures()["score"] for run in (guided, unguided)]
     assert scores[0] > 0.8
     assert scores[1] < 0.6

@@ -5,10 +5,10 @@ import torch
 
 from swarm import Noise, UsageError
 from swarm.io.storage import load_tree, save_tree
-from swarm.learners.evolution.league import Ensemble
+from swarm.learners.common.league import Ensemble
 
 LEAGUE = {
-    **{"scenario.horizon": 4, "turn": 2, "ensemble": 3, "hall": 2},
+    **{"scenario.horizon": 4, "turn": 2, "ensemble": 3, "hall_of_fame": 2},
     "opponent.prey": {"name": "openai-es", "population": 4, "episodes": 2},
 }
 

@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from swarm.learners.evolution.novelty import Balance, novelty
+from swarm.learners.es.ns_es import RewardWeight, novelty
 
 
 def test_novelty_is_the_mean_distance_to_the_nearest():
@@ -14,10 +14,10 @@ def test_novelty_is_the_mean_distance_to_the_nearest():
 
 
 def test_the_rewards_weight_falls_in_a_stall_and_rises_on_a_new_best():
-    balance, weights = Balance(1.0, shift=0.25, patience=2), []
+    reward_weight, weights = RewardWeight(1.0, shift=0.25, patience=2), []
     for new_best in [True, False, False, False, False, False, True, False]:
-        balance.note(new_best)
-        weights.append(balance.weight)
+        reward_weight.update(new_best)
+        weights.append(reward_weight.weight)
     assert weights == [1, 1, 0.75, 0.75, 0.5, 0.5, 0.75, 0.75]
 
 
@@ -34,7 +34,7 @@ def test_each_generation_adds_a_behaviour(training, name, weight):
     [
         ("nsra-es", {}, True),
         ("openai-es", {}, False),
-        ("openai-es", {"episodes": 1, "normalise": False, "sigma": 0.3, "rate": 0.1}, False),
+        ("openai-es", {"episodes": 1, "normalise": False, "sigma": 0.3, "lr": 0.1}, False),
     ],
 )
 def test_only_novelty_escapes_the_trap(training, name, options, escapes):

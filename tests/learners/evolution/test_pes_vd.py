@@ -22,7 +22,7 @@ class Terms:
 def unexplained(run):
     """`[agent]` the share of its term's variance that a head misses, a constant aside."""
     terms, learner = Terms(run), run.learner
-    candidates = learner.policy.with_weights(learner.search.ask().weights())
+    candidates = learner.policy.with_weights(learner.strategy.ask().weights())
     run.arena.match.play(candidates, episode_seeds(4 * learner.options.population, "test"), terms)
     learned, true = torch.cat(terms.learned), torch.cat(terms.true)
     return (learned - true).var(0) / true.var(0)

@@ -11,9 +11,9 @@ from swarm import UsageError
 from swarm.core.noise import generator
 from swarm.core.options import configure
 from swarm.io.storage import load_tree, save_tree
-from swarm.learners.evolution import LEARNERS
-from swarm.learners.evolution.sampling import Directions, Mirrored
-from swarm.learners.evolution.strategy import by_rank, centred_ranks, failures_last
+from swarm.learners.catalog import LEARNERS
+from swarm.learners.common.ranking import by_rank, centred_ranks, failures_last
+from swarm.learners.common.sampling import Directions, Mirrored
 
 
 def sphere(x):
@@ -63,7 +63,7 @@ SHRINKING = {"population": 40, "sigma_decay": 0.95}
 FEW = {"population": 20, "parents": 5}
 # Options, and the evaluations allowed to reach 1e-4 on the sphere and the mild ellipsoid.
 CASES = [
-    ("openai-es", {"population": 20, "sigma": 0.1, "rate": 0.02}, 3500, 12_000),
+    ("openai-es", {"population": 20, "sigma": 0.1, "lr": 0.02}, 3500, 12_000),
     ("cma-es", {"population": 10}, 800, 1300),
     ("one-plus-one", {}, 1000, 5500),
     ("mu-lambda", FEW, 900, 24_000),
@@ -71,7 +71,7 @@ CASES = [
     ("mu-lambda", FEW | {"recombination": "discrete"}, 1400, 11_000),
     ("mu-lambda", FEW | {"recombination": "none"}, 1700, 11_000),
     ("snes", {"population": 10}, 1000, 1300),
-    ("pepg", {"population": 20, "rate": 0.02}, 3600, 5000),
+    ("pepg", {"population": 20, "lr": 0.02}, 3600, 5000),
     ("ses", SHRINKING, 4000, 5500),
     ("ga", SHRINKING, 4000, 5500),
     ("cem", {"population": 40}, 3300, 4600),
@@ -97,8 +97,8 @@ def test_cma_takes_as_long_as_plain_pycma(cost, usual):
 
 @pytest.mark.parametrize("name", NAMES)
 def test_fitness_that_means_nothing_solves_nothing(name):
-    luck = generator("control")
-    assert sphere(advance(search(name), 30, lambda x: torch.rand(len(x), generator=luck))) > 1
+    rng = generator("control")
+    assert sphere(advance(search(name), 30, lambda x: torch.rand(len(x), generator=rng))) > 1
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -169,7 +169,7 @@ def test_step_sizes_shrink_where_the_function_is_steep(name):
 
 
 def test_pepg_changes_a_step_size_by_a_fifth_at_most():
-    strategy = search("pepg", sigma_rate=100)
+    strategy = search("pepg", sigma_lr=100)
     advance(strategy, 1, lambda x: sphere(x - 1))
     assert strategy.sigma.min() == pytest.approx(0.4)
 

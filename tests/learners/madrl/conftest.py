@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from swarm.core.noise import episode_seeds
-from swarm.learners.madrl import LEARNERS
+from swarm.learners.catalog import LEARNERS
 from swarm.rollout.arena import Arena
 from swarm.rollout.match import Match
 from swarm.scenarios.catalog import named_policies, scenario_class
@@ -54,7 +54,7 @@ def trial():
     return Trial
 
 
-@pytest.fixture(params=LEARNERS)
+@pytest.fixture(params=[name for name, recipe in LEARNERS.items() if recipe.family == "madrl"])
 def name(request):
     """Each learner's in turn."""
     return request.param

@@ -13,7 +13,7 @@ from swarm.scenarios.games.deep_sea import DeepSea
 from swarm.scenarios.games.game import TEAM, seated, table
 
 SEEDS = range(3)
-UNIFORM = {"epsilon": 1, "trace": 0, "scale_rewards": False, "hidden": (32,)}
+UNIFORM = {"epsilon": 1, "td_lambda": 0, "scale_rewards": False, "hidden": (32,)}
 
 
 def team_values(run, game):
@@ -24,8 +24,9 @@ def team_values(run, game):
     values, _ = run.learner.policy.outputs(view, None)
     joint = torch.tensor([[0, 0], [0, 1], [1, 0], [1, 1]])
     learner, taken = run.learner, values.gather(-1, joint[..., None])
-    view = replace(view, state=learner.scales.states(state))
-    return learner.mixer(learner.weights.split(learner.sizes)[-1], taken, view).view(2, 2)
+    mixer_weights = learner.weights.split(learner.layout.sizes)[-1]
+    state = learner.preprocessor.state_normaliser(state) if learner.uses_state else state
+    return learner.mixer(mixer_weights, taken, state).view(2, 2)
 
 
 @pytest.mark.parametrize(
@@ -36,8 +37,14 @@ def team_values(run, game):
     ],
 )
 def test_the_two_step_game(trial, name, start, risky, within, earns):
-    options = UNIFORM | {"gamma": 0.99, "window": 2, "batch": 128, "polyak": 0.1, "rate": 0.01}
-    run = trial("two_step", name, rate_halves=2000, **options).train(10_000)
+    options = UNIFORM | {
+        "gamma": 0.99,
+        "rollout_length": 2,
+        "batch_size": 128,
+        "tau": 0.1,
+        "lr": 0.01,
+    }
+    run = trial("two_step", name, lr_half_life=2000, **options).train(10_000)
     expected = [[[value] * 2 for value in start], [[7.0] * 2] * 2, risky]
     learned = torch.stack([team_values(run, game) for game in range(3)])
     print(name, learned.tolist())
@@ -47,8 +54,8 @@ def test_the_two_step_game(trial, name, start, risky, within, earns):
 
 def test_only_leniency_climbs_to_the_best_joint_action(trial):
     def returns(name):
-        options = {"window": 1, "worlds": 128, "hidden": (16,), "rate": 0.01, "updates": 2}
-        options |= {"batch": 128, "explore": 8000, "replay": 4000}
+        options = {"rollout_length": 1, "worlds": 128, "hidden": (16,), "lr": 0.01, "updates": 2}
+        options |= {"batch_size": 128, "exploration_steps": 8000, "buffer_size": 4000}
         runs = (trial("climbing", name, seed, **options).train(10_000) for seed in range(5))
         return [run.mean_return(torch.arange(1)) for run in runs]
 
@@ -60,8 +67,8 @@ def test_only_leniency_climbs_to_the_best_joint_action(trial):
 @pytest.mark.slow
 @pytest.mark.parametrize(("name", "steps"), [("dial", 400_000), ("rial", 800_000)])
 def test_the_switch_riddle_is_solved_by_talking(trial, name, steps):
-    options = {"ids": True, "gamma": 1, "hidden": (32, 32), "window": 6, "worlds": 256}
-    options |= {"batch": 128, "updates": 4, "replay": 5000, "rate": 3e-3, "polyak": 0.05}
+    options = {"ids": True, "gamma": 1, "hidden": (32, 32), "rollout_length": 6, "worlds": 256}
+    options |= {"batch_size": 128, "updates": 4, "buffer_size": 5000, "lr": 3e-3, "tau": 0.05}
     orders, best, silent = torch.arange(729), 540 / 729, 0.53
     runs = [trial("switch_riddle", name, seed, **options) for seed in SEEDS]
     talking = [run.train_to(0.95 * best, steps, orders).mean_return(orders) for run in runs]
@@ -73,7 +80,7 @@ def test_the_switch_riddle_is_solved_by_talking(trial, name, steps):
 
 @pytest.mark.slow
 def test_the_levers_are_shared_out_by_talking(trial):
-    options = {"window": 1, "worlds": 1024, "minibatches": 4}
+    options = {"rollout_length": 1, "worlds": 1024, "minibatches": 4}
     run = trial("levers", "commnet", **options).train_to(0.83, 2_000_000)
     control = trial("levers", "mappo", **options).train(run.arena.steps)
     games = episode_seeds(20_000, "final")
@@ -115,15 +122,14 @@ class Lottery(Scenario):
 
 @pytest.mark.parametrize("name", ["c51", "rainbow", "qr-dqn"])
 def test_a_distributional_head_recovers_two_points(trial, name):
-    options = {"hidden": (16,), "gamma": 0.5, "span": 5, "lookahead": 1, "scale_rewards": False}
-    options |= {"window": 2, "batch": 64, "polyak": 0.2, "rate": 0.03, "rate_halves": 2000}
-    run = trial(Lottery(), name, atoms=20 if name == "qr-dqn" else 11, **options).train(16_000)
-    rows, head = (
-        run.learner.policy.rows(run.first_view(), None)[0].flatten(),
-        run.learner.network.head,
-    )
+    options = {"hidden": (16,), "gamma": 0.5, "n_step": 1, "scale_rewards": False}
+    options |= {"rollout_length": 2, "batch_size": 64, "tau": 0.2, "lr": 0.03, "lr_half_life": 2000}
+    options |= {"atoms": 20} if name == "qr-dqn" else {"atoms": 11, "v_max": 5}
+    run = trial(Lottery(), name, **options).train(16_000)
+    rows = run.learner.policy.rows(run.first_view(), None)[0].flatten()
+    head = run.learner.network.head
     # From the first step the return is half the prize. Their mean, -0.25, never happens.
-    values, chances = (rows, 1 / 20) if name == "qr-dqn" else (head.atoms(), rows.softmax(0))
-    shares = [(chances * ((values - point).abs() < 0.3)).sum().item() for point in (-1, 2)]
+    values, probs = (rows, 1 / 20) if name == "qr-dqn" else (head.atoms(), rows.softmax(0))
+    shares = [(probs * ((values - point).abs() < 0.3)).sum().item() for point in (-1, 2)]
     print(name, shares)
     assert shares == pytest.approx([0.75, 0.25], abs=0.06)

@@ -10,11 +10,11 @@ from swarm.experiments.config.layers import merge
 from swarm.experiments.config.settings import Settings
 from swarm.experiments.training.plan import make_plan
 from swarm.experiments.training.trainer import Trainer
-from swarm.learners.madrl import LEARNERS
+from swarm.learners.catalog import LEARNERS
 
 pytestmark = pytest.mark.slow
 
-KINDS = {name: recipe().properties for name, recipe in LEARNERS.items()}
+KINDS = {name: recipe().properties for name, recipe in LEARNERS.items() if recipe.family == "madrl"}
 CONTINUOUS = [n for n, k in KINDS.items() if (k.method, k.data) == ("actor-critic", "off-policy")]
 DISCRETE = [n for n, k in KINDS.items() if k.method != "tabular" and n not in CONTINUOUS]
 

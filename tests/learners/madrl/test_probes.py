@@ -6,11 +6,11 @@ import pytest
 import torch
 
 from swarm import Body, Outcome, Scenario, Stage
-from swarm.learners.madrl import LEARNERS
-from swarm.learners.madrl.off_policy import OffPolicy
-from swarm.learners.madrl.on_policy import OnPolicy
-from swarm.learners.madrl.parts.critics import situation
-from swarm.learners.madrl.q_learning import QLearning
+from swarm.learners.catalog import LEARNERS
+from swarm.learners.common.critics import agent_features
+from swarm.learners.loops.off_policy import OffPolicy
+from swarm.learners.loops.on_policy import OnPolicy
+from swarm.learners.loops.q_learning import QLearning
 from swarm.simulation.bodies import Controls
 
 SIGN = Controls(1, ((-1.0,), (1.0,)))
@@ -20,11 +20,23 @@ ONE_OF_EACH_LOOP = ["idqn", "ippo", "iddpg"]
 
 def small(name, **options):
     """Options under which a learner takes few steps and little time."""
-    chosen = {"hidden": (16,), "critic": (16,), "worlds": 32, "window": 4, "gamma": 0.8}
-    chosen |= {"updates": 2, "batch": 32, "explore": 2000, "replay": 4000, "polyak": 0.5}
-    chosen |= {"epochs": 1, "minibatches": 2, "rate": 0.01, "restraint": 0.03} | options
+    chosen = {
+        "hidden": (16,),
+        "critic_hidden": (16,),
+        "worlds": 32,
+        "rollout_length": 4,
+        "gamma": 0.8,
+    }
+    chosen |= {
+        "updates": 2,
+        "batch_size": 32,
+        "exploration_steps": 2000,
+        "buffer_size": 4000,
+        "tau": 0.5,
+    }
+    chosen |= {"epochs": 1, "minibatches": 2, "lr": 0.01, "action_l2": 0.03} | options
     recipe = LEARNERS[name]
-    chosen |= {"rate": 0.5} if is_table(name) else {}
+    chosen |= {"lr": 0.5} if is_table(name) else {}
     own = {field.name for field in fields(recipe)} - set(recipe.fixed)
     return {key: value for key, value in chosen.items() if key in own}
 
@@ -35,7 +47,9 @@ def is_table(name):
 
 def all_but(**unwanted):
     """The learners that declare none of these properties."""
-    kinds = {name: recipe().properties for name, recipe in LEARNERS.items()}
+    kinds = {
+        name: recipe().properties for name, recipe in LEARNERS.items() if recipe.family == "madrl"
+    }
     return [n for n in kinds if all(getattr(kinds[n], k) != v for k, v in unwanted.items())]
 
 
@@ -121,21 +135,22 @@ def first_value(run):
     learner, view = run.learner, run.first_view(worlds=50)
     if isinstance(learner, OnPolicy):
         view = replace(view, state=view.state[:, : int(run.recipe.central_critic)])
-        return learner.value(situation(view, None), view).mean().item()
+        return learner.value(agent_features(view, None), view).mean().item()
     values, memory = learner.policy.outputs(view, None)
     if isinstance(learner, OffPolicy):
         view, action = replace(view, state=view.state[:, :0]), values.tanh()
-        features = learner.features(view, memory, action)
-        return learner.values(learner.critic_weights, features, view).mean().item()
+        features = run.recipe.critic_input(view, memory, action)
+        return learner.q_values(learner.critic_weights, features, view).mean().item()
     values = values.amax(-1)
-    if isinstance(learner, QLearning):
-        values = learner.mixer(learner.weights.split(learner.sizes)[-1], values[..., None], view)
+    if isinstance(learner, QLearning) and learner.mixer:
+        mixer_weights = learner.weights.split(learner.layout.sizes)[-1]
+        values = learner.mixer(mixer_weights, values[..., None], view.state)
     return values.mean().item()
 
 
 @pytest.mark.parametrize("name", all_but(method="policy"))
 def test_a_time_limit_is_not_an_ending(trial, name):
-    options = small(name, worlds=8, batch=8, rate=0.03, rate_halves=600, moderation=0)
+    options = small(name, worlds=8, batch_size=8, lr=0.03, lr_half_life=600, moderation=0)
     options |= {"activation": "tanh"}  # on inputs of zero, no ReLU would pass a gradient
     limited, ended = (
         first_value(trial(Steady(4, ends), name, **options).train(2400)) for ends in (False, True)
@@ -170,12 +185,12 @@ def test_a_mixed_team_with_deaths_and_masks_learns(trial, name):
         ("idqn", {"returns": "retrace"}),
         ("qmix", {"returns": "retrace", "exploration": "boltzmann"}),
         ("vdn", {"exploration": "bootstrapped", "prior": 1}),
-        ("vdn", {"exploration": "noisy", "dueling": True, "priority": 0.6}),
+        ("vdn", {"exploration": "noisy", "dueling": True, "per_alpha": 0.6}),
         ("idqn", {"bonus": "rnd"}),
         ("ippo", {"distribution": "gaussian", "bonus": "icm"}),
         ("ippo", {"distribution": "beta", "returns": "n-step"}),
         ("ippo", {"distribution": "mixture"}),
-        ("iddpg", {"noise_kind": "gaussian", "priority": 0.6, "bonus": "counts"}),
+        ("iddpg", {"noise_kind": "gaussian", "per_alpha": 0.6, "bonus": "counts"}),
         ("sac", {"actions": "discrete"}),
     ],
     ids=str,
@@ -202,7 +217,7 @@ def test_an_illegal_choice_enters_no_target(trial, name):
         biases[3 * count - 1] = 1000  # the last of choice 2
         return policy.with_weights(weights)
 
-    options = small(name, actions="discrete", restraint=0, dueling=False)
+    options = small(name, actions="discrete", action_l2=0, dueling=False)
     plain, baited = trial(Mixed(), name, **options), trial(Mixed(), name, start=tempted, **options)
     assert plain.train(300).report == baited.train(300).report
 
@@ -224,10 +239,10 @@ def test_fingerprints_keep_old_experience_from_misleading(trial, name, fingerpri
     options = small(
         name,
         fingerprints=fingerprints,
-        replay=20_000,
-        explore=12_000,
+        buffer_size=20_000,
+        exploration_steps=12_000,
         epsilon=1,
-        noise=1,
+        exploration_noise=1,
         updates=6,
     )
     run = trial(Drifting(), name, **options).train(8000)

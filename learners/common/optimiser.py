@@ -1,0 +1,53 @@
+"""Adam (Kingma and Ba, 2015) on one flat vector of weights."""
+
+import math
+
+import torch
+from torch import Tensor
+
+from swarm.backend.accelerate import accelerated_by
+from swarm.learners.stateful import Stateful
+
+BETA1, BETA2 = 0.9, 0.999
+
+
+class Adam(Stateful):
+    """A step returns new weights, so that a policy which holds the old ones stays as it was."""
+
+    saved = ("mean", "square", "updates")
+
+    def __init__(self, like: Tensor, lr: float, epsilon: float = 1e-8) -> None:
+        self.lr, self.epsilon, self.updates = lr, epsilon, 0
+        self.mean = like.new_zeros(like.numel())  # the running mean of the gradient
+        self.square = like.new_zeros(like.numel())  # and of its square
+        self.grad_norm = like.new_zeros(1)  # at the last step, before clipping
+
+    def minimise(self, loss: Tensor, weights: Tensor, max_grad_norm: float = math.inf) -> Tensor:
+        """One step down a loss that was computed from `weights`."""
+        (gradient,) = torch.autograd.grad(loss, weights)
+        return self.step(weights, gradient, max_grad_norm)
+
+    def step(self, weights: Tensor, gradient: Tensor, max_grad_norm: float = math.inf) -> Tensor:
+        self.updates += 1
+        gradient = gradient.detach().flatten()
+        self.grad_norm = torch.linalg.vector_norm(gradient, keepdim=True)
+        # The paper's faster form, in which both bias corrections move into the two constants.
+        correction = (1 - BETA2**self.updates) ** 0.5
+        step_size = self.lr * correction / (1 - BETA1**self.updates)
+        epsilon = self.epsilon * correction
+        return self._update(weights.detach(), gradient, max_grad_norm, step_size, epsilon)
+
+    @accelerated_by("swarm.learners.kernels.adam.update")
+    def _update(
+        self, weights: Tensor, gradient: Tensor, max_norm: float, step_size: float, epsilon: float
+    ) -> Tensor:
+        gradient = gradient / (self.grad_norm / max_norm).clamp_min(1)
+        self.mean.lerp_(gradient, 1 - BETA1)
+        self.square.lerp_(gradient.square(), 1 - BETA2)
+        change = step_size * self.mean / (self.square.sqrt() + epsilon)
+        return weights - change.view_as(weights)
+
+
+def with_grad(weights: Tensor) -> Tensor:
+    """The same numbers, as a leaf that a loss can be differentiated by."""
+    return weights.detach().requires_grad_()

@@ -1,0 +1,146 @@
+"""Playing one generation after another: what every evolutionary learner does alike."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+from operator import add
+from typing import Any, Literal, Self
+
+from torch import Tensor
+
+from swarm.agents.normaliser import moments
+from swarm.agents.policy import NeuralPolicy
+from swarm.backend.memory import check_memory
+from swarm.core.env import View
+from swarm.core.errors import UsageError
+from swarm.core.noise import Noise, episode_seeds
+from swarm.core.options import option
+from swarm.core.policy import Memory
+from swarm.learners.common.sampling import Directions
+from swarm.learners.stateful import Stateful
+from swarm.rollout.arena import Arena, Generation, Population
+from swarm.rollout.match import Observer, Transition
+
+SAMPLE_EVERY = 16  # steps; neighbouring observations tell the normaliser little that is new
+
+
+@dataclass(frozen=True)
+class PopulationOptions:
+    population: int = option(128, "candidates in a generation", ge=2, le=100_000)
+    episodes: int = option(4, "episodes that each candidate plays", ge=1, le=10_000)
+    sigma: float = option(0.3, "std of the perturbations, at the start", gt=0, le=1000)
+    orthogonal: bool = option(False, "make a generation's perturbations orthogonal")
+    first_horizon: int = option(0, "cut the first episodes to this many steps; 0 does not", ge=0)
+    doubling: int = option(10, "generations after which first_horizon doubles", ge=1)
+    trainable: Literal["all", "last"] = option("all", "last changes only the output layer")
+
+    def directions(self, seed: int, count: int, size: int) -> Directions:
+        return Directions(seed, count, size, self.orthogonal)
+
+    def pairs(self, seed: int, size: int) -> Directions:
+        """A direction for each mirrored pair of candidates."""
+        if self.population % 2:
+            raise UsageError(
+                f"learner.population must be even, for mirrored pairs, not {self.population}"
+            )
+        return self.directions(seed, self.population // 2, size)
+
+
+class FitnessEvaluator(Stateful):
+    """Plays generations, each on fresh seeds that all its candidates share.
+
+    The normaliser stays fixed within a generation, and takes in its observations afterwards.
+    """
+
+    saved = ("base", "generation")
+
+    def __init__(self, options: PopulationOptions, policy: NeuralPolicy) -> None:
+        self.options, self.base, self.generation = options, policy, 0
+        self.last_layer_only = options.trainable == "last"
+        what = f"a population of {options.population:,} x {len(self.start):,} weights"
+        check_memory(options.population * self.start.nbytes, what, "learner.population or hidden")
+        episodes, agents = options.population * options.episodes, policy.network.spec.agents
+        what = f"a generation of {episodes:,} episodes"  # returns and a behaviour, and their copies
+        check_memory(episodes * 8 * (agents + 5), what, "learner.population or episodes")
+
+    @property
+    def start(self) -> Tensor:
+        """The vector that the search starts from."""
+        return self.base.weights[self.base.network.last_layer if self.last_layer_only else ...]
+
+    @property
+    def horizon(self) -> int | None:
+        """Progressive episode lengths (Fuks et al., 2019)."""
+        length = self.options.first_horizon << self.generation // self.options.doubling
+        return length if 0 < length < 2**31 else None
+
+    def policy(self, vector: Tensor) -> NeuralPolicy:
+        return _Candidates(self.base, self.last_layer_only).with_weights(vector).policy
+
+    def play(
+        self,
+        arena: Arena,
+        population: Tensor | Population,
+        observer: Callable[[], Observer] | None = None,
+    ) -> Generation:
+        seeds = episode_seeds(self.options.episodes, arena.seed, "generation", self.generation)
+        policy = _Candidates(self.base, self.last_layer_only)
+        sampler = partial(_MomentSampler, observer)
+        played = arena.play(policy, population, seeds, sampler, self.horizon)
+        if not self.last_layer_only:  # a moving normaliser would change what fixed layers compute
+            self.base = self.base.having_seen(reduce(add, (seen for seen, _ in played.observed)))
+        self.generation += 1
+        return replace(played, observed=[result for _, result in played.observed])
+
+
+def summary(played: Generation, sigma: Tensor | float) -> dict[str, float]:
+    """Figures for the log. Candidates whose fitness is not finite are counted apart."""
+    fitness = played.returns.mean((1, 2))
+    finite = fitness[fitness.isfinite()]
+    figures = {"non_finite": float(len(fitness) - len(finite))}
+    figures["sigma"] = float(sigma.mean() if isinstance(sigma, Tensor) else sigma)
+    if len(finite):
+        figures["fitness"] = float(finite.mean())
+        figures["best_fitness"] = float(finite.max())
+        figures["fitness_std"] = float(finite.std(correction=0))
+    return figures
+
+
+@dataclass(frozen=True)
+class _Candidates:
+    """A policy as a search sees it, which may have no weights but the output layer's."""
+
+    policy: NeuralPolicy
+    last_layer_only: bool
+
+    def with_weights(self, weights: Tensor) -> Self:
+        if self.last_layer_only:
+            last, weights = weights, self.policy.weights.repeat(*weights.shape[:-1], 1)
+            weights[..., self.policy.network.last_layer] = last
+        return replace(self, policy=self.policy.with_weights(weights))
+
+    def act(self, view: View, memory: Memory, rng: Noise) -> tuple[Tensor, Memory]:
+        """An Env refuses NaN, and one candidate whose world blew up must not end the run."""
+        action, memory = self.policy.act(view, memory, rng)
+        return action.nan_to_num() if action.is_floating_point() else action, memory
+
+
+class _MomentSampler:
+    """Sums the moments of a sample of the observations, and passes each step on."""
+
+    def __init__(self, observer: Callable[[], Observer] | None) -> None:
+        self.inner = observer() if observer else None
+        self.sums: list[Tensor] = []
+        self.steps = 0
+
+    def see(self, transition: Transition, running: Tensor) -> None:
+        # Every one of the first few: a short game's later states must be seen too.
+        if self.steps % SAMPLE_EVERY == 0 or self.steps < 4:
+            view = transition.view
+            self.sums.append(moments(view.observation, view.alive & running[:, None]))
+        self.steps += 1
+        if self.inner:
+            self.inner.see(transition, running)
+
+    def result(self) -> tuple[Any, Any]:
+        return sum(self.sums), self.inner.result() if self.inner else None

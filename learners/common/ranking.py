@@ -1,0 +1,32 @@
+"""Ranking candidates by their fitness, which is all that most strategies use of it."""
+
+import torch
+from torch import Tensor
+
+
+def failures_last(fitness: Tensor) -> Tensor:
+    return fitness.where(fitness.isfinite(), -torch.inf)
+
+
+def centred_ranks(fitness: Tensor) -> Tensor:
+    """From -0.5 for the worst to 0.5 for the best, along the last axis.
+
+    Ties share their mean rank, so equal fitnesses give exact zeros.
+    """
+    below, up_to = _places(fitness)
+    count = fitness.shape[-1]
+    return (below + up_to - count) / (2 * max(count - 1, 1))
+
+
+def by_rank(fitness: Tensor, best_first: Tensor) -> Tensor:
+    """`[candidate]` the entry of `best_first` at each one's rank; ties share their mean."""
+    below, up_to = _places(fitness)
+    totals = torch.nn.functional.pad(best_first.flip(0).double().cumsum(0), (1, 0))
+    return ((totals[up_to] - totals[below]) / (up_to - below)).float()
+
+
+def _places(fitness: Tensor) -> tuple[Tensor, Tensor]:
+    """For each candidate, how many are worse, and how many are no better."""
+    fitness = fitness.contiguous()
+    ordered = fitness.sort().values
+    return torch.searchsorted(ordered, fitness), torch.searchsorted(ordered, fitness, right=True)

@@ -1,0 +1,114 @@
+"""The replay buffer."""
+
+import functools
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any, TypeVar
+
+import torch
+from torch import Tensor
+
+from swarm.backend.memory import check_memory
+from swarm.core.batch import map_tensors
+from swarm.learners.common.batches import Sequences, TrainBatch, minibatches, tensors
+from swarm.learners.common.options import ReplayOptions
+
+B = TypeVar("B", bound=TrainBatch)
+
+COPIES = 2  # the buffer itself, and one more while a checkpoint is read
+
+
+class ReplayBuffer:
+    """The latest sequences. A buffer that would not fit in memory is refused.
+
+    With `per_alpha` it is prioritized (Schaul et al., 2016). A new sequence then has the highest
+    priority that there has been, and a drawn one comes with its importance weight.
+    """
+
+    def __init__(self, example: Sequences, options: ReplayOptions) -> None:
+        self.options, self.added = options, 0
+        self.capacity = max(1, options.buffer_size // len(example.steps.reward))
+        sequence_bytes = sum(tensor.nbytes for tensor in tensors(example))
+        self.bytes = self.capacity * sequence_bytes
+        self._check_memory(sequence_bytes)
+        self._store = map_tensors(  # [sequence, time, ...], so that each is one run of memory
+            lambda like: like.new_empty(self.capacity, len(like), *like.shape[2:]), example
+        )
+        self._priorities = torch.zeros(self.capacity if options.per_alpha else 0)
+        self._max_priority = torch.ones(())
+
+    def __len__(self) -> int:
+        return min(self.added, self.capacity)
+
+    def add(self, sequences: Sequences) -> None:
+        count = min(sequences.steps.reward.shape[1], self.capacity)
+        index = torch.arange(self.added, self.added + count) % self.capacity
+        for stored, new in zip(tensors(self._store), tensors(sequences), strict=True):
+            stored.index_copy_(0, index, new[:, :count].transpose(0, 1))
+        if self.options.per_alpha:
+            self._priorities[index] = self._max_priority
+        self.added += count
+
+    def sample(self, count: int, generator: torch.Generator, per_beta: float = 1.0) -> Sequences:
+        if not self.options.per_alpha:
+            return self._gather(torch.randint(len(self), (count,), generator=generator))
+        cumulative = self._priorities[: len(self)].cumsum(0, dtype=torch.float64)
+        draws = torch.rand(count, generator=generator) * cumulative[-1]
+        index = torch.searchsorted(cumulative, draws).clamp_max(len(self) - 1)
+        importance = self._priorities[index] ** -per_beta
+        importance = (importance / importance.mean())[None, :, None]
+        return replace(self._gather(index), index=index[None], importance=importance)
+
+    def train_batches(
+        self, add_targets: Callable[[Sequences], B], generator: torch.Generator, steps: int
+    ) -> Iterator[B]:
+        """A batch for each of the updates that follow a rollout.
+
+        For speed, up to `updates_per_target` batches are drawn and given their targets at once.
+        """
+        options = self.options
+        for done in range(0, options.updates, options.updates_per_target):
+            count = min(options.updates_per_target, options.updates - done)
+            sequences = self.sample(count * options.batch_size, generator, options.per_beta(steps))
+            with torch.no_grad():
+                batch = add_targets(sequences)
+            yield from minibatches(batch, count)
+
+    def update_priorities(self, batch: TrainBatch, td_loss: Tensor) -> None:
+        """A sequence's priority is the root of its mean `td_loss`, to the power `per_alpha`."""
+        if batch.index is None:
+            return
+        errors = (td_loss.detach() * (batch.weight > 0)).mean((0, 2)).clamp_min(1e-6).sqrt()
+        priorities = errors**self.options.per_alpha
+        self._priorities.scatter_reduce_(0, batch.index[0], priorities, "amax", include_self=False)
+        self._max_priority = self._max_priority.maximum(priorities.max())
+
+    def state_dict(self) -> dict[str, Any]:
+        filled = [stored[: len(self)] for stored in (*tensors(self._store), self._priorities)]
+        return {"added": self.added, "max_priority": self._max_priority, "tensors": filled}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.added, self._max_priority = state["added"], state["max_priority"]
+        everything = *tensors(self._store), self._priorities
+        for stored, saved in zip(everything, state["tensors"], strict=True):
+            stored[: len(self)] = saved
+
+    def _gather(self, index: Tensor) -> Sequences:
+        @functools.cache
+        def rows(length: int) -> Tensor:
+            return (index * length + torch.arange(length)[:, None]).flatten()
+
+        def gathered(stored: Tensor) -> Tensor:
+            steps = stored.flatten(0, 1).index_select(0, rows(stored.shape[1]))
+            return steps.unflatten(0, (stored.shape[1], len(index)))
+
+        return map_tensors(gathered, self._store)
+
+    def _check_memory(self, sequence_bytes: int) -> None:
+        options, cpu = self.options, torch.device("cpu")
+        what = f"a replay of {options.buffer_size:,} steps"
+        check_memory(self.bytes, what, "learner.buffer_size")
+        check_memory(COPIES * self.bytes, f"resuming {what}", "learner.buffer_size", cpu)
+        drawn = min(options.updates_per_target, options.updates) * options.batch_size
+        to_lower = "learner.batch_size or learner.rollout_length"
+        check_memory(drawn * sequence_bytes, "a round of updates", to_lower)

@@ -1,0 +1,1 @@
+"""Evolution strategies: a file for each algorithm."""

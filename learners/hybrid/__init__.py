@@ -1,0 +1,1 @@
+"""Evolution strategies that gradients help: a file for each algorithm."""

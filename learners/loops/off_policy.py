@@ -1,0 +1,270 @@
+"""The off-policy actor-critic loop: DDPG (Lillicrap et al., 2016), with a critic for each agent.
+
+Each call of `improve` collects one rollout into the replay buffer, and then makes several updates.
+Each update minimises first the critic's loss and then the actor's:
+
+    critic_loss = (Q(s, a) - y)^2,   y = r + gamma Q_target(s', mu_target(s'))
+    actor_loss = -Q(s, mu(s))
+
+By default y is the TD(lambda) return that is built from such one-step targets. With several
+critics, it takes the lowest of their values. Tensors are `[time, sequence, agent, ...]`.
+"""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import ClassVar, Literal
+
+import torch
+from torch import Tensor
+
+from swarm.agents.policy import NeuralPolicy
+from swarm.core.env import TeamSpec, View
+from swarm.core.noise import Noise, generator
+from swarm.core.options import option
+from swarm.core.policy import Memory
+from swarm.learners import losses
+from swarm.learners.common.batches import Sequences, TrainBatch, dummy_trajectory
+from swarm.learners.common.critics import Critic, agent_features
+from swarm.learners.common.optimiser import Adam, with_grad
+from swarm.learners.common.options import ReplayOptions
+from swarm.learners.common.preprocessing import Preprocessor
+from swarm.learners.common.relaxations import Deterministic, GumbelSoftmax, Relaxation
+from swarm.learners.common.replay import ReplayBuffer
+from swarm.learners.common.rivals import rival_features
+from swarm.learners.properties import Properties
+from swarm.learners.recipe import Learner, Recipe
+from swarm.learners.stateful import Stateful
+from swarm.rollout.arena import Arena, Trajectory
+
+OU_PERSISTENCE = 0.85  # DDPG's theta of 0.15
+
+
+@dataclass(frozen=True)
+class OffPolicyBatch(TrainBatch):
+    critic_input: Tensor
+    current_critic_input: Tensor  # the same, but with today's fingerprint if there is one
+
+
+@dataclass(frozen=True)
+class OffPolicyRecipe(ReplayOptions, Recipe):
+    """The options of the off-policy loop.
+
+    A variant overrides `critic_input`, `td_target`, `critic_loss` or `actor_loss`.
+    """
+
+    td_lambda: float = 0.6
+    critic_hidden: tuple[int, ...] = option((64, 64), "the critic's hidden widths", ge=1, le=4096)
+    n_critics: int = option(1, "critics; targets take the lowest of their values", ge=1, le=16)
+    policy_delay: int = option(1, "updates of the critics for each of the actor", ge=1, le=100)
+    exploration_noise: float = option(
+        0.5, "the final std of the noise on commands, or probability of a random choice", ge=0, le=1
+    )
+    noise_kind: Literal["gaussian", "ou"] = option("ou", "ou drifts from step to step")
+    target_noise: float = option(0.0, "std of the noise on the commands in targets", ge=0, le=1)
+    action_l2: float = option(3e-3, "weight of the penalty on squared outputs", ge=0, le=10)
+
+    central_critic: ClassVar[bool] = False  # whether `view.state` tells it of the other teams
+    last_gain = 0.1
+
+    def critic_input(self, view: View, memory: Memory, action: Tensor) -> Tensor:
+        """`[..., agent, feature]` what each agent's critic sees. Its own action must come first."""
+        return torch.cat([action, agent_features(view, memory)], -1)
+
+    def td_target(
+        self, reward: Tensor, discount: Tensor, next_value: Tensor, truncated: Tensor
+    ) -> Tensor:
+        if self.returns == "n-step":
+            return losses.n_step_returns(reward, discount, next_value, truncated, self.n_step)
+        return losses.lambda_returns(reward, discount, next_value, truncated, self.td_lambda)
+
+    def critic_loss(self, q: Tensor, batch: OffPolicyBatch) -> Tensor:
+        """`[time, sequence, agent]` from `q [critic, time, sequence, agent]`."""
+        td_loss = losses.td_loss(q, batch.target)
+        return td_loss.mean(0) if len(q) > 1 else td_loss.squeeze(0)  # the same, but faster
+
+    def actor_loss(self, q: Tensor, outputs: Tensor) -> Tensor:
+        """`[time, sequence, agent]` from the value of the action that the actor's outputs give."""
+        return losses.deterministic_policy_loss(q, outputs, self.action_l2)
+
+    def relaxation(self, spec: TeamSpec) -> Relaxation:
+        """How the actor's outputs become actions: by tanh, or by a Gumbel-softmax."""
+        if self.actions == "discrete":
+            return GumbelSoftmax(spec)
+        persistence = OU_PERSISTENCE if self.noise_kind == "ou" else 0.0
+        return Deterministic(spec, persistence, self.target_noise)
+
+    def build(self, arena: Arena, policy: NeuralPolicy) -> Learner:
+        return OffPolicy(self, arena, policy)
+
+    @property
+    def properties(self) -> Properties:
+        return Properties(
+            method="actor-critic",
+            data="off-policy",
+            values=self.target_kind,
+            exploration="action-noise",
+            bonus=self.bonus,
+            teamwork="central-critic" if self.central_critic else "independent",
+        ).under(self.control)
+
+
+class OffPolicy(Stateful):
+    """The learner that an OffPolicyRecipe builds.
+
+    `store` takes any trajectory, and `learn` starts from `policy`, so a population can join in.
+    """
+
+    saved: ClassVar[tuple[str, ...]] = (
+        *("policy", "actor_target", "actor_adam", "critic_weights", "critic_target"),
+        *("critic_adam", "replay", "preprocessor", "relaxation", "generator"),
+    )
+
+    def __init__(self, recipe: OffPolicyRecipe, arena: Arena, policy: NeuralPolicy) -> None:
+        self.recipe = recipe = recipe.for_team(arena.spec)
+        recipe.check_start(policy)
+        self.policy, self.network = policy, recipe.training_network(policy.network)
+        self.generator = generator(arena.seed, "updates")
+        self.relaxation = recipe.relaxation(arena.spec)
+        self.actor_target, self.actor_adam = policy.weights, Adam(policy.weights, recipe.lr)
+        self.actor_tau = recipe.tau
+
+        dummy = self._sequences(dummy_trajectory(arena, policy, recipe.rollout_length), arena)
+        view, action = dummy.steps.view, self.relaxation.vector(dummy.steps.action)
+        self.replay = ReplayBuffer(dummy, recipe)
+        self.preprocessor = Preprocessor(recipe, arena, view.state.shape[-1], recipe.scale_rewards)
+
+        features = recipe.critic_input(view, dummy.first_memory, action).shape[-1]
+        self.critic = Critic.for_actor(self.network, features, recipe.critic_hidden)
+        critics = [
+            self.critic.network.initial(self.generator, 0.1) for _ in range(recipe.n_critics)
+        ]
+        self.critic_weights = self.critic_target = torch.stack(critics)
+        self.critic_adam = Adam(self.critic_weights, recipe.lr)
+
+    def improve(self, arena: Arena) -> dict[str, float]:
+        recipe = self.recipe
+        noise = recipe.annealed(recipe.exploration_noise, arena.steps)
+        explorer = _Explorer(replace(self.policy, network=self.network), self.relaxation, noise)
+        trajectory = arena.collect(
+            explorer, recipe.rollout_length, recipe.worlds, recipe.central_critic, state=False
+        )
+        self.store(arena, trajectory)
+        return self.learn(arena.steps) | {"exploration_noise": noise}
+
+    def store(self, arena: Arena, trajectory: Trajectory) -> None:
+        sequences = self._sequences(trajectory, arena)
+        self.replay.add(sequences)
+        self.policy = self.preprocessor.update(sequences.steps, self.policy)
+
+    def learn(self, steps: int) -> dict[str, float]:
+        """The updates that follow one rollout, so many `steps` into the run."""
+        recipe, figures = self.recipe, {}
+        self.actor_adam.lr = self.critic_adam.lr = recipe.lr_at(steps)
+        add_targets = partial(self._add_targets, steps=steps)
+        for batch in self.replay.train_batches(add_targets, self.generator, steps):
+            figures["loss"], q = self._update_critics(batch)
+            if (self.critic_adam.updates - 1) % recipe.policy_delay == 0:
+                figures["actor_loss"] = self._update_actor(batch)
+                figures["actor_grad_norm"] = self.actor_adam.grad_norm
+
+        figures["td_error"] = batch.mean((batch.target - q).abs().mean(0))
+        figures["mean_q"] = batch.mean(q.mean(0))
+        figures["grad_norm"] = self.critic_adam.grad_norm
+        return {name: figure.item() for name, figure in figures.items()}
+
+    def _update_critics(self, batch: OffPolicyBatch) -> tuple[Tensor, Tensor]:
+        """Returns the loss and the values, for the log."""
+        recipe, weights = self.recipe, with_grad(self.critic_weights)
+        q = self.q_values(weights, batch.critic_input, batch.view)
+        td_loss = recipe.critic_loss(q, batch)
+        loss = batch.mean(td_loss)
+        self.critic_weights = self.critic_adam.minimise(loss, weights, recipe.max_grad_norm)
+        self.critic_target = self.critic_target.lerp(self.critic_weights, recipe.tau)
+        self.replay.update_priorities(batch, td_loss)
+        return loss, q.detach()
+
+    def _update_actor(self, batch: OffPolicyBatch) -> Tensor:
+        """Each agent's own action is chosen anew. Its teammates' stay as they were played."""
+        recipe, weights = self.recipe, with_grad(self.policy.weights)
+        outputs, _ = self.network.unroll(weights, batch.view, batch.memory)
+        action, entropy = self.relaxation.rsample(outputs, batch.view.legal, self.generator)
+        all_but_own_action = batch.current_critic_input[..., action.shape[-1] :]
+        critic_input = torch.cat([action, all_but_own_action], -1)
+        q = self._actor_objective(critic_input, entropy, batch)
+        loss = batch.mean(recipe.actor_loss(q, outputs))
+        weights = self.actor_adam.minimise(loss, weights, recipe.max_grad_norm)
+        self.policy = self.policy.with_weights(weights)
+        self.actor_target = self.actor_target.lerp(weights, self.actor_tau)
+        return loss
+
+    def _actor_objective(
+        self, critic_input: Tensor, entropy: Tensor | float, batch: OffPolicyBatch
+    ) -> Tensor:
+        """The first critic's value. SAC adds the entropy, here and in `_target_reward`."""
+        return self.critic(self.critic_weights[0], critic_input, batch.view)
+
+    def _target_reward(self, reward: Tensor, discount: Tensor, entropy: Tensor | float) -> Tensor:
+        return reward
+
+    def _add_targets(self, stored: Sequences, steps: int) -> OffPolicyBatch:
+        recipe, sequences = self.recipe, self.preprocessor(stored, self.policy)
+        view, next_view = sequences.steps.view, sequences.steps.reached
+
+        memory = sequences.memories(self.network, self.actor_target)
+        next_outputs, next_memory = self.network(self.actor_target, next_view, memory)
+        next_action, next_entropy = self.relaxation.target_action(
+            next_outputs, next_view.legal, self.generator
+        )
+        next_input = recipe.critic_input(next_view, next_memory, next_action)
+        next_value = self.q_values(self.critic_target, next_input, next_view).amin(0)
+        reward, discount, truncated = sequences.td_inputs(recipe.gamma)
+        reward = self._target_reward(reward, discount, next_entropy)
+        target = recipe.td_target(reward, discount, next_value, truncated)
+
+        action = self.relaxation.vector(sequences.steps.action)
+        critic_input = current = recipe.critic_input(view, memory, action)
+        if recipe.fingerprints:  # the actor must suit the teammates of today
+            state = self._with_fingerprint(stored.steps.view.state, steps)
+            current = recipe.critic_input(replace(view, state=state), memory, action)
+        return OffPolicyBatch.of(
+            sequences, target, critic_input=critic_input, current_critic_input=current
+        )
+
+    def q_values(self, critics: Tensor, critic_input: Tensor, view: View) -> Tensor:
+        """`[critic, ..., agent]` from the weights `critics [critic, weight]`."""
+        if critics.shape[0] == 1:  # the same, without the copies
+            return self.critic(critics.squeeze(0), critic_input, view).unsqueeze(0)
+        return torch.stack([self.critic(one, critic_input, view) for one in critics.unbind()])
+
+    def _sequences(self, trajectory: Trajectory, arena: Arena) -> Sequences:
+        """What the replay buffer stores.
+
+        In place of the global state, a view has any fingerprint, and then for a central critic
+        the other teams' observations and actions.
+        """
+        steps = trajectory.steps
+        fingerprint = self.recipe.fingerprint(arena.steps).expand(*steps.terminated.shape, -1)
+        parts = [(fingerprint, fingerprint)]
+        if self.recipe.central_critic:
+            parts += rival_features(steps.others, arena.match.env.teams)
+        state, next_state = (torch.cat(side, -1) for side in zip(*parts, strict=True))
+        view, reached = replace(steps.view, state=state), replace(steps.reached, state=next_state)
+        trajectory = replace(trajectory, steps=replace(steps, view=view, reached=reached))
+        return Sequences.of(trajectory, self.policy, state=True)
+
+    def _with_fingerprint(self, state: Tensor, steps: int) -> Tensor:
+        """A stored state, standardised, as if it had been seen after so many `steps`."""
+        fingerprint = self.recipe.fingerprint(steps).expand(*state.shape[:-1], -1)
+        state = torch.cat([fingerprint, state[..., fingerprint.shape[-1] :]], -1)
+        return self.preprocessor.state_normaliser(state)
+
+
+@dataclass(frozen=True)
+class _Explorer:
+    policy: NeuralPolicy
+    relaxation: Relaxation
+    noise: float
+
+    def act(self, view: View, memory: Memory, rng: Noise) -> tuple[Tensor, Memory]:
+        outputs, memory = self.policy.raw(view, memory)
+        return self.relaxation.explore(outputs, view, self.noise, rng), memory

@@ -1,0 +1,309 @@
+"""The Q-learning loop: a replay buffer, a target network and double Q-learning.
+
+Each call of `improve` collects one rollout, and then makes several updates of
+
+    loss = (Q(s, a) - y)^2,   y = r + gamma Q_target(s', argmax_a' Q(s', a'))
+
+By default y is the TD(lambda) return that is built from such one-step targets. Without a mixer,
+each agent has this loss for its own reward. With one, Q is the mix of the agents' values and r is
+the team's reward.
+
+Q-values are `[time, sequence, agent, choice, count]`. `count` is 1, except where it counts the
+atoms of a distribution or the members of an ensemble.
+"""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import ClassVar, Literal
+
+import torch
+from torch import Tensor, nn
+
+from swarm.agents.choices import greedy
+from swarm.agents.networks.heads import Head
+from swarm.agents.networks.team import TeamNetwork
+from swarm.agents.policy import NeuralPolicy
+from swarm.core.env import TeamSpec, View
+from swarm.core.errors import UsageError
+from swarm.core.noise import derive_seed, generator
+from swarm.core.options import option
+from swarm.core.policy import Memory
+from swarm.learners import losses
+from swarm.learners.common.batches import Sequences, TrainBatch, dummy_trajectory, zero_dead
+from swarm.learners.common.exploration import Explorer, boltzmann, epsilon_greedy, one_head
+from swarm.learners.common.mixers import build_mixer
+from swarm.learners.common.optimiser import Adam, with_grad
+from swarm.learners.common.options import ReplayOptions
+from swarm.learners.common.preprocessing import Preprocessor
+from swarm.learners.common.q_weights import QWeights, add_noise
+from swarm.learners.common.replay import ReplayBuffer
+from swarm.learners.properties import Properties, Teamwork
+from swarm.learners.recipe import Learner, Recipe
+from swarm.learners.stateful import Stateful
+from swarm.rollout.arena import Arena, Trajectory
+
+Returns = Literal["td-lambda", "n-step", "retrace"]
+Exploration = Literal["epsilon", "boltzmann", "noisy", "bootstrapped"]
+
+
+@dataclass(frozen=True)
+class QBatch(TrainBatch):
+    fingerprint: Tensor | None
+    leniency: Tensor | None
+
+
+@dataclass(frozen=True)
+class QLearningRecipe(ReplayOptions, Recipe):
+    """The options of the Q-learning loop. A variant overrides `mixer`, `td_target` or `td_loss`."""
+
+    worlds: int = 128
+    batch_size: int = 64
+    returns: Returns = "td-lambda"  # type: ignore[assignment]
+    dueling: bool = option(False, "learn a state's value apart from its actions' advantages")
+    exploration: Exploration = option("epsilon", "how actions other than the best are tried")
+    epsilon: float = option(
+        0.05, "the final probability of a random action", ge=0, le=1, when="exploration=epsilon"
+    )
+    temperature: float = option(
+        0.1, "the final one, in typical rewards", ge=1e-6, le=1000, when="exploration=boltzmann"
+    )
+    weight_noise: float = option(
+        0.5, "its first std, times sqrt(fan-in)", ge=0, le=10, when="exploration=noisy"
+    )
+    heads: int = option(
+        10, "Q-functions in the ensemble", ge=1, le=256, when="exploration=bootstrapped"
+    )
+    prior: float = option(
+        5.0, "scale of their fixed random networks", ge=0, le=1000, when="exploration=bootstrapped"
+    )
+
+    action_kinds = ("discrete",)
+    teamwork: ClassVar[Teamwork] = "independent"
+    ignored = ("head", "atoms", "span")
+    head = "mean"  # or the kind of distribution that is learned of the returns
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.head != "mean" and self.returns != "n-step":
+            raise UsageError(f"learner.head={self.head} needs learner.returns=n-step")
+        if self.head != "mean" and self.exploration == "bootstrapped":
+            raise UsageError("learner.exploration=bootstrapped needs learner.head=mean")
+
+    def mixer(self, spec: TeamSpec) -> nn.Module | None:
+        """The module that makes the team's value from the agents' values, if there is one."""
+        return None
+
+    def td_target(
+        self, reward: Tensor, discount: Tensor, next_value: Tensor, truncated: Tensor
+    ) -> Tensor:
+        if self.returns == "n-step":
+            return losses.n_step_returns(reward, discount, next_value, truncated, self.n_step)
+        return losses.lambda_returns(reward, discount, next_value, truncated, self.td_lambda)
+
+    def td_loss(self, q: Tensor, batch: QBatch) -> Tensor:
+        """`[time, sequence, agent or 1]`, from the value of what was done, `[..., count]`."""
+        return _mean_over_count(losses.td_loss(q, batch.target))
+
+    def value_head(self, seed: int) -> Head:
+        if self.exploration == "bootstrapped":
+            return Head(count=self.heads, dueling=self.dueling, prior=self.prior, seed=seed)
+        return Head(dueling=self.dueling)
+
+    def action_probs(self, q: Tensor, legal: Tensor, steps: int | None = None) -> Tensor:
+        """`[choice, ...]` how the agents explore after so many `steps`, or else in the end."""
+        steps = self.exploration_steps if steps is None else steps
+        if self.exploration == "boltzmann":
+            return boltzmann(q, legal, self.annealed(self.temperature, steps))
+        if self.exploration == "epsilon":
+            return epsilon_greedy(q, legal, self.annealed(self.epsilon, steps))
+        return epsilon_greedy(q, legal, 0)  # noisy weights and ensembles explore by being greedy
+
+    def network(self, spec: TeamSpec, seed: int) -> TeamNetwork:
+        return TeamNetwork(spec, self.design, self.value_head(seed))
+
+    def build(self, arena: Arena, policy: NeuralPolicy) -> Learner:
+        return QLearning(self, arena, policy)
+
+    @property
+    def properties(self) -> Properties:
+        return Properties(
+            method="value",
+            data="off-policy",
+            values=self.target_kind,
+            distributional=self.head != "mean",
+            exploration=self.exploration,
+            bonus=self.bonus,
+            teamwork=self.teamwork,
+        ).under(self.control)
+
+
+class QLearning(Stateful):
+    """The learner that a QLearningRecipe builds."""
+
+    saved: ClassVar[tuple[str, ...]] = (
+        *("policy", "weights", "target_weights", "adam", "replay", "preprocessor", "generator"),
+    )
+
+    def __init__(self, recipe: QLearningRecipe, arena: Arena, policy: NeuralPolicy) -> None:
+        recipe.check_start(policy)
+        self.recipe, self.policy = recipe, policy
+        self.network = recipe.training_network(policy.network)
+        self.generator = generator(arena.seed, "updates")
+        mixer_seed = derive_seed(arena.seed, "mixer")
+        self.mixer = build_mixer(partial(recipe.mixer, arena.spec), mixer_seed, self.generator)
+        self.uses_state = self.mixer is not None and self.mixer.uses_state
+        self.layout = QWeights(
+            self.network,
+            policy.weights,
+            noise_scale=recipe.weight_noise if recipe.exploration == "noisy" else None,
+            fingerprint_size=len(recipe.fingerprint(0)),
+            mixer=self.mixer.initial if self.mixer else torch.empty(0),
+        )
+        self.weights = self.target_weights = self.layout.initial
+        self.adam = Adam(self.weights, recipe.lr)
+        dummy = dummy_trajectory(arena, policy, recipe.rollout_length)
+        self.replay = ReplayBuffer(self._sequences(dummy, list(dummy.steps.reward), 0), recipe)
+        state_size = arena.spec.state_size if self.uses_state else 0
+        self.preprocessor = Preprocessor(recipe, arena, state_size, recipe.scale_rewards)
+
+    def improve(self, arena: Arena) -> dict[str, float]:
+        recipe, steps = self.recipe, arena.steps
+        self._collect(arena)
+
+        self.adam.lr = recipe.lr_at(steps)
+        for batch in self.replay.train_batches(self._add_targets, self.generator, steps):
+            weights = with_grad(self.weights)
+            q = self._q_taken(weights, batch)
+            td_loss = recipe.td_loss(q, batch)
+            loss = batch.mean(td_loss)
+            self.weights = self.adam.minimise(loss, weights, recipe.max_grad_norm)
+            self.target_weights = self.target_weights.lerp(self.weights, recipe.tau)
+            self.replay.update_priorities(batch, td_loss)
+
+        weights = self.layout.of_policy(self.weights, recipe.fingerprint(steps))
+        self.policy = self.policy.with_weights(weights)
+        return {"loss": loss.item()} | self._diagnostics(q.detach(), batch, steps)
+
+    def _q_taken(self, weights: Tensor, batch: QBatch) -> Tensor:
+        """Q(s, a) for the actions that were taken: `[time, sequence, agent or 1, count]`."""
+        agent_weights, mixer_weights = self.layout.split(weights, batch.fingerprint, self.generator)
+        outputs, _ = self.network.unroll(agent_weights, batch.view, batch.memory)
+        q = self.network.head.split(outputs, batch.view.observation)
+        return self._mix(mixer_weights, _at(q, batch.action[..., None]), batch.view)
+
+    def _add_targets(self, sequences: Sequences) -> QBatch:
+        """Double Q-learning: the online network picks the next action, and the target values it."""
+        recipe, sequences = self.recipe, self.preprocessor(sequences, self.policy)
+        next_view = sequences.steps.reached
+        online_q, _ = self._next_q(self.weights, sequences)
+        target_q, target_mixer = self._next_q(self.target_weights, sequences)
+        # [member, ..., choice]. Each member of an ensemble picks its own action.
+        if recipe.exploration == "bootstrapped":
+            online_q = online_q.movedim(-1, 0)
+        else:
+            online_q = self.network.head.summary(online_q)[None]
+
+        if recipe.returns == "retrace":
+            target = self._retrace_target(sequences, online_q, target_q, target_mixer)
+        else:
+            next_action = greedy(online_q, next_view.legal).movedim(0, -1)
+            next_value = self._mix(target_mixer, _at(target_q, next_action), next_view)
+            reward, discount, truncated = self._td_inputs(sequences)
+            target = recipe.td_target(reward, discount, next_value, truncated)
+        return QBatch.of(
+            sequences, target, fingerprint=sequences.fingerprint, leniency=sequences.leniency
+        )
+
+    def _next_q(self, weights: Tensor, sequences: Sequences) -> tuple[Tensor, Tensor]:
+        """Each agent's Q(s', .), and the weights of the mixer that goes with them."""
+        agents, mixer = self.layout.split(weights, sequences.fingerprint, self.generator)
+        outputs = sequences.next_outputs(self.network, agents)
+        return self.network.head.split(outputs, sequences.steps.reached.observation), mixer
+
+    def _mix(self, weights: Tensor, q: Tensor, view: View) -> Tensor:
+        if self.mixer is None:
+            return q
+        return self.mixer(weights, zero_dead(q, view.alive), view.state)
+
+    def _td_inputs(self, sequences: Sequences) -> list[Tensor]:
+        inputs = sequences.td_inputs(self.recipe.gamma, team=self.mixer is not None)
+        return [tensor[..., None] for tensor in inputs]  # the same for all of `count`
+
+    def _retrace_target(
+        self, sequences: Sequences, online_q: Tensor, target_q: Tensor, target_mixer: Tensor
+    ) -> Tensor:
+        """The target policy is the one that exploration ends at."""
+        next_view, next_action = sequences.steps.reached, sequences.steps.action.roll(-1, 0)
+        probs = self.recipe.action_probs(online_q, next_view.legal.expand_as(online_q))
+        probs = probs.movedim((0, 1), (-2, -1))  # [..., choice, member]
+        next_value = self._mix(target_mixer, (probs * target_q).sum(-2), next_view)
+        next_q = self._mix(target_mixer, _at(target_q, next_action[..., None]), next_view)
+
+        assert sequences.action_prob is not None
+        ratio = _at(probs, next_action[..., None]) / sequences.action_prob.roll(-1, 0)[..., None]
+        ratio = ratio.where(next_view.alive[..., None], 1)
+        if self.mixer:
+            ratio = ratio.prod(-2, keepdim=True)  # that of the joint action
+        reward, discount, truncated = self._td_inputs(sequences)
+        return losses.retrace_returns(
+            reward, discount, next_value, truncated, self.recipe.td_lambda, next_q, ratio
+        )
+
+    def _collect(self, arena: Arena) -> None:
+        """Play one rollout into the replay buffer."""
+        recipe, steps = self.recipe, arena.steps
+        q_values = partial(self._exploring_q, replace(self.policy, network=self.network))
+        explorer = Explorer(q_values, partial(recipe.action_probs, steps=steps))
+        trajectory = arena.collect(
+            explorer, recipe.rollout_length, recipe.worlds, state=self.uses_state
+        )
+        sequences = self._sequences(trajectory, explorer.action_probs, steps)
+        self.replay.add(sequences)
+        self.policy = self.preprocessor.update(sequences.steps, self.policy)
+
+    def _exploring_q(
+        self, policy: NeuralPolicy, view: View, memory: Memory
+    ) -> tuple[Tensor, Memory]:
+        if self.recipe.exploration == "bootstrapped":
+            return one_head(policy, view, memory)
+        if self.recipe.exploration == "noisy":
+            noise_std = self.layout.noise_std(self.weights)
+            policy = policy.with_weights(add_noise(policy.weights, noise_std, self.generator))
+        return policy.outputs(view, memory)
+
+    def _sequences(self, rollout: Trajectory, action_probs: list[Tensor], steps: int) -> Sequences:
+        """What the replay buffer stores."""
+        sequences = Sequences.of(rollout, self.policy, self.uses_state)
+        alive = sequences.steps.view.alive
+        if self.recipe.fingerprints:
+            fingerprint = self.recipe.fingerprint(steps).expand(1, alive.shape[1], -1)
+            sequences = replace(sequences, fingerprint=fingerprint)
+        if self.recipe.returns == "retrace":
+            sequences = replace(sequences, action_prob=torch.stack(action_probs).where(alive, 1))
+        return sequences
+
+    def _diagnostics(self, q: Tensor, batch: QBatch, steps: int) -> dict[str, float]:
+        """Of the last update, in the units of the scaled rewards."""
+        recipe, head, target = self.recipe, self.network.head, batch.target
+        q = head.summary(q)
+        target = target @ head.atoms() if head.kind == "categorical" else target.mean(-1)
+        figures = {
+            "td_error": batch.mean((target - q).abs()).item(),
+            "mean_q": batch.mean(q).item(),
+            "grad_norm": self.adam.grad_norm.item(),
+        }
+        if recipe.exploration == "epsilon":
+            figures["epsilon"] = recipe.annealed(recipe.epsilon, steps)
+        if recipe.exploration == "boltzmann":
+            figures["temperature"] = recipe.annealed(recipe.temperature, steps)
+        return figures
+
+
+def _at(q: Tensor, action: Tensor) -> Tensor:
+    """`[..., count]` from `q [..., choice, count]` and `action [..., count or 1]`."""
+    index = action.unsqueeze(-2).expand(*q.shape[:-2], 1, q.shape[-1])
+    return q.gather(-2, index).squeeze(-2)
+
+
+def _mean_over_count(terms: Tensor) -> Tensor:
+    return terms.mean(-1) if terms.shape[-1] > 1 else terms.squeeze(-1)  # the same, but faster

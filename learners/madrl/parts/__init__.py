@@ -1,1 +1,0 @@
-"""The pieces that the loops are put together from."""

@@ -1,0 +1,1 @@
+"""Multi-agent reinforcement learning: a file for each algorithm."""

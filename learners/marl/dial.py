@@ -1,0 +1,46 @@
+"""Differentiable inter-agent learning (Foerster et al., 2016).
+
+Beside its Q-values, each agent's recurrent network puts out a message m, which its neighbours take
+as an input at the next step. The message passes through a discretise/regularise unit:
+
+    DRU(m) = sigmoid(m + channel_noise x N(0, 1)) in training, and 1[m > 0] when it is scored
+    loss = (Q(h_i, a_i) - y_i)^2,   y_i = r_i + gamma Q_target(h_i', argmax_a Q(h_i', a))
+
+where h_i is all that agent i has seen and heard. Messages have no loss of their own. The team is
+unrolled through a sequence as one network (`TeamNetwork.unroll`), so the gradient of a listener's
+TD error flows back through the DRU into the speaker. `loops/q_learning.py` has the update.
+
+It departs from the paper in these ways:
+
+- It learns from a replay buffer, by double Q-learning and TD(lambda) targets.
+- Gradients pass through `rollout_length` steps, and not through a whole episode.
+- An agent hears the mean of its neighbours' messages, and also its own last one.
+- An agent's index is an input only with `ids=true`.
+"""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Literal
+
+from swarm.agents.networks.team import TeamNetwork
+from swarm.core.options import option
+from swarm.learners import losses
+from swarm.learners.loops.distributional import DistributionalOptions
+from swarm.learners.loops.q_learning import QLearningRecipe
+
+
+@dataclass(frozen=True)
+class DIAL(DistributionalOptions, QLearningRecipe):
+    """Recurrent Q-learners whose bits are trained by the gradients of those who hear them."""
+
+    control: Literal["decentralized", "networked", "centralized"] = "networked"
+    channel: Literal["vectors", "bits"] = "bits"
+    memory: Literal["none", "gru"] = "gru"
+    hidden: tuple[int, ...] = (64, 32)
+    batch_size: int = 32
+    channel_noise: float = option(2.0, "std of the noise on messages in training", ge=0, le=100)
+
+    fixed = ("control", "channel")
+
+    def training_network(self, network: TeamNetwork) -> TeamNetwork:
+        return replace(network, relax_bits=partial(losses.dru, sigma=self.channel_noise))

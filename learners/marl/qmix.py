@@ -1,0 +1,66 @@
+"""QMIX (Rashid et al., 2018).
+
+A mixing network turns the values q of the agents' actions into the team's value. Its weights are
+made from the global state s, and are never negative, so each agent's own best action is the team's.
+
+    Q_tot = w2(s) . elu(q W1(s) + b1(s)) + b2(s)
+    loss = (Q_tot - y)^2,   y = r + gamma Q_tot_target(s', q_target(o', a'))
+
+Here r is the team's reward, which is the mean of its members', and each a_i' is agent i's own best
+action. `loops/q_learning.py` has the update. It departs from the paper in these ways:
+
+- One hypernetwork makes all four of W1, b1, w2 and b2.
+- Each weight is |1 + output| over its fan-in, not |output|, so that a team of any size starts
+  near the plain mean of its agents' values.
+- It uses double Q-learning and TD(lambda) targets; `td_lambda=0` gives the y above.
+- The agents have no memory unless `memory=gru`.
+"""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import elu
+
+from swarm.core.env import TeamSpec
+from swarm.learners.loops.q_learning import QLearningRecipe
+
+
+class QMixer(nn.Module):
+    def __init__(
+        self, agents: int, state_size: int, width: int = 32, hyper_width: int = 64
+    ) -> None:
+        super().__init__()
+        self.agents, self.width = agents, width
+        self.sizes = [agents * width, width, width, 1]  # of W1, b1, w2 and b2
+        self.hyper_in = nn.Linear(state_size, hyper_width)
+        self.hyper_out = nn.Linear(hyper_width, sum(self.sizes))
+
+    def forward(self, q: Tensor, state: Tensor) -> Tensor:
+        """`[batch]` from `q [batch, agent]` and `state [batch, feature]`. A dead agent's q is 0."""
+        return self.mix(q, self.hyper_out(self.hyper_in(state).relu()))
+
+    def mix(self, q: Tensor, hyper_outputs: Tensor) -> Tensor:
+        w1, b1, w2, b2 = hyper_outputs.split(self.sizes, -1)
+        w1 = (1 + w1).abs().view(-1, self.agents, self.width) / self.agents
+        w2 = (1 + w2).abs() / self.width
+        hidden = elu(torch.einsum("ba,baw->bw", q, w1) + b1)
+        return (hidden * w2).sum(-1) + b2.squeeze(-1)
+
+    @torch.no_grad()
+    def initialise(self, generator: torch.Generator) -> None:
+        """Normal weights of variance 1 / fan-in, smaller in the last layer, and zero biases."""
+        for layer, gain in ((self.hyper_in, 1.0), (self.hyper_out, 0.3)):
+            normal = torch.randn(layer.in_features, layer.out_features, generator=generator)
+            layer.weight.copy_((normal / layer.in_features**0.5 * gain).T)
+            layer.bias.zero_()
+
+
+@dataclass(frozen=True)
+class QMIX(QLearningRecipe):
+    """The team's value is a monotonic mix of its agents' values, weighted by the global state."""
+
+    teamwork = "decomposition"
+
+    def mixer(self, spec: TeamSpec) -> nn.Module:
+        return QMixer(spec.agents, spec.state_size)

@@ -1,0 +1,1 @@
+"""Single-agent reinforcement learning. In a team, each agent is an independent learner."""

@@ -1,0 +1,121 @@
+"""REINFORCE (Williams, 1992): the policy gradient of whole episodes' returns, with no critic.
+
+    loss = -log pi(a_t | s_t) (G_t - b_t) - entropy_coef x entropy
+
+G_t is the discounted return from step t to the episode's end. The baseline b_t is its mean over
+the episodes of the batch, and G_t - b_t is standardised.
+"""
+
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor
+
+from swarm.agents.networks.team import TeamNetwork
+from swarm.agents.policy import NeuralPolicy
+from swarm.core.batch import stack
+from swarm.core.env import TeamSpec
+from swarm.core.noise import episode_seeds
+from swarm.learners import losses
+from swarm.learners.common.actor import Actor, StochasticPolicyOptions
+from swarm.learners.common.batches import Sequences, TrainBatch
+from swarm.learners.common.optimiser import Adam, with_grad
+from swarm.learners.common.options import GradientOptions
+from swarm.learners.common.preprocessing import Preprocessor
+from swarm.learners.properties import Properties
+from swarm.learners.recipe import Learner, Recipe
+from swarm.learners.stateful import Stateful
+from swarm.rollout.arena import Arena, Trajectory
+from swarm.rollout.match import Transition
+
+
+@dataclass(frozen=True)
+class REINFORCE(StochasticPolicyOptions, GradientOptions, Recipe):
+    """The plain policy gradient: whole episodes, their returns, and no critic."""
+
+    worlds: int = 32
+    lr: float = 5e-3
+    max_grad_norm: float = 1.0
+
+    last_gain = 0.01
+
+    def network(self, spec: TeamSpec, seed: int) -> TeamNetwork:
+        return TeamNetwork(spec, self.design, self.policy_head(self.actions))
+
+    def build(self, arena: Arena, policy: NeuralPolicy) -> Learner:
+        return MonteCarlo(self.for_team(arena.spec), arena, policy)
+
+    @property
+    def properties(self) -> Properties:
+        return Properties(
+            method="policy",
+            stochastic=True,
+            values="mc",
+            entropy=self.entropy_kinds(trust_region=False),
+            exploration="sampling",
+            bonus=self.bonus,
+            teamwork="independent",
+        ).under(self.control)
+
+
+class MonteCarlo(Stateful):
+    saved = ("policy", "weights", "adam", "preprocessor")
+
+    def __init__(self, recipe: REINFORCE, arena: Arena, policy: NeuralPolicy) -> None:
+        recipe.check_start(policy)
+        self.recipe, self.policy = recipe, policy
+        self.actor = Actor(recipe.training_network(policy.network), recipe)
+        self.weights = self.actor.initial(policy)
+        self.adam = Adam(self.weights, recipe.lr)
+        self.preprocessor = Preprocessor(recipe, arena, state_size=0)
+
+    def improve(self, arena: Arena) -> dict[str, float]:
+        recipe, self.adam.lr = self.recipe, self.recipe.lr_at(arena.steps)
+        episodes = self._collect(arena)
+        batch = self._add_advantages(self.preprocessor(episodes, self.policy))
+
+        weights = with_grad(self.weights)
+        _, log_prob, entropy = self.actor.evaluate(weights, batch)
+        policy_loss = losses.policy_gradient_loss(log_prob, batch.standardised(batch.target))
+        loss = batch.mean(policy_loss - recipe.entropy_coef * entropy)
+        self.weights = self.adam.minimise(loss, weights, recipe.max_grad_norm)
+
+        self.policy = self.preprocessor.update(episodes.steps, self.policy)
+        self.policy = self.policy.with_weights(self.weights[: self.policy.network.size])
+        return {
+            "loss": loss.item(),
+            "policy_loss": batch.mean(policy_loss).item(),
+            "entropy": batch.mean(entropy).item(),
+            "grad_norm": self.adam.grad_norm.item(),
+        }
+
+    def _add_advantages(self, episodes: Sequences) -> TrainBatch:
+        """A batch whose `target` is G_t - b_t."""
+        alive = episodes.steps.view.alive
+        reward, discount, truncated = episodes.td_inputs(self.recipe.gamma)
+        no_value = torch.zeros_like(reward)
+        returns = losses.lambda_returns(reward, discount, no_value, truncated, td_lambda=1) * alive
+        baseline = returns.sum(1, keepdim=True) / alive.sum(1, keepdim=True).clamp_min(1)
+        batch = TrainBatch.of(episodes, returns - baseline)
+        return replace(batch, action=self.actor.distribution.unsquash(batch.action))
+
+    def _collect(self, arena: Arena) -> Sequences:
+        """One whole episode in each world."""
+        sampler = self.actor.sampler(self.policy, self.weights)
+        seeds = episode_seeds(self.recipe.worlds, arena.seed, "episodes", arena.steps)
+        (steps,) = arena.play(sampler, self.policy.weights[None], seeds, _Recorder).observed
+        return Sequences.of(Trajectory(steps, None), self.policy, state=False)
+
+
+class _Recorder:
+    """An Observer that keeps every step. After an episode's end, its agents count as dead."""
+
+    def __init__(self) -> None:
+        self.steps: list[Transition] = []
+
+    def see(self, transition: Transition, running: Tensor) -> None:
+        view = replace(transition.view, alive=transition.view.alive & running[:, None])
+        self.steps.append(replace(transition, view=view))
+
+    def result(self) -> Transition:
+        return stack(self.steps)
