@@ -13,6 +13,7 @@ from typing import Literal
 from torch import Tensor
 
 from swarm.agents.policy import NeuralPolicy
+from swarm.learners.common.optimiser import Adam
 from swarm.learners.common.population import FitnessEvaluator, summary
 from swarm.learners.common.ranking import failures_last
 from swarm.learners.es.cem import CEM
@@ -73,6 +74,7 @@ class CEMRLLearner(Stateful):
         """Move a candidate, in place, along the critic's gradient."""
         ddpg = self.ddpg
         ddpg.actor_target = candidate.clone()
+        ddpg.actor_adam = Adam(candidate, ddpg.recipe.lr)  # another candidate's moments mislead
         ddpg.policy = ddpg.policy.with_weights(ddpg.actor_target)
         figures = ddpg.learn(steps)
         candidate.copy_(ddpg.policy.weights)

@@ -49,6 +49,12 @@ def test_every_step_of_the_population_reaches_the_replay(training, hidden_sum):
     assert len(run.learner.ddpg.replay) * 5 == run.trainer.steps == 4 * 2 * 10
 
 
+def test_each_cem_rl_candidate_has_an_adam_of_its_own(training, hidden_sum):
+    run = training(hidden_sum, "cem-rl", population=6, episodes=2, updates=4).improve(3)
+    assert run.learner.ddpg.critic_adam.updates == 2 * 3 * 4
+    assert run.learner.ddpg.actor_adam.updates == 4
+
+
 @pytest.mark.parametrize("name", ["cem-rl", "erl"])
 def test_the_gradients_are_what_makes_it_quick(training, hidden_sum, name):
     options = {"hidden": "32", "critic_hidden": "32,32", "batch_size": 32}
