@@ -6,9 +6,12 @@ from dataclasses import fields
 from typing import Any
 
 from swarm.agents.networks.design import Design
+from swarm.bridges import is_outside
 from swarm.experiments.comparison.results import Results
 from swarm.experiments.config.layers import merge
+from swarm.experiments.training.plan import Plan
 from swarm.experiments.training.train import CURVE_POINTS
+from swarm.scenarios.helpers.shaping import ShapedScenario
 
 ALWAYS_SHOWN = ("actions", "hidden", "activation", "control", "sharing", "memory")
 NOTABLE_OVERSHOOT = 0.05
@@ -43,6 +46,7 @@ def unequal(results: Results) -> list[str]:
     most = {variant: f"{share:.1%}" for variant, share in overshoots(results).items()}
     return [
         *(f"{text}." for text, alike in _settings(results) if not alike),
+        *_objectives(results),
         f"{other} and the number of parameters: see the table.",
         f"A run ends with the update that spends its budget, and overshot by at most "
         f"{_grouped(most)}.",
@@ -58,6 +62,35 @@ def overshoots(results: Results) -> dict[str, float]:
         axis, amount = run.entry.budget
         most[run.entry.variant] = max(most[run.entry.variant], run.curve[-1][axis] / amount - 1)
     return dict(most)
+
+
+def _objectives(results: Results) -> Iterator[str]:
+    """Discounting, where the variants differ in it. It also changes what shaping rewards."""
+    gammas = {
+        entry.variant: entry.plan.settings.learner.options.get("gamma", 1)
+        for entry in results.entries
+    }
+    if len(set(gammas.values())) == 1:
+        return
+    yield (
+        f"What is optimised: the return with a discount of {_grouped(gammas)}. "
+        "The return that is scored has no discount."
+    )
+    shaped = [name for name in results.scenarios if _is_shaped(results.only(name).entries[0].plan)]
+    if shaped:
+        yield (
+            f"The effect of shaping in {' and '.join(shaped)}. It is the change of a potential, "
+            "without a discount. A learner that discounts is in effect paid for the potential at "
+            "every step, and one that does not is paid only for the last. "
+            "scenario.reward=sparse removes the shaping."
+        )
+
+
+def _is_shaped(plan: Plan) -> bool:
+    if is_outside(plan.task.name):
+        return False
+    scenario = plan.task.scenario()
+    return isinstance(scenario, ShapedScenario) and scenario.reward == "dense"
 
 
 def _settings(results: Results) -> Iterator[tuple[str, bool]]:

@@ -179,6 +179,17 @@ def test_a_comparison_of_format_1_opens_and_takes_more_seeds(unillustrated):
     assert [row["status"] for row in rows_of(out / "results.csv")] == ["finished"] * 4
 
 
+@pytest.mark.parametrize(("reward", "mentioned"), [("dense", True), ("sparse", False)])
+def test_the_report_says_that_discounting_changes_what_shaping_pays(
+    reward, mentioned, unillustrated
+):
+    options = {"scenario.reward": reward, "scenario.horizon": 2, "episodes": 2}
+    out = compare("trap", "a2c,ga", seeds=1, steps=1, options=options, workers=1)
+    text = Page(out / "report.html").text
+    assert "a discount of 0.95 for a2c, 1 for ga" in text
+    assert ("The effect of shaping in trap" in text) == mentioned
+
+
 def test_a_folder_with_other_work_is_left_alone():
     Path("notes.txt").write_text("mine")
     with pytest.raises(UsageError, match="neither empty nor a comparison"):
