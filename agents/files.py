@@ -30,7 +30,8 @@ def load_policy(path: str | Path, team: str | None = None) -> NeuralPolicy:
     with expecting(file, "a Swarm policy"):
         spec = {k: tuple(v) if isinstance(v, list) else v for k, v in stored["spec"].items()}
         basis = TeamSpec(**spec), configure(Design, stored["design"])  # type: ignore[arg-type]
-        network = TeamNetwork(*basis, head=Head(**stored.get("head", {})))
+        head = Head(**stored.get("head", {}))
+        network = TeamNetwork(*basis, head=head, last_action=stored.get("last_action", False))
         if "cell" in stored:
             network = Table(*basis, cell=stored["cell"])
         return assemble(network, stored)
@@ -53,6 +54,7 @@ def save_policy(policy: NeuralPolicy, folder: Path) -> None:
         "spec": asdict(spec),
         "design": asdict(policy.network.design),
         "head": asdict(policy.network.head),
+        "last_action": policy.network.last_action,
         "weights": policy.weights,
         "moments": policy.normaliser.moments,
     }

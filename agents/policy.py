@@ -54,7 +54,8 @@ class NeuralPolicy:
     def act(self, view: View, memory: Memory, rng: Noise) -> tuple[Tensor, Memory]:
         outputs, memory = self.outputs(view, memory)
         if self.network.design.actions == "discrete":
-            return greedy(outputs, view.legal), memory
+            action = greedy(outputs, view.legal)
+            return action, self.network.having_taken(memory, action)
         return outputs.tanh(), memory
 
     @torch.no_grad()

@@ -115,6 +115,11 @@ class Recipe(Design, metaclass=_RecipeType):
         """Refuse to go on from a policy whose outputs mean something else."""
         given = policy.network
         own = self.network(given.spec, 0)
+        if given.last_action != own.last_action:
+            raise UsageError(
+                f"the policy to start from has last_action={str(given.last_action).lower()}; "
+                "use dial or rial with that option, or an evolution strategy"
+            )
         if replace(given, design=own.design) != own:
             raise UsageError(
                 "the policy to start from has another kind of output layer than this learner's; "

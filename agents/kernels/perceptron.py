@@ -86,8 +86,8 @@ def _run(mlp: MLP, weights: Tensor, x: Tensor, keep: bool) -> tuple[Tensor, tupl
 class _Plan(NamedTuple):
     widths: Array
     kind: int  # of activation
-    block: Array  # room for the hidden layers of a block of rows
-    transposes: Array  # room for the matrices
+    block: Array  # memory for the hidden layers of a block of rows
+    transposes: Array  # memory for the matrices
 
 
 @functools.lru_cache(64)

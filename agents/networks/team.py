@@ -7,7 +7,7 @@ from functools import cached_property
 
 import torch
 from torch import Tensor
-from torch.nn.functional import pad
+from torch.nn.functional import one_hot, pad
 
 from swarm.agents.networks.design import Design
 from swarm.agents.networks.heads import PLAIN, Head
@@ -33,8 +33,9 @@ class TeamNetwork:
     """Hidden layers, the last of which may be a GRU; rounds of messages; a linear output layer.
 
     Its weights are `copies` equal blocks in a row: one for the team, each role or each agent.
-    Its memory is the GRU's state, then the bits in flight as -1 or 1. A bit has two outputs, one
-    for each of its values, and the larger wins. Only training changes that, by the last two fields.
+    Its memory is the GRU's state, then the bits in flight as -1 or 1, then any last action.
+    A bit has two outputs, one for each of its values, and the larger wins. Only training changes
+    that, by `relax_bits` or `outputs_bits`.
     """
 
     spec: TeamSpec
@@ -42,6 +43,7 @@ class TeamNetwork:
     head: Head = PLAIN
     relax_bits: Relaxation | None = None  # sends soft bits, through which gradients pass (DIAL)
     outputs_bits: bool = False  # the bits' outputs follow the actions', for the caller (RIAL)
+    last_action: bool = False  # with bits, an agent's last choice is an input; see `having_taken`
 
     @property
     def outputs(self) -> int:
@@ -64,12 +66,13 @@ class TeamNetwork:
 
     @cached_property
     def memory_size(self) -> int:
-        return self._state_size + self.bits
+        return self._state_size + self.bits + self._action_size
 
     @cached_property
     def layers(self) -> Layers:
         """One copy's, in the order in which `_step` uses them."""
         inputs = self.spec.observation_size + self._tags.shape[1] + 2 * self.bits
+        inputs += self._action_size
         outputs = self._width + 2 * self.bits
         if self.design.control == "centralized":
             inputs, outputs = inputs * self.spec.agents, outputs * self.spec.agents
@@ -112,11 +115,17 @@ class TeamNetwork:
         return self._step(self._unpack(weights), view, memory)[:2]
 
     def unroll(
-        self, weights: Tensor, views: View, memory: Memory, sent: Tensor | None = None
+        self,
+        weights: Tensor,
+        views: View,
+        memory: Memory,
+        actions: Tensor | None = None,
+        sent: Tensor | None = None,
     ) -> tuple[Tensor, Memory]:
         """The outputs at, and the memory after, each of `views [time, world]`; differentiable.
 
-        Memory is wiped where an episode starts. `sent` has the bits that were chosen at each step.
+        Memory is wiped where an episode starts. `actions` and `sent` have the actions and the bits
+        that were chosen at each step, for a network that cannot tell them from its own outputs.
         """
         if not self.memory_size:
             return self(weights, views, None)
@@ -126,6 +135,8 @@ class TeamNetwork:
             output, memory, _ = self._step(layers, views[time], memory)
             assert memory is not None
             memory = memory if sent is None else self.sending(memory, sent[time])
+            memory = memory if actions is None else self.having_taken(memory, actions[time])
+            assert memory is not None
             outputs.append(output)
             memories.append(memory)
         return torch.stack(outputs), torch.stack(memories)
@@ -136,7 +147,15 @@ class TeamNetwork:
 
     def sending(self, memory: Tensor, bits: Tensor) -> Tensor:
         """`memory` with other `bits [..., agent, bit]`, each 0 or 1, in flight."""
-        return torch.cat([memory[..., : self._state_size], 2.0 * bits - 1], -1)
+        memory = torch.cat([memory[..., : self._state_size], 2.0 * bits - 1], -1)
+        return pad(memory, (0, self._action_size)) if self._action_size else memory
+
+    def having_taken(self, memory: Memory, action: Tensor) -> Memory:
+        """A step's next `memory`, completed with the `action [..., agent]` that was chosen."""
+        if memory is None or not self._action_size:
+            return memory
+        taken = one_hot(action, self._action_size)
+        return torch.cat([memory[..., : -self._action_size], taken], -1)
 
     def _step(
         self, layers: list[tuple[Tensor, Tensor]], view: View, memory: Memory
@@ -167,8 +186,9 @@ class TeamNetwork:
         if self._tags.shape[1]:
             parts.append(self._tags.expand(*view.alive.shape, -1))
         if memory is not None and self.bits:
-            sent = memory[..., self._state_size :]
+            sent = memory[..., self._state_size : self._state_size + self.bits]
             parts += [sent, mean_message(sent, view.neighbours)]
+            parts += [memory[..., -self._action_size :]] if self._action_size else []
         x = torch.cat(parts, -1) if len(parts) > 1 else parts[0]
         if self.design.control != "decentralized" or self.memory_size:
             x = x.where(view.alive[..., None], 0)  # or the junk of the dead would spread or last
@@ -207,6 +227,10 @@ class TeamNetwork:
     @cached_property
     def _state_size(self) -> int:
         return self.design.hidden[-1] if self.design.memory == "gru" else 0
+
+    @cached_property
+    def _action_size(self) -> int:
+        return self.outputs if self.last_action and self.bits else 0
 
     @cached_property
     def _rounds(self) -> int:

@@ -10,7 +10,13 @@ from swarm.learners.catalog import stock_recipe
 
 # By the format that brought them, learners' options with the value that earlier runs had.
 FORMER_DEFAULTS: dict[int, dict[str, Any]] = {
-    2: {"updates_per_target": 16},
+    2: {
+        "last_action": False,
+        "reshuffle": False,
+        "separate_grad_clip": False,
+        "stagger": False,
+        "updates_per_target": 16,
+    },
 }
 
 

@@ -28,7 +28,15 @@ def migrated_checkpoint(state: dict[str, Any], stored_format: int, settings: Set
             league, learner = side["learner"], settings.opponents.get(team, settings.learner)
             league["hall_of_fame"] = league.pop("famous")
             if stock_recipe(learner.name):  # a learner of one's own keeps its own keys
-                league["members"] = _renamed(league["members"])
+                league["members"] = [_of_format_1(member) for member in league["members"]]
+    return state
+
+
+def _of_format_1(state: dict[str, Any]) -> dict[str, Any]:
+    """A stock learner's state. Its estimate of what the dead are paid starts from nothing."""
+    state = _renamed(state)
+    gradient_learner = state.get("ddpg", state)
+    gradient_learner.get("preprocessor", gradient_learner)["deaths"] = {}
     return state
 
 

@@ -35,13 +35,16 @@ class Sequences(Batch):
     index: Tensor | None = None  # [1, sequence] in the buffer
     importance: Tensor | None = None  # [1, sequence, 1]
 
+    # What `deaths.py` adds: for an agent that is dead after a step, all that it is paid later.
+    posthumous: Tensor | None = None  # [time, sequence, agent]
+
     @classmethod
     def of(cls, trajectory: Trajectory, policy: NeuralPolicy, state: bool) -> Self:
         """With zeros for what dead agents saw and did, and the global state only on request."""
         steps, memory = trajectory.steps, trajectory.memory
         view, reached = _cleaned(steps.view, state), _cleaned(steps.reached, state)
         action = zero_dead(steps.action, view.alive)
-        reward = zero_dead(steps.reward, view.alive)
+        reward = steps.reward.where(view.alive, steps.reward.nan_to_num(0, 0, 0))
         steps = Transition(view, action, reward, steps.terminated, steps.truncated, reached)
         if memory is None:
             memory = policy.network.blank_memory(view.step.shape[1])
@@ -55,7 +58,8 @@ class Sequences(Batch):
         """A network's memory after each step, which is what it takes into the next."""
         if self.memory is None:
             return None
-        return network.unroll(weights, self.steps.view, self.memory, self.message)[1]
+        steps = self.steps
+        return network.unroll(weights, steps.view, self.memory, steps.action, self.message)[1]
 
     def next_outputs(self, network: TeamNetwork, weights: Tensor) -> Tensor:
         """A network's outputs at the view that each step reached."""
@@ -65,15 +69,17 @@ class Sequences(Batch):
         """Each step's reward, discount and truncation, as the targets of `losses` take them.
 
         They are `[time, sequence, agent]`, or for the `team` as one, `[time, sequence, 1]`. The
-        team's reward is its members' mean, and it lives as long as any of them does.
+        team's reward is the mean over all its members, dead or alive, as in the return that is
+        scored. It lives as long as any of them does.
         """
         steps = self.steps
         reward, survives = steps.reward, steps.reached.alive
         if team:
-            reward = reward.sum(-1, keepdim=True) / steps.view.alive.sum(
-                -1, keepdim=True
-            ).clamp_min(1)
             survives = survives.any(-1, keepdim=True)
+        if self.posthumous is not None:
+            reward = reward + self.posthumous * ~survives
+        if team:
+            reward = reward.sum(-1, keepdim=True) / reward.shape[-1]
         discount = gamma * (survives & ~steps.terminated[..., None])
         return reward, discount, steps.truncated[..., None]
 
@@ -118,10 +124,12 @@ class TrainBatch(Batch):
         return (values - self.mean(values)) / (self.variance(values).sqrt() + 1e-8)
 
 
-def minibatches(batch: B, count: int) -> list[B]:
+def minibatches(batch: B, count: int, order: Tensor | None = None) -> list[B]:
     """Its sequences, in nearly equal parts. Equal ones are contiguous, which speeds their use."""
 
     def split(tensor: Tensor) -> Sequence[Tensor]:
+        if order is not None:
+            return [tensor.index_select(1, part) for part in order.tensor_split(count)]
         size, remainder = divmod(tensor.shape[1], count)
         if remainder:
             return tensor.tensor_split(count, 1)

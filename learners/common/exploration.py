@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from swarm.agents.choices import ILLEGAL_LOGIT, greedy, pick
+from swarm.agents.networks.team import TeamNetwork
 from swarm.agents.policy import NeuralPolicy
 from swarm.core.env import View
 from swarm.core.noise import Noise
@@ -44,6 +45,7 @@ def choices_first(logits: Tensor, legal: Tensor) -> Tensor:
 class Explorer:
     """A Policy that draws by `probs(q, legal)`, and keeps the probability of each action."""
 
+    network: TeamNetwork
     q_values: Callable[[View, Memory], tuple[Tensor, Memory]]
     probs: Callable[[Tensor, Tensor], Tensor]
     action_probs: list[Tensor] = field(default_factory=list)
@@ -53,7 +55,7 @@ class Explorer:
         probs = self.probs(q, view.legal)
         action = draw(probs, rng)
         self.action_probs.append(probs.gather(0, action[None])[0])
-        return action, memory
+        return action, self.network.having_taken(memory, action)
 
 
 def one_head(policy: NeuralPolicy, view: View, memory: Memory) -> tuple[Tensor, Memory]:

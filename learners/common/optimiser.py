@@ -21,6 +21,7 @@ class Adam(Stateful):
         self.mean = like.new_zeros(like.numel())  # the running mean of the gradient
         self.square = like.new_zeros(like.numel())  # and of its square
         self.grad_norm = like.new_zeros(1)  # at the last step, before clipping
+        self.clipped_apart: list[int] | None = None  # sizes of parts with a norm of their own
 
     def minimise(self, loss: Tensor, weights: Tensor, max_grad_norm: float = math.inf) -> Tensor:
         """One step down a loss that was computed from `weights`."""
@@ -31,6 +32,10 @@ class Adam(Stateful):
         self.updates += 1
         gradient = gradient.detach().flatten()
         self.grad_norm = torch.linalg.vector_norm(gradient, keepdim=True)
+        if self.clipped_apart:
+            parts = gradient.split_with_sizes(self.clipped_apart)
+            gradient = torch.cat([_clipped(part, max_grad_norm) for part in parts])
+            max_grad_norm = math.inf
         # The paper's faster form, in which both bias corrections move into the two constants.
         correction = (1 - BETA2**self.updates) ** 0.5
         step_size = self.lr * correction / (1 - BETA1**self.updates)
@@ -46,6 +51,10 @@ class Adam(Stateful):
         self.square.lerp_(gradient.square(), 1 - BETA2)
         change = step_size * self.mean / (self.square.sqrt() + epsilon)
         return weights - change.view_as(weights)
+
+
+def _clipped(gradient: Tensor, max_norm: float) -> Tensor:
+    return gradient / (torch.linalg.vector_norm(gradient) / max_norm).clamp_min(1)
 
 
 def with_grad(weights: Tensor) -> Tensor:

@@ -10,6 +10,7 @@ from swarm.core.env import View
 from swarm.core.noise import generator
 from swarm.learners.common.batches import Sequences
 from swarm.learners.common.bonuses import make_bonus
+from swarm.learners.common.deaths import PosthumousReturns
 from swarm.learners.common.options import GradientOptions
 from swarm.learners.stateful import Stateful
 from swarm.rollout.arena import Arena
@@ -20,12 +21,13 @@ MIN_REWARD_RMS = 0.05  # or a small cost would seem large until the first real r
 
 
 class Preprocessor(Stateful):
-    """Standardises observations and states, adds any exploration bonus, and scales rewards.
+    """Standardises observations and states, and makes the rewards that a learner trains on.
 
-    Rewards are never shifted, since that would change how much an early ending is worth.
+    It adds any exploration bonus and what the dead are paid, and may scale the rewards.
+    They are never shifted, since that would change how much an early ending is worth.
     """
 
-    saved = ("state_normaliser", "reward_normaliser", "bonus")
+    saved = ("state_normaliser", "reward_normaliser", "bonus", "deaths")
 
     def __init__(
         self, options: GradientOptions, arena: Arena, state_size: int, scale_rewards: bool = False
@@ -33,17 +35,20 @@ class Preprocessor(Stateful):
         self.state_normaliser = Normaliser.blank(state_size)
         self.reward_normaliser = Normaliser.blank(1)
         self.bonus = make_bonus(options.bonus, arena.spec, generator(arena.seed, "bonus"))
+        self.deaths = PosthumousReturns(arena, options.gamma)
         self.bonus_weight, self.scale_rewards = options.bonus_weight, scale_rewards
 
     def __call__(self, sequences: Sequences, policy: NeuralPolicy) -> Sequences:
+        sequences = self.deaths(sequences)
         steps = self._standardised(sequences.steps, policy)
-        reward, reward_rms = steps.reward, self._reward_rms()
+        reward, posthumous, reward_rms = steps.reward, sequences.posthumous, self._reward_rms()
         if self.bonus:
             bonus = self.bonus(steps) * (steps.view.alive & steps.reached.alive)
             reward = reward + self.bonus_weight * reward_rms * bonus
         if self.scale_rewards:
             reward = reward / reward_rms
-        return replace(sequences, steps=replace(steps, reward=reward))
+            posthumous = None if posthumous is None else posthumous / reward_rms
+        return replace(sequences, steps=replace(steps, reward=reward), posthumous=posthumous)
 
     def update(self, steps: Transition, policy: NeuralPolicy) -> NeuralPolicy:
         """Count in fresh steps. Returns the policy, whose own normaliser has counted them too."""
@@ -54,6 +59,7 @@ class Preprocessor(Stateful):
             states = moments(view.state[some], view.alive[some].any(-1))
             self.state_normaliser = self.state_normaliser.including(states)
         policy = policy.having_seen(moments(view.observation[some], view.alive[some]))
+        self.deaths.learn(steps)
         if self.bonus:
             self.bonus.learn(self._standardised(steps, policy))
         return policy

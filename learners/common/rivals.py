@@ -29,7 +29,7 @@ def rival_features(
 
 
 def _as_vector(steps: Transition, spec: TeamSpec) -> Tensor:
-    """With room for commands and for choices, since an opponent may be replaced by another."""
+    """With space for commands and for choices, since an opponent may be replaced by another."""
     commands, choices = max(spec.commands), max(spec.choices)
     if steps.action.is_floating_point():
         return pad(steps.action, (0, choices))

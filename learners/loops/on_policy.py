@@ -77,6 +77,9 @@ class OnPolicyRecipe(StochasticPolicyOptions, GradientOptions, Recipe):
     rollout_length: int = option(16, "steps of each world in a rollout", ge=1, le=4096)
     epochs: int = option(2, "passes over each rollout", ge=1, le=1000)
     minibatches: int = option(8, "updates in a pass, at most one for each world", ge=1, le=10_000)
+    reshuffle: bool = option(False, "draw new minibatches for each pass")
+    stagger: bool = option(False, "cut the first episodes short, so that worlds are out of step")
+    separate_grad_clip: bool = option(False, "clip the actor's and the critic's gradients apart")
     returns: Literal["td-lambda", "n-step"] = option("td-lambda", "the critic's targets")
     gae_lambda: float = option(
         0.8, "0 gives one-step targets", ge=0, le=1, when="returns=td-lambda"
@@ -145,6 +148,7 @@ class OnPolicy(Stateful):
         parts = [self.actor.initial(policy), self.critic.network.initial(self.generator, 0.1)]
         self.sizes, self.weights = [len(part) for part in parts], torch.cat(parts)
         self.adam = Adam(self.weights, recipe.lr)
+        self.adam.clipped_apart = self.sizes if recipe.separate_grad_clip else None
         self.preprocessor = Preprocessor(recipe, arena, state_size)
         self.return_normaliser = Normaliser.blank(1)
 
@@ -183,8 +187,12 @@ class OnPolicy(Stateful):
 
     def _epochs(self, rollout: OnPolicyBatch) -> Iterator[OnPolicyBatch]:
         """Every minibatch of every epoch. A minibatch is the sequences of some worlds."""
-        parts = minibatches(rollout, min(self.recipe.minibatches, self.recipe.worlds))
-        for _ in range(self.recipe.epochs):
+        recipe, count = self.recipe, min(self.recipe.minibatches, self.recipe.worlds)
+        parts = minibatches(rollout, count)
+        for epoch in range(recipe.epochs):
+            if recipe.reshuffle and epoch:
+                order = torch.randperm(recipe.worlds, generator=self.generator)
+                parts = minibatches(rollout, count, order)
             for index in torch.randperm(len(parts), generator=self.generator).tolist():
                 yield parts[index]
 
@@ -197,6 +205,7 @@ class OnPolicy(Stateful):
             recipe.rollout_length,
             recipe.worlds,
             state=recipe.central_critic,
+            stagger=recipe.stagger,
         )
         return Sequences.of(trajectory, self.policy, recipe.central_critic), torch.stack(outputs)
 

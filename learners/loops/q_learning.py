@@ -187,7 +187,7 @@ class QLearning(Stateful):
     def _q_taken(self, weights: Tensor, batch: QBatch) -> Tensor:
         """Q(s, a) for the actions that were taken: `[time, sequence, agent or 1, count]`."""
         agent_weights, mixer_weights = self.layout.split(weights, batch.fingerprint, self.generator)
-        outputs, _ = self.network.unroll(agent_weights, batch.view, batch.memory)
+        outputs, _ = self.network.unroll(agent_weights, batch.view, batch.memory, batch.action)
         q = self.network.head.split(outputs, batch.view.observation)
         return self._mix(mixer_weights, _at(q, batch.action[..., None]), batch.view)
 
@@ -253,7 +253,7 @@ class QLearning(Stateful):
         """Play one rollout into the replay buffer."""
         recipe, steps = self.recipe, arena.steps
         q_values = partial(self._exploring_q, replace(self.policy, network=self.network))
-        explorer = Explorer(q_values, partial(recipe.action_probs, steps=steps))
+        explorer = Explorer(self.network, q_values, partial(recipe.action_probs, steps=steps))
         trajectory = arena.collect(
             explorer, recipe.rollout_length, recipe.worlds, state=self.uses_state
         )

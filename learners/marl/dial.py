@@ -23,6 +23,7 @@ from functools import partial
 from typing import Literal
 
 from swarm.agents.networks.team import TeamNetwork
+from swarm.core.env import TeamSpec
 from swarm.core.options import option
 from swarm.learners import losses
 from swarm.learners.loops.distributional import DistributionalOptions
@@ -39,8 +40,12 @@ class DIAL(DistributionalOptions, QLearningRecipe):
     hidden: tuple[int, ...] = (64, 32)
     batch_size: int = 32
     channel_noise: float = option(2.0, "std of the noise on messages in training", ge=0, le=100)
+    last_action: bool = option(False, "give each agent its last action as an input")
 
     fixed = ("control", "channel")
+
+    def network(self, spec: TeamSpec, seed: int) -> TeamNetwork:
+        return replace(super().network(spec, seed), last_action=self.last_action)
 
     def training_network(self, network: TeamNetwork) -> TeamNetwork:
         return replace(network, relax_bits=partial(losses.dru, sigma=self.channel_noise))

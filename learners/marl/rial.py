@@ -17,8 +17,9 @@ import torch
 from torch import Tensor
 
 from swarm.agents.choices import greedy, pick
+from swarm.agents.networks.team import TeamNetwork
 from swarm.agents.policy import NeuralPolicy
-from swarm.core.env import View
+from swarm.core.env import TeamSpec, View
 from swarm.core.noise import Noise, generator
 from swarm.core.options import option
 from swarm.core.policy import Memory
@@ -45,9 +46,13 @@ class RIAL(ReplayOptions, Recipe):
     hidden: tuple[int, ...] = (64, 32)
     worlds: int = 128
     epsilon: float = option(0.05, "the final probability of a random action or bit", ge=0, le=1)
+    last_action: bool = option(False, "give each agent its last action as an input")
 
     action_kinds = ("discrete",)
     fixed = ("control", "channel", "fingerprints")
+
+    def network(self, spec: TeamSpec, seed: int) -> TeamNetwork:
+        return TeamNetwork(spec, self.design, last_action=self.last_action)
 
     def build(self, arena: Arena, policy: NeuralPolicy) -> Learner:
         return RIALLearner(self, arena, policy)
@@ -91,7 +96,9 @@ class RIALLearner(Stateful):
 
         for batch in self.replay.train_batches(self._add_targets, self.generator, arena.steps):
             weights = with_grad(self.policy.weights)
-            outputs, _ = self.network.unroll(weights, batch.view, batch.memory, batch.message)
+            outputs, _ = self.network.unroll(
+                weights, batch.view, batch.memory, batch.action, batch.message
+            )
             q = self._q_of(outputs, batch.action, batch.message)
             td_loss = losses.td_loss(q, batch.target).mean(-1)
             loss = batch.mean(td_loss)
@@ -156,7 +163,8 @@ class _Explorer:
         self.messages.append((bit_q[..., 1] > bit_q[..., 0]) ^ flipped)
         assert memory is not None
         memory = self.policy.network.sending(memory, self.messages[-1])
-        return draw(epsilon_greedy(action_q, view.legal, self.epsilon), rng), memory
+        action = draw(epsilon_greedy(action_q, view.legal, self.epsilon), rng)
+        return action, self.policy.network.having_taken(memory, action)
 
 
 def _split(outputs: Tensor, choices: int) -> tuple[Tensor, Tensor]:

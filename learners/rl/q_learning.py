@@ -23,6 +23,7 @@ from swarm.core.noise import Noise
 from swarm.core.options import option
 from swarm.learners import losses
 from swarm.learners.common.batches import Sequences
+from swarm.learners.common.deaths import PosthumousReturns
 from swarm.learners.common.exploration import Explorer, boltzmann, epsilon_greedy
 from swarm.learners.properties import Properties
 from swarm.learners.recipe import Learner, Recipe
@@ -78,20 +79,22 @@ class TabularQ(Recipe):
 
 
 class TabularLearner(Stateful):
-    saved = ("policy",)
+    saved = ("policy", "deaths")
 
     def __init__(self, recipe: TabularQ, arena: Arena, policy: NeuralPolicy) -> None:
         recipe.check_start(policy)
         self.recipe, self.policy = recipe, policy
+        self.deaths = PosthumousReturns(arena, recipe.gamma)
 
     def improve(self, arena: Arena) -> dict[str, float]:
         recipe, table, weights = self.recipe, self.policy.network, self.policy.weights
         assert isinstance(table, Table)
         lr = recipe.lr / (1 + arena.steps / recipe.lr_half_life)
-        explorer = Explorer(partial(table, weights), recipe.action_probs)
+        explorer = Explorer(table, partial(table, weights), recipe.action_probs)
         trajectory = arena.collect(explorer, recipe.rollout_length, recipe.worlds)
-        sequences = Sequences.of(trajectory, self.policy, state=False)
+        sequences = self.deaths(Sequences.of(trajectory, self.policy, state=False))
         steps, next_view = sequences.steps, sequences.steps.reached
+        self.deaths.learn(steps)
 
         next_q, _ = table(weights, next_view, None)
         if recipe.on_policy:  # the arena draws the same numbers, so this is the action it plays

@@ -91,10 +91,12 @@ class MonteCarlo(Stateful):
 
     def _add_advantages(self, episodes: Sequences) -> TrainBatch:
         """A batch whose `target` is G_t - b_t."""
-        alive = episodes.steps.view.alive
-        reward, discount, truncated = episodes.td_inputs(self.recipe.gamma)
-        no_value = torch.zeros_like(reward)
-        returns = losses.lambda_returns(reward, discount, no_value, truncated, td_lambda=1) * alive
+        steps, alive = episodes.steps, episodes.steps.view.alive
+        # A return goes on past the agent's death. After its episode's end, all rewards are 0.
+        discount = torch.full_like(steps.reward, self.recipe.gamma)
+        no_value, truncated = torch.zeros_like(steps.reward), steps.truncated[..., None]
+        returns = losses.lambda_returns(steps.reward, discount, no_value, truncated, td_lambda=1)
+        returns = returns * alive
         baseline = returns.sum(1, keepdim=True) / alive.sum(1, keepdim=True).clamp_min(1)
         batch = TrainBatch.of(episodes, returns - baseline)
         return replace(batch, action=self.actor.distribution.unsquash(batch.action))
@@ -108,14 +110,15 @@ class MonteCarlo(Stateful):
 
 
 class _Recorder:
-    """An Observer that keeps every step. After an episode's end, its agents count as dead."""
+    """An Observer that keeps every step. After an episode's end, its agents are dead and unpaid."""
 
     def __init__(self) -> None:
         self.steps: list[Transition] = []
 
     def see(self, transition: Transition, running: Tensor) -> None:
         view = replace(transition.view, alive=transition.view.alive & running[:, None])
-        self.steps.append(replace(transition, view=view))
+        reward = transition.reward.where(running[:, None], 0)
+        self.steps.append(replace(transition, view=view, reward=reward))
 
     def result(self) -> Transition:
         return stack(self.steps)

@@ -13,6 +13,7 @@ from swarm.core.env import View
 from swarm.core.noise import episode_seeds
 from swarm.core.policy import Memory, Policy, forget
 from swarm.rollout.match import Episodes, Match, Observer, Transition
+from swarm.simulation.simulation import Simulation
 
 
 class Weighted(Policy, Protocol):
@@ -56,12 +57,20 @@ class Arena:
         self._memories: dict[str, Memory] = {}
 
     def collect(
-        self, policy: Policy, steps: int, worlds: int, others: bool = False, state: bool = True
+        self,
+        policy: Policy,
+        steps: int,
+        worlds: int,
+        others: bool = False,
+        state: bool = True,
+        stagger: bool = False,
     ) -> Trajectory:
         """Go on with `worlds` endless runs of episodes for `steps` steps each.
 
         With `others`, the transitions hold the other teams' observations and actions too.
         Without `state`, their global states have no features, which saves working them out.
+        With `stagger`, a Scenario's first episodes are cut to different lengths. Each trajectory
+        then has steps from all parts of an episode, even where all episodes are equally long.
         """
         team = self.match.team
         if not self._views or len(self._views[team].seed) != worlds:
@@ -71,6 +80,8 @@ class Arena:
             check_memory(size, what, "learner.worlds or learner.rollout_length")
             self._views = self._env.reset(episode_seeds(worlds, self.seed, "collect", self.steps))
             self._memories = {}
+            if stagger and isinstance(self._env, Simulation):
+                self._env.stagger(every=steps)
         first_memory, transitions = self._memories.get(team), []
         omitted = {} if state else {"state": torch.empty(worlds, 0)}
         with torch.no_grad():

@@ -1,5 +1,6 @@
 """The Env that runs a Scenario."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -36,6 +37,7 @@ class Simulation:
     world: World
     _ended: Tensor | None  # None where episodes restart
     _spare: _Observed | None  # each world's next episode, unless it has begun that one already
+    _shortened: dict[str, Tensor] | None = None  # the `seed` and `time_limit` of staggered episodes
 
     def __init__(
         self,
@@ -70,6 +72,17 @@ class Simulation:
         self._start(self._spawn(seeds), restart)
         return self.views()
 
+    def stagger(self, every: int) -> None:
+        """Cut the episodes under way short, so that later ones start about `every` steps apart.
+
+        The worlds form a few groups, because a step at which any world restarts costs more.
+        """
+        horizon, seeds = self.scenario.horizon, self.world.seed
+        groups = math.ceil(horizon / every)
+        if groups > 1:
+            time_limit = horizon * (torch.arange(len(seeds)) % groups + 1) // groups
+            self._cut_short({"seed": seeds, "time_limit": time_limit})
+
     def step(self, actions: Mapping[str, Tensor]) -> Step:
         tensors = {team: torch.as_tensor(action) for team, action in actions.items()}
         advance = self._advance if self._seeds.is_cpu else self._graphed
@@ -84,10 +97,13 @@ class Simulation:
         return self.scenario.behaviour(self.world, team)
 
     def state_dict(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self.world).items() if name != "stage"}
+        state = {name: value for name, value in vars(self.world).items() if name != "stage"}
+        return state | ({"shortened": self._shortened} if self._shortened else {})
 
     def load_state_dict(self, state: dict[str, Any]) -> dict[str, View]:
-        self._start(World(self.stage, **state), restart=True)
+        fields = {name: value for name, value in state.items() if name != "shortened"}
+        self._start(World(self.stage, **fields), restart=True)
+        self._cut_short(state.get("shortened"))
         return self.views()
 
     def _check_size(self, worlds: int) -> None:
@@ -101,8 +117,20 @@ class Simulation:
     def _start(self, world: World, restart: bool) -> None:
         self.world, self._spare = world, None
         self._ended = None if restart else torch.zeros_like(world.seed, dtype=torch.bool)
+        self._cut_short(None)
         if self._engine:
             self._engine.forget()
+
+    def _cut_short(self, episodes: dict[str, Tensor] | None) -> None:
+        if episodes or self._shortened:
+            vars(self).pop("_graphed", None)  # a CUDA graph would go on reading the old tensors
+        self._shortened = episodes
+
+    def _time_limit(self, world: World) -> Tensor:
+        if not self._shortened:
+            return self._horizon
+        is_short = world.seed == self._shortened["seed"]
+        return self._shortened["time_limit"].where(is_short, self._horizon)
 
     def _advance(
         self, before: World, over: Tensor | None, actions: dict[str, Tensor]
@@ -114,7 +142,7 @@ class Simulation:
         moved = self._engine.step(commanded) if self._engine else self.scenario.move(commanded)
         outcome = self.scenario.resolve(before, moved.but(step=before.step + self._one))
         world, terminated = outcome.world, outcome.terminated
-        ended = truncated = world.step >= self._horizon
+        ended = truncated = world.step >= self._time_limit(world)
         if terminated is None:
             terminated = torch.zeros_like(ended)
         else:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from swarm.agents.files import load_policy, save_policy
 from swarm.io.storage import load_tree, save_tree
 
 STORED = Path(__file__).parent / "format_1"
@@ -29,6 +30,7 @@ def edit(old, new):
 
 
 def shorten(name):
+    save_policy(load_policy(POLICY), POLICY.parent)  # in the current format
     tree = load_tree(POLICY, "policy")
     save_tree(POLICY, "policy", tree | {name: tree[name][..., :-1]})
 

@@ -32,18 +32,11 @@ def improved(trainer, times):
 
 
 @pytest.mark.parametrize("learner", LEARNERS)
-def test_it_trains_on_every_scenario_or_refuses_at_once(learner):
-    trained = []
+def test_it_trains_on_every_scenario(learner):
     for scenario in SCENARIOS:
-        try:
-            run = trainer(scenario, learner)
-        except UsageError as refusal:
-            assert "needs" in str(refusal)
-            continue
-        assert improved(run, 1).isfinite().all()
-        assert run.steps > 0
-        trained.append(scenario)
-    assert "predator_prey" in trained
+        run = trainer(scenario, learner)
+        assert improved(run, 1).isfinite().all(), scenario
+        assert run.steps > 0, scenario
 
 
 @pytest.mark.parametrize("learner", LEARNERS)

@@ -36,7 +36,7 @@ def test_no_two_groups_claim_one_name(name):
 @pytest.mark.parametrize("name", LEARNERS)
 def test_the_constructor_takes_all_that_a_released_config_holds(name):
     stored = tomllib.loads((STORED / name / "config.toml").read_text())["learner"]
-    del stored["name"]
+    stored = {k: tuple(v) if isinstance(v, list) else v for k, v in stored.items() if k != "name"}
     recipe = LEARNERS[name](**stored)
     for key, value in stored.items():
         assert all(getattr(recipe, option) == value for option in meanings(type(recipe), key))
@@ -51,7 +51,7 @@ def test_every_alias_stands_for_an_option_and_is_none_itself():
 
 def test_an_alias_means_the_option_that_the_learner_has():
     assert MAPPO(trace=0.5, rate=0.1) == MAPPO(gae_lambda=0.5, lr=0.1)
-    assert dataclasses.replace(QMIX(trace=0.5), window=3) == QMIX(td_lambda=0.5, rollout_length=3)
+    assert QMIX(trace=0.5, window=3) == QMIX(td_lambda=0.5, rollout_length=3)
     assert parsed("qmix", {"learner.Max-Norm": 2}).learner.options == {"max_grad_norm": 2}
 
 

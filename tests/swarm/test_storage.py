@@ -59,5 +59,5 @@ def test_a_bad_file_is_named(file, spoil):
 
 def test_a_newer_format_is_refused(file, monkeypatch):
     monkeypatch.setattr(formats, "FORMAT", 0)
-    with pytest.raises(UsageError, match=rf"{file.name} has format 1.*upgrade"):
+    with pytest.raises(UsageError, match=rf"{file.name} has format 2.*upgrade"):
         load_tree(file, "checkpoint")

@@ -29,6 +29,7 @@ def team_values(run, game):
     return learner.mixer(mixer_weights, taken, state).view(2, 2)
 
 
+@pytest.mark.headline
 @pytest.mark.parametrize(
     ("name", "start", "risky", "within", "earns"),
     [
@@ -65,7 +66,10 @@ def test_only_leniency_climbs_to_the_best_joint_action(trial):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("name", "steps"), [("dial", 400_000), ("rial", 800_000)])
+@pytest.mark.parametrize(
+    ("name", "steps"),
+    [pytest.param("dial", 400_000, marks=pytest.mark.headline), ("rial", 800_000)],
+)
 def test_the_switch_riddle_is_solved_by_talking(trial, name, steps):
     options = {"ids": True, "gamma": 1, "hidden": (32, 32), "rollout_length": 6, "worlds": 256}
     options |= {"batch_size": 128, "updates": 4, "buffer_size": 5000, "lr": 3e-3, "tau": 0.05}
@@ -79,6 +83,7 @@ def test_the_switch_riddle_is_solved_by_talking(trial, name, steps):
 
 
 @pytest.mark.slow
+@pytest.mark.headline
 def test_the_levers_are_shared_out_by_talking(trial):
     options = {"rollout_length": 1, "worlds": 1024, "minibatches": 4}
     run = trial("levers", "commnet", **options).train_to(0.83, 2_000_000)
