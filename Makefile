@@ -3,13 +3,16 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PEERS ?= .venv-peers
 
-.PHONY: demo test test-slow lint benchmark
+.PHONY: demo test test-proofs test-slow lint benchmark
 
 demo: $(VENV)/installed
 	$(BIN)/swarm demo
 
 test: $(VENV)/installed-dev
 	$(BIN)/pytest -n auto
+
+test-proofs: $(VENV)/installed-dev
+	$(BIN)/pytest -n auto -m 'slow and headline'
 
 test-slow: $(VENV)/installed-dev
 	$(BIN)/pytest -n auto -m slow

@@ -7,6 +7,7 @@ passed by name. A later release may add lines and optional parameters, and take 
 import dataclasses
 import importlib
 import inspect
+import itertools
 from pathlib import Path
 
 import pytest
@@ -72,10 +73,14 @@ def member(name):
     return signature(getattr(getattr(importlib.import_module(floor), cls), attribute))
 
 
+def is_ordered(word):
+    return word != "*" and not word.startswith("**")
+
+
 def accepts(now, then):
     """Whether every call that was valid `then` is valid `now`, and means the same."""
     (ordered, named), (was_ordered, was_named) = (
-        (words[: [*words, "*"].index("*")], set(words) - {"*"}) for words in (now, then)
+        (list(itertools.takewhile(is_ordered, words)), set(words) - {"*"}) for words in (now, then)
     )
     bare = [[word.rstrip("=") for word in words] for words in (ordered, was_ordered)]
     kept = all(word in named or f"{word}=" in named for word in was_named)

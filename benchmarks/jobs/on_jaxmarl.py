@@ -10,7 +10,7 @@ import job as shared
 import optax
 from job import Job, serve
 
-GAMMA, TRACE, CLIP, ENTROPY, RATE = 0.9, 0.95, 0.2, 0.01, 2e-3
+GAMMA, GAE_LAMBDA, CLIP, ENTROPY_COEF, LR = 0.9, 0.95, 0.2, 0.01, 2e-3
 PLAN = shared.IPPO
 
 
@@ -43,8 +43,8 @@ class IPPO:
         self.activation = activation
         self.env = jaxmarl.make("MPE_simple_spread_v3")
         rounds = shared.MOST_STEPS // PLAN.collected
-        rate = optax.linear_schedule(RATE, 0, rounds * PLAN.updates)
-        self.adam = optax.chain(optax.clip_by_global_norm(0.5), optax.adam(rate, eps=1e-5))
+        lr = optax.linear_schedule(LR, 0, rounds * PLAN.updates)
+        self.adam = optax.chain(optax.clip_by_global_norm(0.5), optax.adam(lr, eps=1e-5))
         key, (actor, critic, worlds) = split(jax.random.key(seed), 3)
         seen, state = self.reset(worlds, PLAN.worlds)
         weights = layers(actor, seen.shape[-1], 5, 0.01), layers(critic, seen.shape[-1], 1, 1.0)
@@ -85,11 +85,11 @@ class IPPO:
 
         def look_back(advantage: Any, step: Any) -> Any:
             error, going_on = step
-            return (error + GAMMA * TRACE * going_on * advantage,) * 2
+            return (error + GAMMA * GAE_LAMBDA * going_on * advantage,) * 2
 
         def update(carry: Any, some: Any) -> Any:
             weights, moments = carry
-            gradient = jax.grad(self._loss)(weights, [column[some] for column in lesson])
+            gradient = jax.grad(self._loss)(weights, [column[some] for column in rollout])
             change, moments = self.adam.update(gradient, moments)
             return (optax.apply_updates(weights, change), moments), None
 
@@ -100,9 +100,9 @@ class IPPO:
         errors = reward + GAMMA * ~done * value[1:] - value[:-1]
         advantage = jax.lax.scan(look_back, 0 * value[0], (errors, ~done), reverse=True)[1]
         columns = seen, choice, log_prob, advantage, advantage + value[:-1]
-        lesson = [column.reshape(-1, *column.shape[3:]) for column in columns]
+        rollout = [column.reshape(-1, *column.shape[3:]) for column in columns]
         key, keys = split(key, PLAN.epochs)
-        order = jax.vmap(lambda key: jax.random.permutation(key, len(lesson[0])))(keys)
+        order = jax.vmap(lambda key: jax.random.permutation(key, len(rollout[0])))(keys)
         learned, _ = jax.lax.scan(update, (weights, moments), order.reshape(PLAN.updates, -1))
         return key, state, last, *learned
 
@@ -124,7 +124,7 @@ class IPPO:
         gain = jnp.minimum(ratio * advantage, ratio.clip(1 - CLIP, 1 + CLIP) * advantage)
         error = self._network(weights[1], seen)[..., 0] - target
         entropy = -(jnp.exp(logits) * logits).sum(-1)
-        return (0.25 * error**2 - gain - ENTROPY * entropy).mean()
+        return (0.25 * error**2 - gain - ENTROPY_COEF * entropy).mean()
 
     def _network(self, weights: list[Any], x: Any) -> Any:
         for matrix, bias in weights[:-1]:

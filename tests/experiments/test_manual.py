@@ -73,8 +73,8 @@ def test_a_pages_code_runs(page, swarm, monkeypatch):
             assert kind == "text"
 
 
-@pytest.mark.parametrize(("rate", "learns"), [(0.1, True), (1e-9, False)])
-def test_the_example_learner_learns_the_example_game(rate, learns):
+@pytest.mark.parametrize(("lr", "learns"), [(0.1, True), (1e-9, False)])
+def test_the_example_learner_learns_the_example_game(lr, learns):
     for _, code, file in blocks(ROOT / "docs/extending.md"):
         if file:
             Path(file).write_text(code)
@@ -85,7 +85,7 @@ def test_the_example_learner_learns_the_example_game(rate, learns):
             "reinforce.py:Reinforce",
             steps="30k",
             seed=seed,
-            options={"learner.rate": rate},
+            options={"learner.lr": lr},
             progress=False,
         )
         successes.append(evaluate(run, episodes=1000)["success"])
