@@ -12,7 +12,7 @@ test: $(VENV)/installed-dev
 	$(BIN)/pytest -n auto
 
 test-proofs: $(VENV)/installed-dev
-	$(BIN)/pytest -n auto -m 'slow and headline'
+	$(BIN)/pytest -n auto -m headline
 
 test-slow: $(VENV)/installed-dev
 	$(BIN)/pytest -n auto -m slow

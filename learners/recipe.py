@@ -29,7 +29,7 @@ class Learner(Protocol):
         """The policy to score, watch and store. Later updates do not change it."""
 
     def improve(self, arena: Arena) -> dict[str, float]:
-        """Take some steps in the arena and learn from them. Returns figures for the log."""
+        """Take some steps in the arena and learn from them. Returns metrics for the log."""
 
     def state_dict(self) -> dict[str, Any]:
         """All that resuming needs, as nested dicts and lists of tensors and plain values."""

@@ -11,6 +11,7 @@ KEYS_OF_FORMAT_1 = {
     "drift": "last_noise",
     "highest": "max_priority",
     "logarithm": "log_alpha",
+    "relaxation": "action_transform",
     "returns": "return_normaliser",
     "rewards": "reward_normaliser",
     "scales": "preprocessor",

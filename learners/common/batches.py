@@ -156,7 +156,7 @@ def tensors(batch: Batch) -> list[Tensor]:
 
 def zero_dead(values: Tensor, alive: Tensor) -> Tensor:
     """`values [..., agent]` or `[..., agent, feature]`, with zeros for the dead."""
-    if alive.is_cpu and alive.all():  # looking would stall a GPU
+    if alive.is_cpu and alive.all():  # on a GPU, the check would cost a sync
         return values
     return values.where(alive if values.dim() == alive.dim() else alive[..., None], 0)
 

@@ -1,10 +1,12 @@
 """Rewards that an agent is paid after its death, such as its share of the team's victory.
 
-They count in its return, so a learner must see them, or dying would escape a defeat. But a dead
-agent has no observation, and so no value to bootstrap from. Its last step is therefore credited
-with the discounted sum of all that it is paid later:
+They count in its return, so a learner must see them, or an agent could avoid the penalty for a
+defeat by dying first. But a dead agent has no observation, and so no value to bootstrap from. Its
+last step is therefore credited with G_dead, the discounted sum of all that it is paid later:
 
     y = r + gamma G_dead
+
+Under a mixer the team's reward includes the dead's, so this is needed only when the last one dies.
 
 Where that sum runs past the end of a sequence, a small network estimates the rest from what the
 living teammates see. On a task that pays the dead nothing, the estimate stays exactly 0.
@@ -55,8 +57,8 @@ class PosthumousReturns(Stateful):
         returns = steps.reward + self._after(steps)
         self.feature_normaliser = self.feature_normaliser.including(moments(features, dead.any(-1)))
         self.return_normaliser = self.return_normaliser.including(moments(returns[..., None], dead))
-        mean, scale = self.return_normaliser.mean_and_scale
-        features, target = self.feature_normaliser(features), (returns - mean) * scale
+        mean, inv_std = self.return_normaliser.mean_and_scale
+        features, target = self.feature_normaliser(features), (returns - mean) * inv_std
         for _ in range(UPDATES):
             weights = with_grad(self.weights)
             value_loss = losses.value_loss(self.network(weights, features), target)
@@ -70,8 +72,8 @@ class PosthumousReturns(Stateful):
     def _after(self, steps: Transition) -> Tensor:
         """`[time, sequence, agent]` gamma G_dead for an agent that is dead after a step, else 0."""
         features = self.feature_normaliser(_team_features(steps.reached))
-        mean, scale = self.return_normaliser.mean_and_scale
-        next_value = self.network(self.weights, features) / scale + mean
+        mean, inv_std = self.return_normaliser.mean_and_scale
+        next_value = self.network(self.weights, features) / inv_std + mean
         discount = self.gamma * (~steps.reached.alive & ~steps.terminated[..., None])
         reward, truncated = steps.reward, steps.truncated[..., None]
         return losses.lambda_returns(reward, discount, next_value, truncated, td_lambda=1) - reward
@@ -86,4 +88,4 @@ def _team_features(view: View) -> Tensor:
 
 def _nobody_dies(steps: Transition) -> bool:
     alive = steps.reached.alive
-    return alive.is_cpu and bool(alive.all())  # looking would stall a GPU
+    return alive.is_cpu and bool(alive.all())  # on a GPU, the check would cost a sync

@@ -33,7 +33,7 @@ class FlatMixer:
         # A matrix is stored as [in, out], like the agents' own, where torch has [out, in].
         stored = {name: _transposed(p.detach()).to(device) for name, p in trained.items()}
         self._shapes = {name: tensor.shape for name, tensor in stored.items()}
-        self.initial = torch.cat([torch.empty(0), *(t.flatten() for t in stored.values())])
+        self.initial_weights = torch.cat([torch.empty(0), *(t.flatten() for t in stored.values())])
 
     @accelerated_by("swarm.learners.kernels.qmixer.mix")
     def __call__(self, weights: Tensor, q: Tensor, state: Tensor) -> Tensor:

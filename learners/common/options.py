@@ -25,8 +25,8 @@ class GradientOptions:
         1.0, "the bonus's size, in typical rewards", ge=0, le=1000, when="bonus=counts|rnd|icm"
     )
 
-    def lr_at(self, steps: int) -> float:
-        return self.lr / (1 + steps / self.lr_half_life)
+    def lr_at(self, env_steps: int) -> float:
+        return self.lr / (1 + env_steps / self.lr_half_life)
 
     def training_network(self, network: TeamNetwork) -> TeamNetwork:
         """The network as gradients train it: any bits that its agents send are soft."""
@@ -59,22 +59,23 @@ class ReplayOptions(GradientOptions):
     fingerprints: bool = option(False, "tell the values when in training each step was taken")
     per_alpha: float = option(0.0, "the exponent of prioritized replay; 0 is uniform", ge=0, le=2)
 
-    def annealed(self, floor: float, steps: int) -> float:
+    def annealed(self, floor: float, env_steps: int) -> float:
         """Epsilon, a temperature or a noise: it falls from 1 towards 0, and stops at `floor`."""
-        return max(floor, 1 - steps / self.exploration_steps)
+        return max(floor, 1 - env_steps / self.exploration_steps)
 
-    def per_beta(self, steps: int) -> float:
+    def per_beta(self, env_steps: int) -> float:
         """The share of prioritized replay's bias that is undone: half at first, and later all."""
-        return 1 - 0.5 / (1 + steps / self.lr_half_life)
+        return 1 - 0.5 / (1 + env_steps / self.lr_half_life)
 
-    def fingerprint(self, steps: int) -> Tensor:
+    def fingerprint(self, env_steps: int) -> Tensor:
         """`[2 or 0]` exploration and progress, which stand for what teammates did at the time.
 
         With them, old experience does not contradict new (Foerster et al., 2017).
         """
         if not self.fingerprints:
             return torch.tensor([])
-        return torch.tensor([self.annealed(0.0, steps), steps / (steps + self.lr_half_life)])
+        progress = env_steps / (env_steps + self.lr_half_life)
+        return torch.tensor([self.annealed(0.0, env_steps), progress])
 
     @property
     def target_kind(self) -> Literal["td", "td-lambda", "n-step"]:

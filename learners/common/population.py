@@ -94,16 +94,16 @@ class FitnessEvaluator(Stateful):
 
 
 def summary(played: Generation, sigma: Tensor | float) -> dict[str, float]:
-    """Figures for the log. Candidates whose fitness is not finite are counted apart."""
+    """Metrics for the log. Candidates whose fitness is not finite are counted apart."""
     fitness = played.returns.mean((1, 2))
     finite = fitness[fitness.isfinite()]
-    figures = {"non_finite": float(len(fitness) - len(finite))}
-    figures["sigma"] = float(sigma.mean() if isinstance(sigma, Tensor) else sigma)
+    metrics = {"non_finite": float(len(fitness) - len(finite))}
+    metrics["sigma"] = float(sigma.mean() if isinstance(sigma, Tensor) else sigma)
     if len(finite):
-        figures["fitness"] = float(finite.mean())
-        figures["best_fitness"] = float(finite.max())
-        figures["fitness_std"] = float(finite.std(correction=0))
-    return figures
+        metrics["fitness"] = float(finite.mean())
+        metrics["best_fitness"] = float(finite.max())
+        metrics["fitness_std"] = float(finite.std(correction=0))
+    return metrics
 
 
 @dataclass(frozen=True)

@@ -29,7 +29,7 @@ class QWeights:
             noise_std = noise_scale * network.layers.fan_in_std().repeat(network.copies)
         first_biases = network.copies * network.layers.parts[1]
         parts = [weights, noise_std, torch.zeros(fingerprint_size * first_biases), mixer]
-        self.sizes, self.initial = [len(part) for part in parts], torch.cat(parts)
+        self.sizes, self.initial_weights = [len(part) for part in parts], torch.cat(parts)
 
     def split(
         self, weights: Tensor, fingerprint: Tensor | None, generator: torch.Generator

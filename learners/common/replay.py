@@ -60,16 +60,16 @@ class ReplayBuffer:
         return replace(self._gather(index), index=index[None], importance=importance)
 
     def train_batches(
-        self, add_targets: Callable[[Sequences], B], generator: torch.Generator, steps: int
+        self, add_targets: Callable[[Sequences], B], generator: torch.Generator, env_steps: int
     ) -> Iterator[B]:
         """A batch for each of the updates that follow a rollout.
 
         For speed, up to `updates_per_target` batches are drawn and given their targets at once.
         """
-        options = self.options
+        options, per_beta = self.options, self.options.per_beta(env_steps)
         for done in range(0, options.updates, options.updates_per_target):
             count = min(options.updates_per_target, options.updates - done)
-            sequences = self.sample(count * options.batch_size, generator, options.per_beta(steps))
+            sequences = self.sample(count * options.batch_size, generator, per_beta)
             with torch.no_grad():
                 batch = add_targets(sequences)
             yield from minibatches(batch, count)

@@ -80,10 +80,8 @@ class ParentSearch(Stateful):
         """`tell`, for candidates that may have been changed since `ask`."""
         if (fitness != fitness[0]).any():
             best = fitness.argsort(descending=True, stable=True)[: len(self.parents)]
-            self.parents, self.sigma = (
-                candidates[best],
-                self._candidates()[1][best] * self.sigma_decay,
-            )
+            _, sigma = self._candidates()
+            self.parents, self.sigma = candidates[best], sigma[best] * self.sigma_decay
         self.generation += 1
 
     def _candidates(self) -> tuple[Tensor, Tensor]:

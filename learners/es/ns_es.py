@@ -81,11 +81,8 @@ class NoveltySearch(Stateful):
     def __init__(
         self, options: NSES, policy: NeuralPolicy, seed: int, reward_weight: RewardWeight
     ) -> None:
-        self.options, self.evaluator, self.reward_weight = (
-            options,
-            FitnessEvaluator(options, policy),
-            reward_weight,
-        )
+        self.options, self.reward_weight = options, reward_weight
+        self.evaluator = FitnessEvaluator(options, policy)
         seeds = (derive_seed(seed, "parent", index) for index in range(options.parents))
         self.parents = [options.strategy(self.evaluator.start, own) for own in seeds]
         self.archive = torch.empty(0)  # [entry, feature]
@@ -102,8 +99,8 @@ class NoveltySearch(Stateful):
         ranks = centred_ranks(torch.stack([fitness, novel]).where(fitness.isfinite(), -torch.inf))
         parent.ascend(parent.gradient(weight * ranks[0] + (1 - weight) * ranks[1]))
         self.reward_weight.update(self._check(arena, index))
-        figures = {"novelty": float(novel.mean()), "reward_weight": weight}
-        return summary(played, parent.sigma) | figures
+        metrics = {"novelty": float(novel.mean()), "reward_weight": weight}
+        return summary(played, parent.sigma) | metrics
 
     def state_dict(self) -> dict[str, Any]:
         return super().state_dict() | {"parents": [each.state_dict() for each in self.parents]}

@@ -62,13 +62,13 @@ class CEMRLLearner(Stateful):
         return self.ddpg.policy.with_weights(self.strategy.mean)
 
     def improve(self, arena: Arena) -> dict[str, float]:
-        candidates, figures = self.strategy.ask().weights(), {}
+        candidates, metrics = self.strategy.ask().weights(), {}
         if len(self.ddpg.replay):
             for candidate in candidates[::2]:
-                figures = self._train(candidate, arena.steps)
+                metrics = self._train(candidate, arena.steps)
         played = play_into_replay(self.evaluator, self.ddpg, arena, candidates)
         self.strategy.refit(candidates, failures_last(played.returns.mean((1, 2))))
-        return summary(played, self.strategy.sigma) | figures
+        return summary(played, self.strategy.sigma) | metrics
 
     def _train(self, candidate: Tensor, steps: int) -> dict[str, float]:
         """Move a candidate, in place, along the critic's gradient."""
@@ -76,6 +76,6 @@ class CEMRLLearner(Stateful):
         ddpg.actor_target = candidate.clone()
         ddpg.actor_adam = Adam(candidate, ddpg.recipe.lr)  # another candidate's moments mislead
         ddpg.policy = ddpg.policy.with_weights(ddpg.actor_target)
-        figures = ddpg.learn(steps)
+        metrics = ddpg.learn(steps)
         candidate.copy_(ddpg.policy.weights)
-        return figures
+        return metrics

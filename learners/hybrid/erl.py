@@ -61,10 +61,10 @@ class ERLLearner(Stateful):
         return self.ddpg.policy.with_weights(self.strategy.parents[0])
 
     def improve(self, arena: Arena) -> dict[str, float]:
-        figures = self.ddpg.improve(arena)
+        metrics = self.ddpg.improve(arena)
         candidates = torch.cat([self.strategy.ask()[:-1], self.ddpg.policy.weights[None]])
         played = play_into_replay(self.evaluator, self.ddpg, arena, candidates)
         fitness = failures_last(played.returns.mean((1, 2)))
         self.strategy.refit(candidates, fitness)
         actor_won = float(fitness[-1] > fitness[:-1].max())
-        return summary(played, self.strategy.sigma) | figures | {"actor_won": actor_won}
+        return summary(played, self.strategy.sigma) | metrics | {"actor_won": actor_won}

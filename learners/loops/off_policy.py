@@ -6,8 +6,14 @@ Each update minimises first the critic's loss and then the actor's:
     critic_loss = (Q(s, a) - y)^2,   y = r + gamma Q_target(s', mu_target(s'))
     actor_loss = -Q(s, mu(s))
 
-By default y is the TD(lambda) return that is built from such one-step targets. With several
-critics, it takes the lowest of their values. Tensors are `[time, sequence, agent, ...]`.
+With several critics, y takes the lowest of their values. By default,
+
+- y is the TD(lambda) return that is built from such one-step targets, with no off-policy
+  correction, over a sequence of `rollout_length` steps (`td_lambda`);
+- r is divided by its running root mean square (`scale_rewards`);
+- the targets of all of a rollout's updates are computed before the first (`updates_per_target`).
+
+Tensors are `[time, sequence, agent, ...]`.
 """
 
 from dataclasses import dataclass, replace
@@ -23,12 +29,12 @@ from swarm.core.noise import Noise, generator
 from swarm.core.options import option
 from swarm.core.policy import Memory
 from swarm.learners import losses
+from swarm.learners.common.action_transforms import ActionTransform, Deterministic, GumbelSoftmax
 from swarm.learners.common.batches import Sequences, TrainBatch, dummy_trajectory
 from swarm.learners.common.critics import Critic, agent_features
 from swarm.learners.common.optimiser import Adam, with_grad
 from swarm.learners.common.options import ReplayOptions
 from swarm.learners.common.preprocessing import Preprocessor
-from swarm.learners.common.relaxations import Deterministic, GumbelSoftmax, Relaxation
 from swarm.learners.common.replay import ReplayBuffer
 from swarm.learners.common.rivals import rival_features
 from swarm.learners.properties import Properties
@@ -67,7 +73,11 @@ class OffPolicyRecipe(ReplayOptions, Recipe):
     last_gain = 0.1
 
     def critic_input(self, view: View, memory: Memory, action: Tensor) -> Tensor:
-        """`[..., agent, feature]` what each agent's critic sees. Its own action must come first."""
+        """`[..., agent, feature]` what each agent's critic sees. Its own action must come first.
+
+        Here `view.state` is not the global state. It has any fingerprint and, for a central critic,
+        the other teams' observations and actions.
+        """
         return torch.cat([action, agent_features(view, memory)], -1)
 
     def td_target(
@@ -86,7 +96,7 @@ class OffPolicyRecipe(ReplayOptions, Recipe):
         """`[time, sequence, agent]` from the value of the action that the actor's outputs give."""
         return losses.deterministic_policy_loss(q, outputs, self.action_l2)
 
-    def relaxation(self, spec: TeamSpec) -> Relaxation:
+    def action_transform(self, spec: TeamSpec) -> ActionTransform:
         """How the actor's outputs become actions: by tanh, or by a Gumbel-softmax."""
         if self.actions == "discrete":
             return GumbelSoftmax(spec)
@@ -116,7 +126,7 @@ class OffPolicy(Stateful):
 
     saved: ClassVar[tuple[str, ...]] = (
         *("policy", "actor_target", "actor_adam", "critic_weights", "critic_target"),
-        *("critic_adam", "replay", "preprocessor", "relaxation", "generator"),
+        *("critic_adam", "replay", "preprocessor", "action_transform", "generator"),
     )
 
     def __init__(self, recipe: OffPolicyRecipe, arena: Arena, policy: NeuralPolicy) -> None:
@@ -124,12 +134,12 @@ class OffPolicy(Stateful):
         recipe.check_start(policy)
         self.policy, self.network = policy, recipe.training_network(policy.network)
         self.generator = generator(arena.seed, "updates")
-        self.relaxation = recipe.relaxation(arena.spec)
+        self.action_transform = recipe.action_transform(arena.spec)
         self.actor_target, self.actor_adam = policy.weights, Adam(policy.weights, recipe.lr)
         self.actor_tau = recipe.tau
 
         dummy = self._sequences(dummy_trajectory(arena, policy, recipe.rollout_length), arena)
-        view, action = dummy.steps.view, self.relaxation.vector(dummy.steps.action)
+        view, action = dummy.steps.view, self.action_transform.vector(dummy.steps.action)
         self.replay = ReplayBuffer(dummy, recipe)
         self.preprocessor = Preprocessor(recipe, arena, view.state.shape[-1], recipe.scale_rewards)
 
@@ -144,9 +154,15 @@ class OffPolicy(Stateful):
     def improve(self, arena: Arena) -> dict[str, float]:
         recipe = self.recipe
         noise = recipe.annealed(recipe.exploration_noise, arena.steps)
-        explorer = _Explorer(replace(self.policy, network=self.network), self.relaxation, noise)
+        explorer = _Explorer(
+            replace(self.policy, network=self.network), self.action_transform, noise
+        )
         trajectory = arena.collect(
-            explorer, recipe.rollout_length, recipe.worlds, recipe.central_critic, state=False
+            explorer,
+            recipe.rollout_length,
+            recipe.worlds,
+            others=recipe.central_critic,
+            state=False,
         )
         self.store(arena, trajectory)
         return self.learn(arena.steps) | {"exploration_noise": noise}
@@ -156,21 +172,21 @@ class OffPolicy(Stateful):
         self.replay.add(sequences)
         self.policy = self.preprocessor.update(sequences.steps, self.policy)
 
-    def learn(self, steps: int) -> dict[str, float]:
-        """The updates that follow one rollout, so many `steps` into the run."""
-        recipe, figures = self.recipe, {}
-        self.actor_adam.lr = self.critic_adam.lr = recipe.lr_at(steps)
-        add_targets = partial(self._add_targets, steps=steps)
-        for batch in self.replay.train_batches(add_targets, self.generator, steps):
-            figures["loss"], q = self._update_critics(batch)
+    def learn(self, env_steps: int) -> dict[str, float]:
+        """The updates that follow one rollout, so many `env_steps` into the run."""
+        recipe, metrics = self.recipe, {}
+        self.actor_adam.lr = self.critic_adam.lr = recipe.lr_at(env_steps)
+        add_targets = partial(self._add_targets, env_steps=env_steps)
+        for batch in self.replay.train_batches(add_targets, self.generator, env_steps):
+            metrics["loss"], q = self._update_critics(batch)
             if (self.critic_adam.updates - 1) % recipe.policy_delay == 0:
-                figures["actor_loss"] = self._update_actor(batch)
-                figures["actor_grad_norm"] = self.actor_adam.grad_norm
+                metrics["actor_loss"] = self._update_actor(batch)
+                metrics["actor_grad_norm"] = self.actor_adam.grad_norm
 
-        figures["td_error"] = batch.mean((batch.target - q).abs().mean(0))
-        figures["mean_q"] = batch.mean(q.mean(0))
-        figures["grad_norm"] = self.critic_adam.grad_norm
-        return {name: figure.item() for name, figure in figures.items()}
+        metrics["td_error"] = batch.mean((batch.target - q).abs().mean(0))
+        metrics["mean_q"] = batch.mean(q.mean(0))
+        metrics["grad_norm"] = self.critic_adam.grad_norm
+        return {name: metric.item() for name, metric in metrics.items()}
 
     def _update_critics(self, batch: OffPolicyBatch) -> tuple[Tensor, Tensor]:
         """Returns the loss and the values, for the log."""
@@ -187,7 +203,7 @@ class OffPolicy(Stateful):
         """Each agent's own action is chosen anew. Its teammates' stay as they were played."""
         recipe, weights = self.recipe, with_grad(self.policy.weights)
         outputs, _ = self.network.unroll(weights, batch.view, batch.memory)
-        action, entropy = self.relaxation.rsample(outputs, batch.view.legal, self.generator)
+        action, entropy = self.action_transform.rsample(outputs, batch.view.legal, self.generator)
         all_but_own_action = batch.current_critic_input[..., action.shape[-1] :]
         critic_input = torch.cat([action, all_but_own_action], -1)
         q = self._actor_objective(critic_input, entropy, batch)
@@ -206,13 +222,13 @@ class OffPolicy(Stateful):
     def _target_reward(self, reward: Tensor, discount: Tensor, entropy: Tensor | float) -> Tensor:
         return reward
 
-    def _add_targets(self, stored: Sequences, steps: int) -> OffPolicyBatch:
+    def _add_targets(self, stored: Sequences, env_steps: int) -> OffPolicyBatch:
         recipe, sequences = self.recipe, self.preprocessor(stored, self.policy)
         view, next_view = sequences.steps.view, sequences.steps.reached
 
         memory = sequences.memories(self.network, self.actor_target)
         next_outputs, next_memory = self.network(self.actor_target, next_view, memory)
-        next_action, next_entropy = self.relaxation.target_action(
+        next_action, next_entropy = self.action_transform.target_action(
             next_outputs, next_view.legal, self.generator
         )
         next_input = recipe.critic_input(next_view, next_memory, next_action)
@@ -221,10 +237,10 @@ class OffPolicy(Stateful):
         reward = self._target_reward(reward, discount, next_entropy)
         target = recipe.td_target(reward, discount, next_value, truncated)
 
-        action = self.relaxation.vector(sequences.steps.action)
+        action = self.action_transform.vector(sequences.steps.action)
         critic_input = current = recipe.critic_input(view, memory, action)
         if recipe.fingerprints:  # the actor must suit the teammates of today
-            state = self._with_fingerprint(stored.steps.view.state, steps)
+            state = self._with_fingerprint(stored.steps.view.state, env_steps)
             current = recipe.critic_input(replace(view, state=state), memory, action)
         return OffPolicyBatch.of(
             sequences, target, critic_input=critic_input, current_critic_input=current
@@ -252,9 +268,9 @@ class OffPolicy(Stateful):
         trajectory = replace(trajectory, steps=replace(steps, view=view, reached=reached))
         return Sequences.of(trajectory, self.policy, state=True)
 
-    def _with_fingerprint(self, state: Tensor, steps: int) -> Tensor:
-        """A stored state, standardised, as if it had been seen after so many `steps`."""
-        fingerprint = self.recipe.fingerprint(steps).expand(*state.shape[:-1], -1)
+    def _with_fingerprint(self, state: Tensor, env_steps: int) -> Tensor:
+        """A stored state, standardised, as if it had been seen after so many `env_steps`."""
+        fingerprint = self.recipe.fingerprint(env_steps).expand(*state.shape[:-1], -1)
         state = torch.cat([fingerprint, state[..., fingerprint.shape[-1] :]], -1)
         return self.preprocessor.state_normaliser(state)
 
@@ -262,9 +278,9 @@ class OffPolicy(Stateful):
 @dataclass(frozen=True)
 class _Explorer:
     policy: NeuralPolicy
-    relaxation: Relaxation
+    action_transform: ActionTransform
     noise: float
 
     def act(self, view: View, memory: Memory, rng: Noise) -> tuple[Tensor, Memory]:
         outputs, memory = self.policy.raw(view, memory)
-        return self.relaxation.explore(outputs, view, self.noise, rng), memory
+        return self.action_transform.explore(outputs, view, self.noise, rng), memory

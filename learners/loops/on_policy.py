@@ -155,15 +155,15 @@ class OnPolicy(Stateful):
     def improve(self, arena: Arena) -> dict[str, float]:
         self.adam.lr = self.recipe.lr_at(arena.steps)
         sequences, outputs = self._collect(arena)
-        batch, figures = self._add_advantages(self.preprocessor(sequences, self.policy), outputs)
-        figures |= self._update(batch)
+        batch, metrics = self._add_advantages(self.preprocessor(sequences, self.policy), outputs)
+        metrics |= self._update(batch)
         # Only now do the normalisers move, so that the epochs saw the inputs that gave the actions.
         self.policy = self.preprocessor.update(sequences.steps, self.policy)
         self.policy = self.policy.with_weights(self.weights[: self.policy.network.size])
-        return {name: figure.item() for name, figure in figures.items()}
+        return {name: metric.item() for name, metric in metrics.items()}
 
     def _update(self, rollout: OnPolicyBatch) -> dict[str, Tensor]:
-        """The epochs. Returns figures of the last minibatch, for the log."""
+        """The epochs. Returns metrics of the last minibatch, for the log."""
         for batch in self._epochs(rollout):
             weights = with_grad(self.weights)
             prediction = self._predict(weights, batch)
@@ -172,13 +172,13 @@ class OnPolicy(Stateful):
             self.weights = self.adam.minimise(loss, weights, self.recipe.max_grad_norm)
 
         with torch.no_grad():
-            figures = {name: batch.mean(term) for name, term in terms.items()}
+            metrics = {name: batch.mean(term) for name, term in terms.items()}
             log_ratio = prediction.log_prob - batch.old_log_prob
-            figures["approx_kl"] = batch.mean(losses.approx_kl(log_ratio))
+            metrics["approx_kl"] = batch.mean(losses.approx_kl(log_ratio))
             if isinstance(self.recipe, ClipOptions):
                 clipped = (log_ratio.exp() - 1).abs() > self.recipe.clip
-                figures["clip_fraction"] = batch.mean(clipped.float())
-        return figures | {"loss": loss, "grad_norm": self.adam.grad_norm}
+                metrics["clip_fraction"] = batch.mean(clipped.float())
+        return metrics | {"loss": loss, "grad_norm": self.adam.grad_norm}
 
     def _predict(self, weights: Tensor, batch: OnPolicyBatch) -> Prediction:
         actor_weights, critic_weights = weights.split_with_sizes(self.sizes)
@@ -212,7 +212,7 @@ class OnPolicy(Stateful):
     def _add_advantages(
         self, sequences: Sequences, outputs: Tensor
     ) -> tuple[OnPolicyBatch, dict[str, Tensor]]:
-        """The rollout with its targets and advantages, and figures for the log."""
+        """The rollout with its targets and advantages, and metrics for the log."""
         steps, view = sequences.steps, sequences.steps.view
         critic_input, value, next_value = self._values(sequences)
         reward, discount, truncated = sequences.td_inputs(self.recipe.gamma)
@@ -221,7 +221,7 @@ class OnPolicy(Stateful):
 
         seen = moments(returns[..., None], view.alive)
         self.return_normaliser = self.return_normaliser.including(seen)
-        mean, scale = self.return_normaliser.mean_and_scale
+        mean, inv_std = self.return_normaliser.mean_and_scale
 
         action = self.actor.distribution.unsquash(steps.action)
         _, log_std = self.actor.split(self.weights[: self.sizes[0]])
@@ -230,18 +230,18 @@ class OnPolicy(Stateful):
         )
         batch = OnPolicyBatch.of(
             sequences,
-            target=(returns - mean) * scale,
+            target=(returns - mean) * inv_std,
             critic_input=critic_input,
             old_log_prob=old_log_prob,
             advantage=advantage,
         )
-        figures = {
+        metrics = {
             "entropy": batch.mean(entropy),
             "explained_variance": 1 - batch.variance(advantage) / batch.variance(returns),
         }
         view = replace(view, state=view.state[..., :0])  # it is in `critic_input` now
         batch = replace(batch, view=view, action=action, advantage=batch.standardised(advantage))
-        return batch, figures
+        return batch, metrics
 
     def _values(self, sequences: Sequences) -> tuple[Tensor, Tensor, Tensor]:
         """The critic's input at each step, V(s), and V(s')."""
@@ -260,8 +260,8 @@ class OnPolicy(Stateful):
 
     def value(self, critic_input: Tensor, view: View) -> Tensor:
         """In the task's own units."""
-        mean, scale = self.return_normaliser.mean_and_scale
-        return self.critic(self.weights[self.sizes[0] :], critic_input, view) / scale + mean
+        mean, inv_std = self.return_normaliser.mean_and_scale
+        return self.critic(self.weights[self.sizes[0] :], critic_input, view) / inv_std + mean
 
 
 def _total(terms: dict[str, Tensor], batch: TrainBatch) -> Tensor:

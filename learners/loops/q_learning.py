@@ -4,9 +4,14 @@ Each call of `improve` collects one rollout, and then makes several updates of
 
     loss = (Q(s, a) - y)^2,   y = r + gamma Q_target(s', argmax_a' Q(s', a'))
 
-By default y is the TD(lambda) return that is built from such one-step targets. Without a mixer,
-each agent has this loss for its own reward. With one, Q is the mix of the agents' values and r is
-the team's reward.
+Without a mixer, each agent has this loss for its own reward. With one, Q is the mix of the agents'
+values and r is the mean of their rewards. gamma is 0 where an episode, or a life, ends. By default,
+
+- y is the TD(lambda) return that is built from such one-step targets, with no off-policy
+  correction, over a sequence of `rollout_length` steps (`td_lambda`);
+- r is divided by its running root mean square (`scale_rewards`);
+- the target network follows the online one by Polyak averaging (`tau`);
+- the targets of all of a rollout's updates are computed before the first (`updates_per_target`).
 
 Q-values are `[time, sequence, agent, choice, count]`. `count` is 1, except where it counts the
 atoms of a distribution or the members of an ensemble.
@@ -109,13 +114,13 @@ class QLearningRecipe(ReplayOptions, Recipe):
             return Head(count=self.heads, dueling=self.dueling, prior=self.prior, seed=seed)
         return Head(dueling=self.dueling)
 
-    def action_probs(self, q: Tensor, legal: Tensor, steps: int | None = None) -> Tensor:
-        """`[choice, ...]` how the agents explore after so many `steps`, or else in the end."""
-        steps = self.exploration_steps if steps is None else steps
+    def action_probs(self, q: Tensor, legal: Tensor, env_steps: int | None = None) -> Tensor:
+        """`[choice, ...]` how the agents explore after so many `env_steps`, or else in the end."""
+        env_steps = self.exploration_steps if env_steps is None else env_steps
         if self.exploration == "boltzmann":
-            return boltzmann(q, legal, self.annealed(self.temperature, steps))
+            return boltzmann(q, legal, self.annealed(self.temperature, env_steps))
         if self.exploration == "epsilon":
-            return epsilon_greedy(q, legal, self.annealed(self.epsilon, steps))
+            return epsilon_greedy(q, legal, self.annealed(self.epsilon, env_steps))
         return epsilon_greedy(q, legal, 0)  # noisy weights and ensembles explore by being greedy
 
     def network(self, spec: TeamSpec, seed: int) -> TeamNetwork:
@@ -152,14 +157,14 @@ class QLearning(Stateful):
         mixer_seed = derive_seed(arena.seed, "mixer")
         self.mixer = build_mixer(partial(recipe.mixer, arena.spec), mixer_seed, self.generator)
         self.uses_state = self.mixer is not None and self.mixer.uses_state
-        self.layout = QWeights(
+        self.weight_layout = QWeights(
             self.network,
             policy.weights,
             noise_scale=recipe.weight_noise if recipe.exploration == "noisy" else None,
             fingerprint_size=len(recipe.fingerprint(0)),
-            mixer=self.mixer.initial if self.mixer else torch.empty(0),
+            mixer=self.mixer.initial_weights if self.mixer else torch.empty(0),
         )
-        self.weights = self.target_weights = self.layout.initial
+        self.weights = self.target_weights = self.weight_layout.initial_weights
         self.adam = Adam(self.weights, recipe.lr)
         dummy = dummy_trajectory(arena, policy, recipe.rollout_length)
         self.replay = ReplayBuffer(self._sequences(dummy, list(dummy.steps.reward), 0), recipe)
@@ -167,11 +172,11 @@ class QLearning(Stateful):
         self.preprocessor = Preprocessor(recipe, arena, state_size, recipe.scale_rewards)
 
     def improve(self, arena: Arena) -> dict[str, float]:
-        recipe, steps = self.recipe, arena.steps
+        recipe, env_steps = self.recipe, arena.steps
         self._collect(arena)
 
-        self.adam.lr = recipe.lr_at(steps)
-        for batch in self.replay.train_batches(self._add_targets, self.generator, steps):
+        self.adam.lr = recipe.lr_at(env_steps)
+        for batch in self.replay.train_batches(self._add_targets, self.generator, env_steps):
             weights = with_grad(self.weights)
             q = self._q_taken(weights, batch)
             td_loss = recipe.td_loss(q, batch)
@@ -180,13 +185,15 @@ class QLearning(Stateful):
             self.target_weights = self.target_weights.lerp(self.weights, recipe.tau)
             self.replay.update_priorities(batch, td_loss)
 
-        weights = self.layout.of_policy(self.weights, recipe.fingerprint(steps))
+        weights = self.weight_layout.of_policy(self.weights, recipe.fingerprint(env_steps))
         self.policy = self.policy.with_weights(weights)
-        return {"loss": loss.item()} | self._diagnostics(q.detach(), batch, steps)
+        return {"loss": loss.item()} | self._diagnostics(q.detach(), batch, env_steps)
 
     def _q_taken(self, weights: Tensor, batch: QBatch) -> Tensor:
         """Q(s, a) for the actions that were taken: `[time, sequence, agent or 1, count]`."""
-        agent_weights, mixer_weights = self.layout.split(weights, batch.fingerprint, self.generator)
+        agent_weights, mixer_weights = self.weight_layout.split(
+            weights, batch.fingerprint, self.generator
+        )
         outputs, _ = self.network.unroll(agent_weights, batch.view, batch.memory, batch.action)
         q = self.network.head.split(outputs, batch.view.observation)
         return self._mix(mixer_weights, _at(q, batch.action[..., None]), batch.view)
@@ -194,7 +201,7 @@ class QLearning(Stateful):
     def _add_targets(self, sequences: Sequences) -> QBatch:
         """Double Q-learning: the online network picks the next action, and the target values it."""
         recipe, sequences = self.recipe, self.preprocessor(sequences, self.policy)
-        next_view = sequences.steps.reached
+        next_view = sequences.steps.reached  # s'
         online_q, _ = self._next_q(self.weights, sequences)
         target_q, target_mixer = self._next_q(self.target_weights, sequences)
         # [member, ..., choice]. Each member of an ensemble picks its own action.
@@ -216,7 +223,7 @@ class QLearning(Stateful):
 
     def _next_q(self, weights: Tensor, sequences: Sequences) -> tuple[Tensor, Tensor]:
         """Each agent's Q(s', .), and the weights of the mixer that goes with them."""
-        agents, mixer = self.layout.split(weights, sequences.fingerprint, self.generator)
+        agents, mixer = self.weight_layout.split(weights, sequences.fingerprint, self.generator)
         outputs = sequences.next_outputs(self.network, agents)
         return self.network.head.split(outputs, sequences.steps.reached.observation), mixer
 
@@ -251,13 +258,15 @@ class QLearning(Stateful):
 
     def _collect(self, arena: Arena) -> None:
         """Play one rollout into the replay buffer."""
-        recipe, steps = self.recipe, arena.steps
+        recipe, env_steps = self.recipe, arena.steps
         q_values = partial(self._exploring_q, replace(self.policy, network=self.network))
-        explorer = Explorer(self.network, q_values, partial(recipe.action_probs, steps=steps))
+        explorer = Explorer(
+            self.network, q_values, partial(recipe.action_probs, env_steps=env_steps)
+        )
         trajectory = arena.collect(
             explorer, recipe.rollout_length, recipe.worlds, state=self.uses_state
         )
-        sequences = self._sequences(trajectory, explorer.action_probs, steps)
+        sequences = self._sequences(trajectory, explorer.action_probs, env_steps)
         self.replay.add(sequences)
         self.policy = self.preprocessor.update(sequences.steps, self.policy)
 
@@ -267,36 +276,38 @@ class QLearning(Stateful):
         if self.recipe.exploration == "bootstrapped":
             return one_head(policy, view, memory)
         if self.recipe.exploration == "noisy":
-            noise_std = self.layout.noise_std(self.weights)
+            noise_std = self.weight_layout.noise_std(self.weights)
             policy = policy.with_weights(add_noise(policy.weights, noise_std, self.generator))
         return policy.outputs(view, memory)
 
-    def _sequences(self, rollout: Trajectory, action_probs: list[Tensor], steps: int) -> Sequences:
+    def _sequences(
+        self, rollout: Trajectory, action_probs: list[Tensor], env_steps: int
+    ) -> Sequences:
         """What the replay buffer stores."""
         sequences = Sequences.of(rollout, self.policy, self.uses_state)
         alive = sequences.steps.view.alive
         if self.recipe.fingerprints:
-            fingerprint = self.recipe.fingerprint(steps).expand(1, alive.shape[1], -1)
+            fingerprint = self.recipe.fingerprint(env_steps).expand(1, alive.shape[1], -1)
             sequences = replace(sequences, fingerprint=fingerprint)
         if self.recipe.returns == "retrace":
             sequences = replace(sequences, action_prob=torch.stack(action_probs).where(alive, 1))
         return sequences
 
-    def _diagnostics(self, q: Tensor, batch: QBatch, steps: int) -> dict[str, float]:
+    def _diagnostics(self, q: Tensor, batch: QBatch, env_steps: int) -> dict[str, float]:
         """Of the last update, in the units of the scaled rewards."""
         recipe, head, target = self.recipe, self.network.head, batch.target
         q = head.summary(q)
         target = target @ head.atoms() if head.kind == "categorical" else target.mean(-1)
-        figures = {
+        metrics = {
             "td_error": batch.mean((target - q).abs()).item(),
             "mean_q": batch.mean(q).item(),
             "grad_norm": self.adam.grad_norm.item(),
         }
         if recipe.exploration == "epsilon":
-            figures["epsilon"] = recipe.annealed(recipe.epsilon, steps)
+            metrics["epsilon"] = recipe.annealed(recipe.epsilon, env_steps)
         if recipe.exploration == "boltzmann":
-            figures["temperature"] = recipe.annealed(recipe.temperature, steps)
-        return figures
+            metrics["temperature"] = recipe.annealed(recipe.temperature, env_steps)
+        return metrics
 
 
 def _at(q: Tensor, action: Tensor) -> Tensor:

@@ -6,13 +6,16 @@ as an input at the next step. The message passes through a discretise/regularise
     DRU(m) = sigmoid(m + channel_noise x N(0, 1)) in training, and 1[m > 0] when it is scored
     loss = (Q(h_i, a_i) - y_i)^2,   y_i = r_i + gamma Q_target(h_i', argmax_a Q(h_i', a))
 
-where h_i is all that agent i has seen and heard. Messages have no loss of their own. The team is
-unrolled through a sequence as one network (`TeamNetwork.unroll`), so the gradient of a listener's
-TD error flows back through the DRU into the speaker. `loops/q_learning.py` has the update.
+where h_i is all that agent i has seen and heard. Messages have no loss of their own. They travel in
+the network's memory, beside the GRU's state. The team is unrolled through a sequence as one network
+(`TeamNetwork.unroll`), so the gradient of a listener's TD error flows back through the DRU into the
+speaker. `loops/q_learning.py` has the update.
 
 It departs from the paper in these ways:
 
-- It learns from a replay buffer, by double Q-learning and TD(lambda) targets.
+- It learns from a replay buffer, by double Q-learning and TD(lambda) targets of scaled rewards.
+  A replayed message meets the same channel noise as when it was played.
+- m is the difference of two outputs, and listeners get 2 DRU(m) - 1, with no batch normalisation.
 - Gradients pass through `rollout_length` steps, and not through a whole episode.
 - An agent hears the mean of its neighbours' messages, and also its own last one.
 - An agent's index is an input only with `ids=true`.
@@ -42,10 +45,11 @@ class DIAL(DistributionalOptions, QLearningRecipe):
     channel_noise: float = option(2.0, "std of the noise on messages in training", ge=0, le=100)
     last_action: bool = option(False, "give each agent its last action as an input")
 
-    fixed = ("control", "channel")
+    fixed = ("control", "channel")  # options that a user cannot change
 
     def network(self, spec: TeamSpec, seed: int) -> TeamNetwork:
         return replace(super().network(spec, seed), last_action=self.last_action)
 
     def training_network(self, network: TeamNetwork) -> TeamNetwork:
+        """The network with the DRU in its channel. Other learners' bits get one with sigma = 2."""
         return replace(network, relax_bits=partial(losses.dru, sigma=self.channel_noise))

@@ -7,7 +7,7 @@ Each agent i has the PPO loss for its own rewards, with a critic that sees only 
            + (V(o_i) - G_i)^2 / 2 - entropy_coef x entropy
 
 `loops/on_policy.py` has the update, the return G and the advantage A. It departs from the papers
-in not clipping the value loss. A recurrent actor lends its memory to the critic, which has none.
+in not clipping the value loss. The critic has no GRU: it reads a recurrent actor's state.
 """
 
 from dataclasses import dataclass

@@ -60,12 +60,16 @@ class LenientQLearning(QLearning):
         self.visits = torch.zeros(shape, dtype=torch.int64)
         super().__init__(recipe, arena, policy)
 
-    def _sequences(self, rollout: Trajectory, action_probs: list[Tensor], steps: int) -> Sequences:
-        recipe, sequences = self.recipe, super()._sequences(rollout, action_probs, steps)
+    def _sequences(
+        self, rollout: Trajectory, action_probs: list[Tensor], env_steps: int
+    ) -> Sequences:
+        recipe, sequences = self.recipe, super()._sequences(rollout, action_probs, env_steps)
         view = sequences.steps.view
         cell = self._hash(self.policy.normaliser(view.observation))
         entry = (torch.arange(len(self.visits)), cell, sequences.steps.action)
-        halvings = (self.visits[entry] / recipe.cooling).clamp_min(steps / recipe.exploration_steps)
+        halvings = (self.visits[entry] / recipe.cooling).clamp_min(
+            env_steps / recipe.exploration_steps
+        )
         temperature = 0.5**halvings
         self.visits = self.visits.index_put(entry, view.alive.long(), accumulate=True)
         return replace(sequences, leniency=1 - (-recipe.moderation * temperature).exp())

@@ -7,13 +7,15 @@ and all their actions:
     y_i = r_i + gamma Q_i_target(x', a_1' ... a_N'),   a_j' = mu_j_target(o_j')
     actor_loss = -Q_i(x, a_1 ... mu_i(o_i) ... a_N) + action_l2 x the mean squared output
 
-In the actor's loss, the other agents' actions are those from the replay buffer. Discrete actions
-go through a Gumbel-softmax. `loops/off_policy.py` has the update. It departs from the paper in
-these ways:
+In the actor's loss, the other agents' actions are those from the replay buffer. A discrete action
+there is a Gumbel-softmax sample, and in y it is the argmax. `loops/off_policy.py` has the update.
+It departs from the paper in these ways:
 
-- The targets are TD(lambda) returns; `td_lambda=0` gives the y above.
+- The targets are TD(lambda) returns of scaled rewards, with no off-policy correction.
+  `td_lambda=0` with `scale_rewards=false` gives the y above.
 - Critics share their weights as the actors do. `sharing=none` gives each agent its own.
-- For an agent of another team, a' is the action that it went on to play.
+- For an agent of another team, a' is the action that it went on to play. At a sequence's last
+  step that is unknown, and its last action stands in.
 - There are no ensembles of policies.
 """
 

@@ -12,8 +12,11 @@ these ways:
 
 - Each agent learns from its own reward, which the task may or may not share.
 - The value loss is a plain square: it is neither clipped nor Huber's.
-- One Adam trains the actor and the critic.
-- The actor has no memory unless `memory=gru`. It then lends that to the critic, which has none.
+- Dead agents are left out of the value loss too. What they are paid counts at their last step.
+- One Adam trains the actor and the critic, for fewer `epochs` and in more `minibatches`.
+- Continuous actions are a Gaussian squashed by tanh, whose entropy is taken before the tanh.
+- The actor has no memory unless `memory=gru`. The critic then takes the actor's GRU state as an
+  input, without a gradient.
 """
 
 from dataclasses import dataclass

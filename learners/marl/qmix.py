@@ -12,8 +12,10 @@ action. `loops/q_learning.py` has the update. It departs from the paper in these
 - One hypernetwork makes all four of W1, b1, w2 and b2.
 - Each weight is |1 + output| over its fan-in, not |output|, so that a team of any size starts
   near the plain mean of its agents' values.
-- It uses double Q-learning and TD(lambda) targets; `td_lambda=0` gives the y above.
-- The agents have no memory unless `memory=gru`.
+- It uses Adam, double Q-learning, and the loop's TD(lambda) targets, scaled rewards and Polyak
+  averaging. `td_lambda=0` with `scale_rewards=false` gives the y above.
+- It replays short sequences, not episodes. The agents have no memory unless `memory=gru`, no index
+  unless `ids=true`, and their last action is not an input.
 """
 
 from dataclasses import dataclass

@@ -115,5 +115,5 @@ class TabularLearner(Stateful):
 
         terms = {"loss": td_error.square(), "td_error": td_error.abs(), "mean_q": weights[entry]}
         count = alive.sum().clamp_min(1)
-        figures = {name: (term @ alive / count).item() for name, term in terms.items()}
-        return figures | ({"epsilon": recipe.epsilon} if recipe.exploration == "epsilon" else {})
+        metrics = {name: (term @ alive / count).item() for name, term in terms.items()}
+        return metrics | ({"epsilon": recipe.epsilon} if recipe.exploration == "epsilon" else {})

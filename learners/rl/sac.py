@@ -21,9 +21,9 @@ from swarm.agents.networks.team import TeamNetwork
 from swarm.agents.policy import NeuralPolicy
 from swarm.core.env import TeamSpec
 from swarm.core.options import option
+from swarm.learners.common.action_transforms import ActionTransform, GumbelSoftmax, TanhGaussian
 from swarm.learners.common.batches import TrainBatch
 from swarm.learners.common.optimiser import Adam
-from swarm.learners.common.relaxations import GumbelSoftmax, Relaxation, TanhGaussian
 from swarm.learners.loops.off_policy import OffPolicy, OffPolicyBatch, OffPolicyRecipe
 from swarm.learners.properties import Properties
 from swarm.learners.recipe import Learner
@@ -51,7 +51,7 @@ class SAC(OffPolicyRecipe):
             return self.choice_entropy * torch.tensor(spec.choices).log()
         return self.command_entropy * torch.tensor(spec.commands)
 
-    def relaxation(self, spec: TeamSpec) -> Relaxation:
+    def action_transform(self, spec: TeamSpec) -> ActionTransform:
         return GumbelSoftmax(spec, soft=True) if self.actions == "discrete" else TanhGaussian(spec)
 
     def network(self, spec: TeamSpec, seed: int) -> TeamNetwork:

@@ -59,8 +59,8 @@ class TrustRegion(OnPolicy):
             value = self.critic(weights[self.sizes[0] :], batch.critic_input, batch.view)
             loss = batch.mean(losses.value_loss(value, batch.target))
             self.weights = self.adam.minimise(loss, weights, self.recipe.max_grad_norm)
-        figures = {"loss": loss, "policy_loss": -surrogate, "value_loss": loss, "approx_kl": kl}
-        return figures | {"grad_norm": self.adam.grad_norm}
+        metrics = {"loss": loss, "policy_loss": -surrogate, "value_loss": loss, "approx_kl": kl}
+        return metrics | {"grad_norm": self.adam.grad_norm}
 
     def _natural_step(self, weights: Tensor, rollout: OnPolicyBatch) -> Tensor:
         start, target_kl = with_grad(weights), self.recipe.target_kl

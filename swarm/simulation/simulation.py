@@ -152,7 +152,7 @@ class Simulation:
         views = reached = self._views(observed)
         if over is not None:
             over = over | ended
-        elif not ended.is_cpu or ended.any():  # looking would stall a GPU
+        elif not ended.is_cpu or ended.any():  # on a GPU, the check would cost a sync
             restarted = overlay(observed, ended, self._next_episodes(world, ended))
             world, views = restarted.world, self._views(restarted)
         metrics = {name: value.float() for name, value in outcome.metrics.items()}

@@ -39,7 +39,7 @@ def test_the_mixer(count):
     def loss(weights, q):
         return mixer(weights, q, state).square().mean()
 
-    weights, q = 0.3 * randn(len(mixer.initial)), randn(2, 6, 3, count)
+    weights, q = 0.3 * randn(len(mixer.initial_weights)), randn(2, 6, 3, count)
     assert_same(lambda: derivatives(loss, weights, q), atol=1e-4, rtol=1e-4)
 
 

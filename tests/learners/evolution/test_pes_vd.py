@@ -28,11 +28,19 @@ def unexplained(run):
     return (learned - true).var(0) / true.var(0)
 
 
-def test_the_heads_recover_the_hidden_terms(training, hidden_sum):
-    fitted = unexplained(
-        training(hidden_sum, "pes-vd", population=64, head_updates=128).improve(15)
-    )
-    assert fitted.max() < 0.1
+@pytest.mark.headline
+@pytest.mark.parametrize(
+    "seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 5))]
+)
+@pytest.mark.parametrize(("options", "recovered"), [({}, 0.7), ({"head_updates": 128}, 0.9)])
+def test_the_heads_recover_the_hidden_terms(training, hidden_sum, options, recovered, seed):
+    run = training(hidden_sum, "pes-vd", seed=seed, population=64, **options).improve(15)
+    worst = 1 - unexplained(run).max().item()
+    print(options, seed, worst)
+    assert worst > recovered
+
+
+def test_idle_heads_recover_nothing(training, hidden_sum):
     assert unexplained(training(hidden_sum, "pes-vd", head_updates=0).improve(2)).min() > 0.99
 
 

@@ -133,6 +133,7 @@ def test_a_hundred_thousand_weights_train_in_two_gigabytes():
 
 
 @pytest.mark.slow
+@pytest.mark.headline
 @pytest.mark.parametrize("name", ["openai-es", "cma-es"])
 @pytest.mark.parametrize(
     ("scenario", "steps", "mark"), [("predator_prey", 3e6, 0.9), ("aggregation", 1.5e6, 0.8)]

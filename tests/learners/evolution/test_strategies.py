@@ -88,6 +88,7 @@ def test_it_solves_two_functions_in_time(name, options, on_sphere, on_ellipsoid)
         assert statistics.median(counts) <= limit
 
 
+@pytest.mark.headline
 @pytest.mark.parametrize(("cost", "usual"), [(sphere, 1360), (ellipsoid, 3980), (rosenbrock, 4780)])
 def test_cma_takes_as_long_as_plain_pycma(cost, usual):
     searches = (search("cma-es", seed, population=10) for seed in range(5))
@@ -120,6 +121,7 @@ def test_a_failed_candidate_counts_as_the_worst(name, bad):
     assert torch.equal(failing.mean, poor.mean)
 
 
+@pytest.mark.headline
 @pytest.mark.parametrize("orthogonal", [False, True])
 def test_the_openai_estimate_is_the_gradient(orthogonal):
     strategy = search("openai-es", population=8000, sigma=0.01, orthogonal=orthogonal)

@@ -24,7 +24,7 @@ def team_values(run, game):
     values, _ = run.learner.policy.outputs(view, None)
     joint = torch.tensor([[0, 0], [0, 1], [1, 0], [1, 1]])
     learner, taken = run.learner, values.gather(-1, joint[..., None])
-    mixer_weights = learner.weights.split(learner.layout.sizes)[-1]
+    mixer_weights = learner.weights.split(learner.weight_layout.sizes)[-1]
     state = learner.preprocessor.state_normaliser(state) if learner.uses_state else state
     return learner.mixer(mixer_weights, taken, state).view(2, 2)
 

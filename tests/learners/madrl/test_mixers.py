@@ -24,7 +24,7 @@ def test_the_mixers_by_hand():
 def test_no_agents_value_lowers_the_teams_by_rising():
     rng = generator("mixer")
     mixer = FlatMixer(QMixer(3, 5), rng)
-    weights = torch.randn(len(mixer.initial), generator=rng)
+    weights = torch.randn(len(mixer.initial_weights), generator=rng)
     q = (5 * torch.randn(500, 3, 1, generator=rng)).requires_grad_()
     mixer(weights, q, torch.randn(500, 5, generator=rng)).sum().backward()
     assert q.grad.min() >= 0 and q.grad.median() > 0
@@ -35,7 +35,7 @@ def test_flat_weights_give_what_the_module_does():
     mixer = FlatMixer(module, rng)
     q, state = torch.randn(7, 8, generator=rng).split([3, 5], -1)
     with plain_torch():
-        assert_close(mixer(mixer.initial, q[..., None], state).flatten(), module(q, state))
+        assert_close(mixer(mixer.initial_weights, q[..., None], state).flatten(), module(q, state))
 
 
 def test_a_changed_qmixer_is_not_replaced_by_the_kernel():
@@ -44,7 +44,7 @@ def test_a_changed_qmixer_is_not_replaced_by_the_kernel():
             return 2 * super().forward(q, state)
 
     stock, doubled = (FlatMixer(kind(3, 5), generator("same")) for kind in (QMixer, Doubled))
-    inputs = stock.initial, torch.ones(4, 3, 1), torch.ones(4, 5)
+    inputs = stock.initial_weights, torch.ones(4, 3, 1), torch.ones(4, 5)
     assert_close(doubled(*inputs), 2 * stock(*inputs))
 
 

@@ -14,6 +14,7 @@ from swarm.learners.catalog import LEARNERS
 
 pytestmark = pytest.mark.slow
 
+HEADLINE = pytest.mark.headline
 KINDS = {name: recipe().properties for name, recipe in LEARNERS.items() if recipe.family == "madrl"}
 CONTINUOUS = [n for n, k in KINDS.items() if (k.method, k.data) == ("actor-critic", "off-policy")]
 DISCRETE = [n for n, k in KINDS.items() if k.method != "tabular" and n not in CONTINUOUS]
@@ -39,14 +40,16 @@ def median_return(task, name, mark, every, most):
     return statistics.median(returns)
 
 
-@pytest.mark.parametrize("name", DISCRETE)
+@pytest.mark.parametrize(
+    "name", [pytest.param(n, marks=[HEADLINE] * (n == "idqn")) for n in DISCRETE]
+)
 def test_cart_pole(name):
     assert median_return("gym:CartPole-v1", name, 500, every=16_000, most=800_000) >= 475
 
 
 @pytest.mark.parametrize("name", CONTINUOUS)
 def test_pendulum(name):
-    assert median_return("gym:Pendulum-v1", name, -180, every=16_000, most=400_000) >= -200
+    assert median_return("gym:Pendulum-v1", name, -180, every=16_000, most=200_000) >= -200
 
 
 def test_random_play_reaches_neither_mark():
@@ -69,12 +72,13 @@ def test_q_learning_walks_along_the_cliff_and_sarsa_keeps_away():
 @pytest.mark.parametrize(
     ("task", "name", "mark"),
     [
-        ("spread", "mappo", -10),
+        pytest.param("spread", "mappo", -10, marks=HEADLINE),
+        ("spread", "ippo", -9.5),
         ("spread", "qmix", -12),
         ("spread", "vdn", -12),
         ("spread", "maddpg", -12),
-        ("speaker_listener", "mappo", -11),
-        ("speaker_listener", "maddpg", -11),
+        pytest.param("speaker_listener", "mappo", -11, marks=HEADLINE),
+        pytest.param("speaker_listener", "maddpg", -11, marks=HEADLINE),
     ],
 )
 def test_a_policy_trained_here_scores_on_mpe2(task, name, mark):

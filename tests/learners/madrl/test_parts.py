@@ -7,10 +7,10 @@ from torch.testing import assert_close
 
 from swarm.core.env import TeamSpec
 from swarm.core.noise import Noise, generator
+from swarm.learners.common.action_transforms import GumbelSoftmax
 from swarm.learners.common.critics import teammates
 from swarm.learners.common.distributions import Categorical, SquashedGaussian
 from swarm.learners.common.exploration import boltzmann, draw, epsilon_greedy
-from swarm.learners.common.relaxations import GumbelSoftmax
 from swarm.learners.losses import lambda_returns, ppo_clip_loss
 
 SPEC = TeamSpec("team", ("a", "b", "b"), (1, 2, 2), (3, 3, 3), 4, 5)

@@ -143,7 +143,7 @@ def first_value(run):
         return learner.q_values(learner.critic_weights, features, view).mean().item()
     values = values.amax(-1)
     if isinstance(learner, QLearning) and learner.mixer:
-        mixer_weights = learner.weights.split(learner.layout.sizes)[-1]
+        mixer_weights = learner.weights.split(learner.weight_layout.sizes)[-1]
         values = learner.mixer(mixer_weights, values[..., None], view.state)
     return values.mean().item()
 

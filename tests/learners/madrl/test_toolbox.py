@@ -16,10 +16,10 @@ from swarm.core.errors import UsageError
 from swarm.core.noise import Noise, generator
 from swarm.learners import losses
 from swarm.learners.catalog import LEARNERS, proper_name
+from swarm.learners.common.action_transforms import Deterministic, TanhGaussian
 from swarm.learners.common.bonuses import make_bonus
 from swarm.learners.common.distributions import Beta, Gaussian, GaussianMixture, SquashedGaussian
 from swarm.learners.common.q_weights import add_noise
-from swarm.learners.common.relaxations import Deterministic, TanhGaussian
 from swarm.learners.rl.sac import Temperature
 from swarm.learners.rl.trpo import conjugate_gradients
 from swarm.scenarios.games.deep_sea import DeepSea
@@ -147,10 +147,10 @@ def test_alpha_rises_only_where_entropy_is_scarce():
 
 @pytest.mark.parametrize("persistence", [0, 0.85])
 def test_noise_persists_within_an_episode_only(persistence):
-    relaxation, noises = Deterministic(SOLO, persistence), []
+    transform, noises = Deterministic(SOLO, persistence), []
     for seeds, step in [(RNG.seed, 0), (RNG.seed, 1), (RNG.seed + WORLDS, 0)]:
         rng = Noise(seeds, RNG.step + step)
-        noises.append(relaxation.explore(torch.zeros(WORLDS, 1, 1), rng, 0.1, rng).flatten())
+        noises.append(transform.explore(torch.zeros(WORLDS, 1, 1), rng, 0.1, rng).flatten())
     assert torch.stack(noises).std(1).tolist() == pytest.approx([0.1] * 3, rel=0.03)
     assert torch.stack(noises).corrcoef()[1].tolist() == pytest.approx(
         [persistence, 1, 0], abs=0.03

@@ -20,7 +20,7 @@ from swarm.learners.stateful import Stateful
 Drawn = tuple[Tensor, Tensor | float]
 
 
-class Relaxation(Protocol):
+class ActionTransform(Protocol):
     def explore(self, outputs: Tensor, view: View, scale: float, rng: Noise) -> Tensor:
         """An action for the Env; `scale` runs from 1, nearly random, to 0."""
 
@@ -48,11 +48,8 @@ class Deterministic(Stateful):
     saved = ("last_noise",)
 
     def __init__(self, spec: TeamSpec, persistence: float = 0, target_noise: float = 0) -> None:
-        self.mask, self.persistence, self.target_noise = (
-            command_mask(spec),
-            persistence,
-            target_noise,
-        )
+        self.mask = command_mask(spec)
+        self.persistence, self.target_noise = persistence, target_noise
         self.last_noise = torch.empty(0)
 
     def explore(self, outputs: Tensor, view: View, scale: float, rng: Noise) -> Tensor:
