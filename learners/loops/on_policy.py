@@ -78,7 +78,7 @@ class OnPolicyRecipe(StochasticPolicyOptions, GradientOptions, Recipe):
     epochs: int = option(2, "passes over each rollout", ge=1, le=1000)
     minibatches: int = option(8, "updates in a pass, at most one for each world", ge=1, le=10_000)
     reshuffle: bool = option(False, "draw new minibatches for each pass")
-    stagger: bool = option(False, "cut the first episodes short, so that worlds are out of step")
+    stagger: bool = option(True, "cut the first episodes short, so that worlds are out of step")
     separate_grad_clip: bool = option(False, "clip the actor's and the critic's gradients apart")
     returns: Literal["td-lambda", "n-step"] = option("td-lambda", "the critic's targets")
     gae_lambda: float = option(
