@@ -17,6 +17,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import huber_loss, mse_loss
 
+from swarm.backend.accelerate import accelerated_by
+
 __all__ = [
     "approx_kl",
     "categorical_projection",
@@ -72,6 +74,7 @@ def policy_gradient_loss(log_prob: Tensor, advantage: Tensor) -> Tensor:
     return -log_prob * advantage
 
 
+@accelerated_by("swarm.learners.kernels.ppo.ppo_clip_loss")
 def ppo_clip_loss(log_prob: Tensor, old_log_prob: Tensor, advantage: Tensor, clip: float) -> Tensor:
     """-min(r A, clip(r, 1 - clip, 1 + clip) A), where r = pi(a | s) / pi_old(a | s).
 

@@ -44,6 +44,7 @@ class Sequences(Batch):
         steps, memory = trajectory.steps, trajectory.memory
         view, reached = _cleaned(steps.view, state), _cleaned(steps.reached, state)
         action = zero_dead(steps.action, view.alive)
+        # The dead may still be paid, but a NaN in their place must not reach a loss.
         reward = steps.reward.where(view.alive, steps.reward.nan_to_num(0, 0, 0))
         steps = Transition(view, action, reward, steps.terminated, steps.truncated, reached)
         if memory is None:

@@ -25,13 +25,13 @@ def accelerated_by(kernel_name: str) -> Callable[[F], F]:
 
     def decorate(definition: F) -> F:
         @functools.wraps(definition)
-        def dispatch(*arguments: Any) -> Any:
+        def dispatch(*arguments: Any, **named: Any) -> Any:
             # An export traces torch's operations, and cannot see into a kernel.
             if not (_plain_only.get() or torch.compiler.is_exporting()):
-                result = kernel()(*arguments)
+                result = kernel()(*arguments, **named)
                 if result is not NotImplemented:
                     return result
-            return definition(*arguments)
+            return definition(*arguments, **named)
 
         return cast(F, dispatch)
 

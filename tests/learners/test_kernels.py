@@ -8,7 +8,7 @@ from swarm.agents import choices
 from swarm.agents.normaliser import Normaliser, moments
 from swarm.backend.accelerate import plain_torch
 from swarm.core.noise import Noise, generator
-from swarm.learners import QMixer
+from swarm.learners import QMixer, losses
 from swarm.learners.common.mixers import FlatMixer
 from swarm.learners.common.optimiser import Adam
 
@@ -54,6 +54,16 @@ def test_the_choices():
 
     assert_same(lambda: (choices.greedy(logits, legal), choices.sample(logits, legal, rng)))
     assert_same(lambda: derivatives(loss, logits), atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("clip", [0.2, 3])
+def test_ppos_clip(clip):
+    old_log_prob, advantage = randn(2, 200)
+
+    def loss(log_prob):
+        return losses.ppo_clip_loss(log_prob, old_log_prob, advantage, clip=clip).sum()
+
+    assert_same(lambda: derivatives(loss, old_log_prob + randn(200)), atol=1e-4, rtol=1e-5)
 
 
 def test_the_normaliser():
