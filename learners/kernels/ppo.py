@@ -9,4 +9,4 @@ def ppo_clip_loss(log_prob: Tensor, old_log_prob: Tensor, advantage: Tensor, cli
     """Whatever the sign of A, the clip only keeps -r A from falling below -A - clip |A|."""
     ratio = (log_prob - old_log_prob).clamp_max(MAX_LOG_RATIO).exp()
     cost = -advantage
-    return (ratio * cost).clamp_min(cost.sub(advantage.abs(), alpha=clip))
+    return (ratio * cost).clamp_min(cost - clip * advantage.abs())

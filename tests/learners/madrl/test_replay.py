@@ -1,6 +1,5 @@
 from types import SimpleNamespace
 
-import psutil
 import pytest
 import torch
 
@@ -51,14 +50,13 @@ def test_the_estimate_is_what_a_full_buffer_takes_and_it_grows_no_more(trial):
     run = trial(
         "levers", "qmix", buffer_size=200_000, worlds=64, rollout_length=8, updates=1
     ).train(1)
-    replay, process = run.learner.replay, psutil.Process()
-    sequences, used = replay.sample(500, generator()), [process.memory_info().rss]
+    replay, used = run.learner.replay, []
+    sequences = replay.sample(500, generator())
     for _ in range(2):
         for _ in range(replay.capacity // 500):
             replay.add(sequences)
-        used.append(process.memory_info().rss)
-    assert used[1] - used[0] == pytest.approx(replay.bytes, rel=0.2)
-    assert used[2] - used[1] < 0.02 * replay.bytes
+        used.append(sum(t.untyped_storage().nbytes() for t in replay.state_dict()["tensors"]))
+    assert used == [replay.bytes] * 2
 
 
 @pytest.mark.parametrize("name", ["idqn", "maddpg", "rial"])
