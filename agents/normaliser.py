@@ -24,8 +24,8 @@ def moments(values: Tensor, counted: Tensor) -> Tensor:
 
 
 @accelerated_by("swarm.agents.kernels.normaliser.standardise")
-def standardise(x: Tensor, mean: Tensor, scale: Tensor) -> Tensor:
-    return ((x - mean) * scale).clamp(-CLIP, CLIP)
+def standardise(x: Tensor, mean: Tensor, inv_std: Tensor) -> Tensor:
+    return ((x - mean) * inv_std).clamp(-CLIP, CLIP)
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Normaliser:
         return x if self._affine is None else standardise(x, *self._affine)
 
     @property
-    def mean_and_scale(self) -> tuple[Tensor | float, Tensor | float]:
+    def mean_and_inv_std(self) -> tuple[Tensor | float, Tensor | float]:
         """The mean, and 1 / deviation."""
         return self._affine or (0.0, 1.0)
 

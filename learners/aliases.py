@@ -44,6 +44,11 @@ def meanings(cls: type, name: str) -> list[str]:
     return own or [option for option in ALIASES.get(plain(name), ()) if option in known]
 
 
+def aliases_of(cls: type, option: str) -> list[str]:
+    """The other names that set this option of a dataclass."""
+    return [alias for alias in ALIASES if alias != option and option in meanings(cls, alias)]
+
+
 def own_names(cls: type, options: Mapping[str, Any]) -> dict[str, Any]:
     """The options under the names that a dataclass has for them. Unknown ones stay as they are."""
     given = {plain(key): value for key, value in options.items()}

@@ -20,19 +20,19 @@ def moments(values: Tensor, counted: Tensor) -> Tensor:
     return sums.sum(0)
 
 
-def standardise(x: Tensor, mean: Tensor, scale: Tensor) -> Any:
+def standardise(x: Tensor, mean: Tensor, inv_std: Tensor) -> Any:
     if x.requires_grad or not x.numel():
         return NotImplemented
     rows = x.contiguous().view(-1, *mean.shape)
     out = torch.empty_like(rows)
-    launch(_standardise, rows.shape[0], rows, mean, scale, out)
+    launch(_standardise, rows.shape[0], rows, mean, inv_std, out)
     return out.view(x.shape)
 
 
 @device
-def _standardise(row: int, x: Array, mean: Array, scale: Array, out: Array) -> None:
+def _standardise(row: int, x: Array, mean: Array, inv_std: Array, out: Array) -> None:
     for i in range(x.shape[1]):
-        value = (x[row, i] - mean[i]) * scale[i]
+        value = (x[row, i] - mean[i]) * inv_std[i]
         out[row, i] = f32(CLIP) if value > CLIP else f32(-CLIP) if value < -CLIP else value
 
 

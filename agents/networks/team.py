@@ -188,7 +188,8 @@ class TeamNetwork:
         if memory is not None and self.bits:
             sent = memory[..., self._state_size : self._state_size + self.bits]
             parts += [sent, mean_message(sent, view.neighbours)]
-            parts += [memory[..., -self._action_size :]] if self._action_size else []
+            if self._action_size:
+                parts.append(memory[..., -self._action_size :])
         x = torch.cat(parts, -1) if len(parts) > 1 else parts[0]
         if self.design.control != "decentralized" or self.memory_size:
             x = x.where(view.alive[..., None], 0)  # or the junk of the dead would spread or last

@@ -63,14 +63,13 @@ def _entry(name: str, cls: type) -> dict[str, Any]:
 
 def _show_options(name: str, cls: type, as_json: bool) -> None:
     from swarm.core.options import describe
-    from swarm.learners.aliases import ALIASES, meanings
+    from swarm.learners.aliases import aliases_of
     from swarm.learners.recipe import Recipe
 
-    options = cls.listed_options() if issubclass(cls, Recipe) else describe(cls)
     if issubclass(cls, Recipe):
-        for option in options:
-            same = (alias for alias in ALIASES if option["name"] in meanings(cls, alias))
-            option["aliases"] = [alias for alias in same if alias != option["name"]]
+        options = [one | {"aliases": aliases_of(cls, one["name"])} for one in cls.listed_options()]
+    else:
+        options = describe(cls)
     own = inspect.get_annotations(cls)
     options.sort(key=lambda option: option["name"] not in own)
     entry = _entry(name, cls) | {"options": options}

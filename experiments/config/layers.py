@@ -59,7 +59,7 @@ def assignments(texts: Iterable[str] | None, flag: str) -> dict[str, str]:
 def merge(*layers: Mapping[str, Any]) -> dict[str, Any]:
     """One flat table from nested or flat ones. Later layers win, and None means not given."""
     merged: dict[str, tuple[str, Any]] = {}
-    names = {plain(key): value for layer in layers for key, value in _flatten(layer)}
+    latest = {plain(key): value for layer in layers for key, value in _flatten(layer)}
     for layer in layers:
         own: dict[str, tuple[str, Any]] = {}
         for key, value in _flatten(layer):
@@ -69,8 +69,9 @@ def merge(*layers: Mapping[str, Any]) -> dict[str, Any]:
         if own.keys() & BUDGETS:  # a later budget replaces an earlier one of either kind
             merged = {key: entry for key, entry in merged.items() if key not in BUDGETS}
         for key in own:
+            learner = latest.get(key.rpartition(".")[0], "")
             # A learner of one's own may use an alias and its option as two different names.
-            if not is_plugin(str(names.get(key.rpartition(".")[0], ""))):
+            if not is_plugin(str(learner)):
                 for other in other_spellings(key):
                     merged.pop(other, None)
         merged |= own

@@ -51,8 +51,9 @@ class Settings(General):
 
     @classmethod
     def parse(cls, flat: Mapping[str, Any]) -> Self:
-        """From a table that `config.merge` made. A run's own config.toml is a valid one."""
-        flat, skipped = with_former_defaults(flat), (*SECTIONS, "format", "versions")
+        """From a table that `layers.merge` made. A run's own config.toml is a valid one."""
+        flat = with_former_defaults(flat)
+        skipped = (*SECTIONS, "format", "versions")
         given = {key: value for key, value in flat.items() if key.split(".")[0] not in skipped}
         given = own_names(General, given)
         for key in given:

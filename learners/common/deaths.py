@@ -57,7 +57,7 @@ class PosthumousReturns(Stateful):
         returns = steps.reward + self._after(steps)
         self.feature_normaliser = self.feature_normaliser.including(moments(features, dead.any(-1)))
         self.return_normaliser = self.return_normaliser.including(moments(returns[..., None], dead))
-        mean, inv_std = self.return_normaliser.mean_and_scale
+        mean, inv_std = self.return_normaliser.mean_and_inv_std
         features, target = self.feature_normaliser(features), (returns - mean) * inv_std
         for _ in range(UPDATES):
             weights = with_grad(self.weights)
@@ -72,7 +72,7 @@ class PosthumousReturns(Stateful):
     def _after(self, steps: Transition) -> Tensor:
         """`[time, sequence, agent]` gamma G_dead for an agent that is dead after a step, else 0."""
         features = self.feature_normaliser(_team_features(steps.reached))
-        mean, inv_std = self.return_normaliser.mean_and_scale
+        mean, inv_std = self.return_normaliser.mean_and_inv_std
         next_value = self.network(self.weights, features) / inv_std + mean
         discount = self.gamma * (~steps.reached.alive & ~steps.terminated[..., None])
         reward, truncated = steps.reward, steps.truncated[..., None]

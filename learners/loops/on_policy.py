@@ -221,7 +221,7 @@ class OnPolicy(Stateful):
 
         seen = moments(returns[..., None], view.alive)
         self.return_normaliser = self.return_normaliser.including(seen)
-        mean, inv_std = self.return_normaliser.mean_and_scale
+        mean, inv_std = self.return_normaliser.mean_and_inv_std
 
         action = self.actor.distribution.unsquash(steps.action)
         _, log_std = self.actor.split(self.weights[: self.sizes[0]])
@@ -260,7 +260,7 @@ class OnPolicy(Stateful):
 
     def value(self, critic_input: Tensor, view: View) -> Tensor:
         """In the task's own units."""
-        mean, inv_std = self.return_normaliser.mean_and_scale
+        mean, inv_std = self.return_normaliser.mean_and_inv_std
         return self.critic(self.weights[self.sizes[0] :], critic_input, view) / inv_std + mean
 
 
