@@ -22,8 +22,8 @@ from swarm.simulation.bodies import Stage
 from swarm.simulation.world import FRICTION, World
 
 # In units of the thinnest moving body's radius: a substep's travel, the most that being shoved
-# may make of it, and the overlap or error that is let stand.
-STRIDE, LONGEST_MOVE, SLOP = map(f32, (0.6, 0.8, 0.001))
+# may make of it, the overlap or error that is let stand, and the overlap that a crowd may keep.
+STRIDE, LONGEST_MOVE, SLOP, CRUSH = map(f32, (0.6, 0.8, 0.001, 0.1))
 MAX_SUBSTEPS = 256
 
 
@@ -227,4 +227,4 @@ def _solve(work: _Work, settings: _Settings, busy: Array, contacts: Array, h: fl
         mover = movers[own]
         if not settings.materials[own].driven:
             mover.vx, mover.vy, mover.spin = mover.dx / h, mover.dy / h, mover.turn / h
-    part(contacts, movers, slop)
+    part(contacts, movers, slop, CRUSH * settings.thinnest)

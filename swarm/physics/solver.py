@@ -17,6 +17,8 @@ MOVER = record(
 )
 
 PARTING_SWEEPS = 4
+SWEEPS_PER_LAYER = 6  # at most, for each body that a shift may have to pass through
+OVER_RELAXATION = f32(1.6)
 
 
 @device
@@ -68,28 +70,44 @@ def brake(mover: Record) -> None:
 
 
 @device
-def part(contacts: Array, movers: Array, slop: float) -> None:
+def part(contacts: Array, movers: Array, slop: float, crush: float) -> None:
     """Shift overlapping bodies apart by equal shares, so that a light one is not crushed.
 
+    A few sweeps do, except in a crowd that presses inwards. There a shift has to pass through many
+    bodies, so the sweeps go on, and overshoot a little, while any overlap is deeper than `crush`.
     What is fixed has the last word, and a load at rest yields only to what cannot.
     """
-    for sweep in range(PARTING_SWEEPS + 1):
-        shifted = False
-        for index in range(len(contacts)):
-            contact = contacts[index]
-            a, b, nx, ny = movers[contact.a], movers[contact.b], contact.nx, contact.ny
-            gap = contact.gap + _opening(a, b, nx, ny, (contact.push_arm_a, contact.push_arm_b))
-            if gap >= -slop and not (contact.held and gap > slop):
-                continue
-            ready_a, ready_b = _readiness(a), _readiness(b)
-            if sweep == PARTING_SWEEPS and ready_a and ready_b:
-                continue
-            share_a, share_b = f32(ready_a >= ready_b), f32(ready_b >= ready_a)
-            shift, shifted = gap / (share_a + share_b), True
-            a.dx, a.dy = a.dx + share_a * shift * nx, a.dy + share_a * shift * ny
-            b.dx, b.dy = b.dx - share_b * shift * nx, b.dy - share_b * shift * ny
-        if not shifted:
+    most = PARTING_SWEEPS + SWEEPS_PER_LAYER * int(math.sqrt(len(contacts)))
+    for sweep in range(most):
+        relaxation = ONE if sweep < PARTING_SWEEPS else OVER_RELAXATION
+        deepest = _part_once(contacts, movers, slop, relaxation, False)
+        if not deepest:
             return
+        if sweep + 1 >= PARTING_SWEEPS and deepest < crush:
+            break
+    _part_once(contacts, movers, slop, ONE, True)
+
+
+@device
+def _part_once(
+    contacts: Array, movers: Array, slop: float, relaxation: float, only_fixed: bool
+) -> float:
+    """Returns the deepest overlap that it met."""
+    deepest = ZERO
+    for index in range(len(contacts)):
+        contact = contacts[index]
+        a, b, nx, ny = movers[contact.a], movers[contact.b], contact.nx, contact.ny
+        gap = contact.gap + _opening(a, b, nx, ny, (contact.push_arm_a, contact.push_arm_b))
+        if gap >= -slop and not (contact.held and gap > slop):
+            continue
+        ready_a, ready_b = _readiness(a), _readiness(b)
+        if only_fixed and ready_a and ready_b:
+            continue
+        share_a, share_b = f32(ready_a >= ready_b), f32(ready_b >= ready_a)
+        shift, deepest = relaxation * gap / (share_a + share_b), max(deepest, abs(gap))
+        a.dx, a.dy = a.dx + share_a * shift * nx, a.dy + share_a * shift * ny
+        b.dx, b.dy = b.dx - share_b * shift * nx, b.dy - share_b * shift * ny
+    return deepest
 
 
 @device

@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from swarm.physics.engines import ENGINES, make_engine
+from swarm.physics.geometry import in_frame, steer
 from swarm.simulation.bodies import GRAVITY, Body, Drive, Stage
 from swarm.simulation.placement import scatter
 from swarm.simulation.world import FRICTION, MASS, MOTOR, World
@@ -295,3 +296,30 @@ def test_the_grid_finds_the_contacts_that_brute_force_does(monkeypatch):
     monkeypatch.setattr("swarm.physics.scene.GRID_FROM", 10**9)
     # The order of the contacts differs, and with it the solver's remaining error.
     assert (gridded.pose - step().pose)[..., :2].abs().max() < 2e-3
+
+
+@pytest.mark.parametrize(
+    ("robots", "goal", "steps"),
+    [
+        (100, 0, 150),
+        (200, 0, 200),
+        (200, 99, 400),
+        (1000, 0, 450),
+        pytest.param(1000, 99, 900, marks=pytest.mark.slow),
+    ],
+)
+def test_a_crowd_that_presses_on_one_point_overlaps_by_under_a_tenth(robots, goal, steps):
+    """The goal is the arena's centre, or lies beyond a corner."""
+    side = 0.474 * math.sqrt(robots)
+    stage = Stage((ROBOT,) * robots, (side, side), dt=0.2)
+    world, engine = (
+        scatter(World.blank(stage, torch.tensor([0])), "robots"),
+        make_engine("batched", stage),
+    )
+    nearest = math.inf
+    for _ in range(steps):
+        wheels = steer(in_frame(goal - world.position("robots"), world.heading("robots")), 1.0)
+        world = engine.step(replace(world, command=wheels))
+        nearest = min(nearest, torch.pdist(world.position("robots")[0]).min().item())
+    assert world.velocity[..., :2].norm(dim=-1).mean() < 0.1 * SPEED  # they have all arrived
+    assert 0.9 * 2 * R < nearest < 2 * R
