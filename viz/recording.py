@@ -1,9 +1,10 @@
 """Episodes as a GIF or an MP4, at real-time speed. No display is needed."""
 
+import contextlib
 import itertools
 import subprocess
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import imageio_ffmpeg
@@ -56,34 +57,34 @@ def _frames(
 
 
 def _write_mp4(frames: Iterator[Pixels], size: tuple[int, int], rate: int, folder: Path) -> Path:
-    options = ["-crf", "23", "-preset", "veryfast", "-movflags", "+faststart"]
-    return _encode(frames, size, rate, folder / "film.mp4", "libx264", "yuv420p", options)
+    codec = "-c:v libx264 -pix_fmt yuv420p -crf 23 -preset veryfast -movflags +faststart"
+    _ffmpeg(f"{_raw_input(size, rate)} {codec} film.mp4", folder, frames)
+    return folder / "film.mp4"
 
 
 def _write_gif(frames: Iterator[Pixels], size: tuple[int, int], rate: int, folder: Path) -> Path:
     """One palette for the whole film, found in a pass of its own so that memory stays flat."""
-    _encode(frames, size, rate, folder / "lossless.mov", "qtrle", "rgb24", [])
-    for arguments in (
-        "-vf palettegen=max_colors=128 palette.png",
-        "-i palette.png -lavfi paletteuse=dither=none:diff_mode=rectangle film.gif",
-    ):
-        command = [imageio_ffmpeg.get_ffmpeg_exe(), "-nostdin", "-v", "error", "-i", "lossless.mov"]
-        subprocess.run([*command, *arguments.split()], cwd=folder, check=True)
+    _ffmpeg(f"{_raw_input(size, rate)} -c:v qtrle -pix_fmt rgb24 lossless.mov", folder, frames)
+    _ffmpeg("-i lossless.mov -vf palettegen=max_colors=128 palette.png", folder)
+    colouring = "-lavfi paletteuse=dither=none:diff_mode=rectangle"
+    _ffmpeg(f"-i lossless.mov -i palette.png {colouring} film.gif", folder)
     return folder / "film.gif"
 
 
-def _encode(
-    frames: Iterator[Pixels], size: tuple[int, int], rate: int, path: Path, codec: str,
-    pixel_format: str, options: list[str],
-) -> Path:  # fmt: skip
-    writer = imageio_ffmpeg.write_frames(
-        path, size, fps=rate, codec=codec, pix_fmt_out=pixel_format, quality=None,
-        macro_block_size=1, ffmpeg_log_level="error", output_params=options,
-    )  # fmt: skip
-    writer.send(None)
-    try:
-        for frame in frames:
-            writer.send(frame)
-    finally:
-        writer.close()
-    return path
+def _raw_input(size: tuple[int, int], rate: int) -> str:
+    return f"-f rawvideo -pix_fmt rgb24 -s {size[0]}x{size[1]} -r {rate} -i pipe:"
+
+
+def _ffmpeg(arguments: str, folder: Path, frames: Iterable[Pixels] = ()) -> None:
+    """imageio-ffmpeg's own writer never looks at the exit status, so it would pass a cut film."""
+    command = [imageio_ffmpeg.get_ffmpeg_exe(), "-v", "error", "-xerror", *arguments.split()]
+    pipe = subprocess.PIPE
+    with subprocess.Popen(command, cwd=folder, stdin=pipe, stderr=pipe) as process:
+        assert process.stdin
+        with contextlib.suppress(BrokenPipeError):  # ffmpeg has stopped, and will say why
+            for frame in frames:
+                process.stdin.write(frame.tobytes())
+        complaints = process.communicate()[1].decode(errors="replace").splitlines()
+    if process.returncode:
+        cause = complaints[-1].rpartition("] ")[2] if complaints else f"status {process.returncode}"
+        raise OSError(f"ffmpeg failed: {cause}")

@@ -1,3 +1,5 @@
+import sys
+
 import imageio_ffmpeg
 import numpy as np
 import pytest
@@ -56,3 +58,17 @@ def test_a_bad_destination_is_named(screen, tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(UsageError, match="cannot record to"):
         record(screen, tmp_path / "file" / "a.gif", 1, 1, 1, SIZE)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs ulimit")
+@pytest.mark.parametrize("name", ["a.mp4", "a.gif"])
+def test_a_disk_that_fills_under_ffmpeg_leaves_the_old_film(screen, tmp_path, monkeypatch, name):
+    limited = tmp_path / "ffmpeg"
+    real = imageio_ffmpeg.get_ffmpeg_exe()
+    limited.write_text(f'#!/bin/sh\ntrap "" XFSZ\nulimit -f 2\nexec "{real}" "$@"\n')
+    limited.chmod(0o755)
+    monkeypatch.setattr(imageio_ffmpeg, "get_ffmpeg_exe", lambda: limited)
+    (tmp_path / name).write_text("old")
+    with pytest.raises(UsageError, match=r"ffmpeg failed: .*too large"):
+        record(screen, tmp_path / name, 1, 60, 1, SIZE)
+    assert (tmp_path / name).read_text() == "old"
