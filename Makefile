@@ -2,8 +2,11 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 PEERS ?= .venv-peers
+SUITABLE := import sys; (3, 11) <= sys.version_info < (3, 15) or sys.exit( \
+    "Swarm needs Python 3.11 to 3.14, not " + sys.version.split()[0] \
+    + ". Name another, as in: make demo PYTHON=python3.12")
 
-.PHONY: demo test test-proofs test-slow lint benchmark
+.PHONY: demo test test-proofs test-slow lint benchmark environment
 
 demo: $(VENV)/installed
 	$(BIN)/swarm demo
@@ -26,14 +29,17 @@ lint: $(VENV)/installed-dev
 benchmark: $(VENV)/installed $(PEERS)/installed
 	$(BIN)/python benchmarks/speed.py --peers $(PEERS)/bin/python
 
-$(BIN)/pip:
-	$(PYTHON) -m venv $(VENV)
+# An environment that an unsuitable Python made, or that lacks pip, is made again.
+environment:
+	@$(BIN)/python -c '$(SUITABLE)' 2>/dev/null && test -x $(BIN)/pip || { \
+	    $(PYTHON) -c '$(SUITABLE)' && \
+	    $(PYTHON) -m venv $$(test -f $(VENV)/pyvenv.cfg && echo --clear) $(VENV); }
 
-$(VENV)/installed: pyproject.toml | $(BIN)/pip
+$(VENV)/installed: pyproject.toml | environment
 	$(BIN)/pip install -e .
 	touch $@
 
-$(VENV)/installed-dev: pyproject.toml | $(BIN)/pip
+$(VENV)/installed-dev: pyproject.toml | environment
 	$(BIN)/pip install -e '.[dev]'
 	touch $@ $(VENV)/installed
 

@@ -7,8 +7,6 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote, unquote
 
-from torch import Tensor
-
 from swarm.agents.networks.design import Design
 from swarm.agents.networks.heads import Head
 from swarm.agents.networks.table import Table
@@ -37,14 +35,22 @@ def load_policy(path: str | Path, team: str | None = None) -> NeuralPolicy:
         return assemble(network, stored)
 
 
-def assemble(network: TeamNetwork, stored: Mapping[str, Tensor]) -> NeuralPolicy:
-    """A policy from stored `weights` and `moments`, which must be of this network."""
+def numbers_of(policy: NeuralPolicy) -> dict[str, Any]:
+    """All of a policy but its network."""
+    normaliser = policy.normaliser
+    return {"weights": policy.weights, "moments": normaliser.moments, "scales": normaliser.scales}
+
+
+def assemble(network: TeamNetwork, stored: Mapping[str, Any]) -> NeuralPolicy:
+    """A policy from what `numbers_of` gave, which must be of this network."""
     weights, moments = stored["weights"], stored["moments"]
     if weights.shape != (network.size,):
         raise ValueError(f"{weights.numel():,} weights for a network of {network.size:,}")
     if moments.shape != (3, network.spec.observation_size):
         raise ValueError(f"moments of other than {network.spec.observation_size} observations")
-    return NeuralPolicy(network, weights, Normaliser(moments))
+    if not (weights.isfinite().all() and moments.isfinite().all()):
+        raise ValueError("its weights or moments hold NaN or infinity")
+    return NeuralPolicy(network, weights, Normaliser(moments, tuple(stored.get("scales", ()))))
 
 
 def save_policy(policy: NeuralPolicy, folder: Path) -> None:
@@ -55,8 +61,7 @@ def save_policy(policy: NeuralPolicy, folder: Path) -> None:
         "design": asdict(policy.network.design),
         "head": asdict(policy.network.head),
         "last_action": policy.network.last_action,
-        "weights": policy.weights,
-        "moments": policy.normaliser.moments,
+        **numbers_of(policy),
     }
     if isinstance(policy.network, Table):
         stored["cell"] = policy.network.cell
@@ -79,7 +84,9 @@ def _migrated(stored: dict[str, Any], stored_format: int) -> dict[str, Any]:
 def _in_run(run: Path, team: str | None) -> Path:
     files = policy_files(run / "policies")
     if not files:
-        raise UsageError(f"{run} holds no policy: it is not a run folder, or the run just began")
+        raise UsageError(
+            f"{run} holds no policy: it is not a run folder, or the run stopped before its first"
+        )
     if team is None and len(files) > 1:
         with expecting(run / "config.toml", "a run's config"):
             team = tomllib.loads((run / "config.toml").read_text("utf-8-sig"))["team"]

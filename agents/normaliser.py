@@ -1,6 +1,6 @@
 """Standardising features by the moments of all that was seen."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -33,13 +33,14 @@ class Normaliser:
     """(x - mean) / deviation, clipped to +-5. It changes nothing until it has seen something."""
 
     moments: Tensor
+    scales: tuple[float, ...] = ()  # by feature, a factor on the least deviation, MIN_STD
 
     @classmethod
-    def blank(cls, features: int) -> Self:
-        return cls(torch.zeros(3, features, dtype=torch.float64))
+    def blank(cls, features: int, scales: tuple[float, ...] = ()) -> Self:
+        return cls(torch.zeros(3, features, dtype=torch.float64), scales)
 
     def including(self, more: Tensor) -> Self:
-        return type(self)(self.moments + more)
+        return replace(self, moments=self.moments + more)
 
     def __call__(self, x: Tensor) -> Tensor:
         return x if self._affine is None else standardise(x, *self._affine)
@@ -55,5 +56,6 @@ class Normaliser:
         if not count.any():
             return None
         mean = total / count
-        variance = (squares / count - mean.square()).clamp_min(MIN_STD**2)
+        min_std = MIN_STD * mean.new_tensor(self.scales) if self.scales else MIN_STD
+        variance = (squares / count - mean.square()).clamp_min(min_std**2)
         return mean.float(), variance.rsqrt().float()

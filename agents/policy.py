@@ -84,6 +84,13 @@ class NeuralPolicy:
         return actions.numpy()[added], None if kept is None else kept.numpy()[added]
 
     def with_weights(self, weights: Tensor) -> Self:
+        """`weights` is `[weight]`, or `[candidate, weight]` for a population."""
+        if not (isinstance(weights, Tensor) and weights.shape[-1:] == (self.network.size,)):
+            given = list(weights.shape) if isinstance(weights, Tensor) else type(weights).__name__
+            size = self.network.size
+            raise UsageError(
+                f"weights must be a tensor [{size}] or [candidate, {size}], not {given}"
+            )
         return replace(self, weights=weights)
 
     def having_seen(self, moments: Tensor) -> Self:

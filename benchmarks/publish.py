@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from swarm.experiments.comparison.folder import RECORD, RESULT
-from swarm.experiments.config.layers import read_toml
+from swarm.experiments.config.toml import read_toml
 from swarm.experiments.reporting.statistics import interquartile_mean
 from swarm.experiments.runs import pretrained
 from swarm.experiments.runs.folder import Run

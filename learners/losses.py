@@ -7,7 +7,7 @@ A target takes tensors whose first axis is time. At each step t,
 
 - `discount` is gamma, or 0 where the episode or the agent's life ends;
 - `next_value` is the value of the state that the step reached;
-- `truncated` is true where a time limit ended the episode.
+- `truncated` is true where a time limit ended the episode, or the agent's part in it.
 
 After a truncated step, and after the last, the rest of the episode is unknown, so a return stops
 there and bootstraps from `next_value`.

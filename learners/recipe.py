@@ -14,7 +14,7 @@ from swarm.backend.memory import check_memory
 from swarm.core.env import TeamSpec
 from swarm.core.errors import UsageError
 from swarm.core.noise import generator
-from swarm.core.options import describe
+from swarm.core.options import describe, inherit_annotations
 from swarm.learners.aliases import own_names
 from swarm.learners.properties import Properties
 from swarm.rollout.arena import Arena
@@ -62,6 +62,10 @@ class Recipe(Design, metaclass=_RecipeType):
     fixed: ClassVar[tuple[str, ...]] = ()  # options whose defaults make it what its name says
     unused: ClassVar[tuple[str, ...]] = ()  # inherited options that it has no use for
     ignored: ClassVar[tuple[str, ...]] = ()  # options of its relatives that it takes, to no effect
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        inherit_annotations(cls)
 
     def __post_init__(self) -> None:
         for name in self.fixed:
@@ -131,4 +135,5 @@ class Recipe(Design, metaclass=_RecipeType):
         what = f"training a network of {network.size:,} weights"
         check_memory(16 * network.size, what, "learner.hidden")  # with a gradient and its moments
         weights = network.initial(generator(seed, "weights"), self.last_gain)
-        return NeuralPolicy(network, weights, Normaliser.blank(spec.observation_size))
+        normaliser = Normaliser.blank(spec.observation_size, spec.observation_scales)
+        return NeuralPolicy(network, weights, normaliser)

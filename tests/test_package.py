@@ -32,3 +32,24 @@ def test_an_example_trains_and_films_a_team(script, tmp_path, monkeypatch, capsy
     runpy.run_path(str(ROOT / "examples" / f"{script}.py"))
     assert "score" in capsys.readouterr().out
     assert Path("team.gif").read_bytes().startswith(b"GIF")
+
+
+@pytest.mark.skipif(not shutil.which("make"), reason="needs make")
+def test_make_names_an_old_python_and_replaces_the_environment_that_one_left(tmp_path):
+    old = tmp_path / "python3.10"
+    pretend = "import sys; sys.version_info, sys.version = (3, 10), '3.10.13'; exec(sys.argv[2])"
+    old.write_text(f'#!/bin/sh\nexec "{sys.executable}" -c "{pretend}" "$@"\n')
+    old.chmod(0o755)
+    venv = tmp_path / ".venv"
+
+    def make(python):
+        command = ["make", "-C", ROOT, "environment", f"PYTHON={python}", f"VENV={venv}"]
+        return subprocess.run(command, capture_output=True, text=True)
+
+    assert "needs Python 3.11 to 3.14, not 3.10.13" in make(old).stderr and not venv.exists()
+    (venv / "bin").mkdir(parents=True)
+    (venv / "pyvenv.cfg").touch()
+    for program in ("python", "pip"):
+        shutil.copy(old, venv / "bin" / program)
+    assert make(sys.executable).returncode == 0
+    assert (venv / "bin/python").read_bytes() != old.read_bytes()

@@ -5,7 +5,7 @@ import functools
 import numpy as np
 from PIL import ImageColor
 
-from swarm.core.errors import choose
+from swarm.core.errors import UsageError, choose
 from swarm.viz.raster import Floats
 
 HUES = {
@@ -23,9 +23,13 @@ HUES = {
 
 @functools.cache
 def colour(name: str) -> Floats:
-    """`[red, green, blue]` from 0 to 255, for one of the hues or `#rrggbb`."""
-    code = name if name.startswith("#") else HUES[choose(name, HUES, "colour")]
-    return np.array(ImageColor.getrgb(code)[:3], float)
+    """`[red, green, blue]` from 0 to 255, for one of the hues, another CSS name or `#rrggbb`."""
+    if not name.startswith("#"):
+        name = choose(name, [*HUES, *ImageColor.colormap], "colour")
+    try:
+        return np.array(ImageColor.getrgb(HUES.get(name, name))[:3], float)
+    except ValueError:
+        raise UsageError(f"unknown colour {name!r}; write #rrggbb, with six digits") from None
 
 
 def mix(first: Floats, second: Floats, share: float | Floats) -> Floats:

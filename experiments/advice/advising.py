@@ -1,6 +1,5 @@
 """A consultation: read the task, take the user's word for the rest, and say what follows."""
 
-import shlex
 import textwrap
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, fields
@@ -13,6 +12,7 @@ from swarm.experiments.advice.ranking import ELSEWHERE, Advice, Candidate, advic
 from swarm.experiments.advice.rules import Rule
 from swarm.experiments.advice.situation import Situation
 from swarm.experiments.evaluation.opponents import choose_players
+from swarm.io import shell
 from swarm.scenarios.catalog import proper_name
 
 WIDTH = 100
@@ -142,4 +142,4 @@ def _command(subject: Subject, situation: Situation, advice: Advice) -> str:
     learners = ",".join(one.name for one in advice.shortlist)
     steps, seconds = situation.steps, f"{situation.seconds:.10g}"
     budget = ["--steps", str(steps)] if steps else ["--seconds", seconds]
-    return shlex.join(["swarm", "compare", *subject.arguments, "--learners", learners, *budget])
+    return shell.command("compare", *subject.arguments, "--learners", learners, *budget)

@@ -1,8 +1,7 @@
 """Trying a scenario before a learner does, so that a fault is reported by its method's name."""
 
 import copy
-import sys
-import traceback
+import logging
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import is_dataclass
@@ -21,7 +20,9 @@ from swarm.core.errors import UsageError
 from swarm.core.noise import Noise, episode_seeds
 from swarm.core.policy import Memory, Policy, Random, forget
 from swarm.experiments.authoring.contracts import Contracts, Fault, expect, tensor
-from swarm.rollout.match import Match
+from swarm.experiments.authoring.doubts import doubts
+from swarm.io.failures import brief, is_out_of_memory, users_line
+from swarm.rollout.match import Match, reported_name
 from swarm.scenarios.catalog import Task
 from swarm.simulation.bodies import Stage
 from swarm.simulation.scenario import Scenario
@@ -33,15 +34,17 @@ RETRY_EVERY = 16  # steps; calling a method again, and world by world, is the de
 METHODS = [name for name in vars(Contracts) if not name.startswith("_")]
 
 
-def check_task(task: Task) -> None:
-    """Check a scenario, or try an outside environment with random actions."""
+def check_task(task: Task) -> list[str]:
+    """Check a scenario, or try an outside environment with random actions. Returns any doubts."""
     if not is_outside(task.name):
-        check_scenario(task.scenario(), task.engine)
-        return
+        scenario = task.scenario()
+        check_scenario(scenario, task.engine)
+        return list(doubts(scenario))
     (team, policy), *others = ((name, Random(spec)) for name, spec in task().teams.items())
     with blamed_on(task.name, "failed in an episode"):
         match = Match(task, team, dict(others))
         match.play(policy, episode_seeds(2, "check"), horizon=MOST_STEPS)
+    return []
 
 
 def check_scenario(scenario: Scenario, engine: str | None = None) -> None:
@@ -64,15 +67,22 @@ def check_scenario(scenario: Scenario, engine: str | None = None) -> None:
         named = {team: scenario.policies(team) for team in env.teams}
         for policies in named.values():
             expect(policies, Mapping, "a dict of policies by name")
+    metrics: set[str] = set()
     for name in dict.fromkeys(["random", *(name for team in named.values() for name in team)]):
         cast = {team: named[team].get(name, Random(spec)) for team, spec in env.teams.items()}
-        _play(scenario, env, name, cast)
+        metrics |= _play(scenario, env, name, cast)
+    for metric in sorted(metrics):
+        if (renamed := reported_name(metric, metrics)) != metric:
+            logging.getLogger("swarm").warning(
+                f"Swarm reports a figure {metric!r} itself, so the task's is called {renamed!r}."
+            )
     for team in env.teams:
         env.behaviour(team)
     watched.field(env.world, env.world.pose[..., :2].clone())
 
 
-def _play(scenario: Scenario, env: Env, name: str, cast: Mapping[str, Policy]) -> None:
+def _play(scenario: Scenario, env: Env, name: str, cast: Mapping[str, Policy]) -> set[str]:
+    """Returns the names of the metrics."""
     views, memories = env.reset(), dict[str, Memory].fromkeys(cast)
     for _ in range(min(scenario.horizon + 1, MOST_STEPS)):
         actions = {}
@@ -84,6 +94,7 @@ def _play(scenario: Scenario, env: Env, name: str, cast: Mapping[str, Policy]) -
         step = env.step(actions)
         ended, views = step.terminated | step.truncated, step.views
         memories = {team: forget(memory, ended) for team, memory in memories.items()}
+    return {metric.rpartition(".")[2] for metric in step.metrics}
 
 
 def _act(policy: Policy, spec: TeamSpec, view: View, memory: Memory) -> tuple[Tensor, Memory]:
@@ -169,9 +180,8 @@ def _blaming(scenario: Scenario, method: str) -> Iterator[None]:
     except Fault as fault:
         raise UsageError(f"{name} {fault}") from None
     except Exception as error:
-        file = getattr(sys.modules[type(scenario).__module__], "__file__", "")
-        frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename == file]
-        place = f" at {Path(file).name}:{frames[-1].lineno}" if frames else ""
-        kind = "" if isinstance(error, UsageError) else f"{type(error).__name__}: "
-        reason = str(error).strip().partition("\n")[0]
-        raise UsageError(f"{name} failed{place}: {kind}{reason}") from error
+        if is_out_of_memory(error):
+            raise
+        line = users_line(error)
+        place = f" at {Path(line.filename).name}:{line.lineno}" if line else ""
+        raise UsageError(f"{name} failed{place}: {brief(error)}") from error

@@ -1,12 +1,12 @@
 """The `swarm` command. Its modules import torch only inside commands, so that help is quick."""
 
 import logging
+import os
 import sys
 from collections.abc import Sequence
 
 import typer
 
-from swarm.core.errors import UsageError
 from swarm.experiments.cli import (
     advising,
     authoring,
@@ -16,6 +16,8 @@ from swarm.experiments.cli import (
     training,
     watching,
 )
+from swarm.experiments.scope import command_scope
+from swarm.io.failures import explain
 
 app = typer.Typer(
     help="Train, watch and compare robot teams: multi-agent deep RL beside evolution strategies.",
@@ -28,14 +30,17 @@ for group in (listing, advising, training, watching, comparing, probing, authori
     app.add_typer(group.app)
 
 
+@command_scope()
 def main(arguments: Sequence[str] | None = None) -> int:
     logging.basicConfig(format="%(message)s")
     logging.getLogger("swarm").setLevel(logging.INFO)
     arguments = sys.argv[1:] if arguments is None else arguments
     try:
         return app(list(arguments) or ["--help"], "swarm", standalone_mode=False) or 0
-    except UsageError as error:
-        typer.echo(f"error: {error}", err=True)
     except typer.TyperException as error:
         typer.echo(f"error: {error.format_message()}", err=True)
+    except Exception as error:
+        if os.getenv("SWARM_TRACEBACK") == "1" or not (explanation := explain(error)):
+            raise
+        typer.echo(f"error: {explanation}", err=True)
     return 2

@@ -1,6 +1,5 @@
 """The command that suggests learners."""
 
-import json
 import sys
 from typing import Annotated, Any
 
@@ -10,6 +9,7 @@ from typer import Option
 from swarm.core.errors import UsageError
 from swarm.experiments.cli import flags
 from swarm.experiments.config.layers import assignments
+from swarm.io.strict_json import to_json
 
 app = typer.Typer()
 
@@ -73,7 +73,7 @@ def advise(
     if not flagged and sys.stdin and sys.stdin.isatty() and sys.stdout.isatty():
         answers = _interview(_ABOUT_THE_NEEDS if scenario else _ABOUT_THE_TASK | _ABOUT_THE_NEEDS)
     report = consult(subject, answers)
-    typer.echo(json.dumps(report) if as_json else as_text(report))
+    typer.echo(to_json(report) if as_json else as_text(report))
 
 
 def _interview(questions: dict[str, str]) -> dict[str, str]:

@@ -2,17 +2,22 @@
 
 import keyword
 import re
-import shlex
 from importlib import resources
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
+from swarm.bridges import is_outside
 from swarm.core.errors import UsageError, choose
 from swarm.experiments.cli import flags
+from swarm.experiments.config.layers import assignments, merge
+from swarm.io import shell
+from swarm.io.plugins import is_plugin, load_class
 
 app = typer.Typer()
+
+TRIAL_SCENARIO = "spread"  # small, and it takes both kinds of action
 
 
 @app.command()
@@ -26,8 +31,8 @@ def new(
     template = resources.files("swarm.experiments.authoring").joinpath(f"templates/{kind}.py")
     text, placeholder = template.read_text("utf-8"), f"My{kind.title()}"
     class_name = _class_name(path.name.removesuffix(".py"), kind, text.replace(placeholder, ""))
-    usage = re.findall(r"^swarm .*", text, re.MULTILINE)
-    text = text.replace(placeholder, class_name).replace("FILE", shlex.quote(path.name))
+    usage = re.findall(r"^swarm (.*)", text, re.MULTILINE)
+    text = text.replace(placeholder, class_name).replace("FILE", shell.quote(path.name))
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("x", encoding="utf-8") as file:
@@ -36,31 +41,70 @@ def new(
         raise UsageError(f"cannot create {path}: {error.strerror}") from None
     typer.echo(f"Wrote {path}. Try:")
     for line in usage:
-        typer.echo("  " + line.replace(f"FILE:{placeholder}", shlex.quote(f"{path}:{class_name}")))
+        words = (
+            word.replace(f"FILE:{placeholder}", f"{path}:{class_name}") for word in line.split()
+        )
+        typer.echo(f"  {shell.command(*words)}")
 
 
 @app.command()
 def check(
-    scenario: Annotated[str, typer.Argument(help="Such as my_task.py:MyTask.")],
+    scenario: Annotated[str, typer.Argument(help="Such as my_task.py:MyTask, or a learner alone.")],
+    learner: Annotated[
+        str | None, typer.Argument(help="Such as my_learner.py:MyLearner, to try on the scenario.")
+    ] = None,
     options: flags.Set = None,
     engine: flags.Engine = None,
 ) -> None:
-    """Test a scenario's shapes, finiteness, seeding and batch independence, and show its teams."""
+    """Test a scenario's shapes and seeding, or a learner's updates and resuming."""
     from swarm.backend.threads import one_thread
+
+    if not learner and _is_learner(scenario):
+        scenario, learner = TRIAL_SCENARIO, scenario
+    changes = merge(assignments(options, "--set"))
+    with one_thread():
+        of_scenario = {k: v for k, v in changes.items() if not learner or k.startswith("scenario.")}
+        _check_scenario(scenario, of_scenario, engine)
+        if learner:
+            _check_learner(
+                merge(changes, {"scenario": scenario, "learner": learner, "engine": engine})
+            )
+    typer.echo(f"{learner} passed on {scenario}." if learner else f"{scenario} passed.")
+
+
+def _check_scenario(name: str, options: dict[str, Any], engine: str | None) -> None:
     from swarm.experiments.authoring.checking import check_task
-    from swarm.experiments.config.layers import assignments
     from swarm.experiments.evaluation.opponents import changed
     from swarm.scenarios.catalog import Task
 
-    with one_thread():
-        task = changed(Task(scenario), assignments(options, "--set"), engine)
-        check_task(task)
+    task = changed(Task(name), options, engine)
+    if doubts := check_task(task):
+        raise UsageError("\n".join(doubts))
     for spec in task().teams.values():
         roles = ", ".join(f"{spec.roles.count(role)} x {role}" for role in spec.role_names)
         kinds = (("commands", spec.commands), ("choices", spec.choices))
         actions = " or ".join(f"{max(sizes)} {kind}" for kind, sizes in kinds if all(sizes))
         typer.echo(f"{spec.name}: {roles}; {spec.observation_size} observations; {actions}")
-    typer.echo(f"{scenario} passed.")
+
+
+def _check_learner(settings: dict[str, Any]) -> None:
+    from swarm.experiments.config.settings import Settings
+    from swarm.experiments.training.plan import make_plan
+    from swarm.experiments.training.trial import check_learner
+
+    plan = make_plan(Settings.parse(settings))
+    plan.settings.table()  # refuses an option that cannot be stored
+    network = check_learner(plan).network
+    typer.echo(f"policy: {network.size:,} weights; {network.design.actions} actions")
+
+
+def _is_learner(name: str) -> bool:
+    from swarm.learners.catalog import stock_recipe
+    from swarm.learners.recipe import Recipe
+
+    if is_plugin(name) and not is_outside(name):
+        return issubclass(load_class(name, object), Recipe)
+    return stock_recipe(name) is not None
 
 
 def _class_name(stem: str, kind: str, template: str) -> str:

@@ -41,6 +41,7 @@ def compare(
     cluster: flags.Cluster = None,
     tensorboard: flags.TensorBoard = False,
     trust: flags.Trust = None,
+    accept_edits: flags.AcceptEdits = False,
 ) -> None:
     """Compare learners over several seeds on one budget, and write a report.
 
@@ -67,6 +68,7 @@ def compare(
         workers=workers,
         cluster=cluster,
         tensorboard=tensorboard,
+        accept_edits=accept_edits,
     )
 
 

@@ -45,6 +45,9 @@ Trust = Annotated[  # it takes effect as it is parsed
         callback=lambda names: trust(*names or ()),
     ),
 ]
+AcceptEdits = Annotated[
+    bool, Option("--accept-edits", help="Go on although your scenario or learner was edited.")
+]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 TensorBoard = Annotated[
     bool, Option("--tensorboard", help="Also log the curves for TensorBoard, in each run's folder.")

@@ -1,7 +1,6 @@
 """The command that shows what there is."""
 
 import inspect
-import json
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from typing import Annotated, Any
@@ -14,6 +13,7 @@ from swarm.bridges import is_outside
 from swarm.core.errors import choose
 from swarm.experiments.cli import flags
 from swarm.io.plugins import is_plugin, load_class
+from swarm.io.strict_json import to_json
 
 app = typer.Typer()
 
@@ -43,7 +43,7 @@ def show(
     scenarios = [_entry(*named) for named in SCENARIOS.items()]
     learners = [_entry(*named) for named in LEARNERS.items()]
     if as_json:
-        typer.echo(json.dumps({"scenarios": scenarios, "learners": learners}))
+        typer.echo(to_json({"scenarios": scenarios, "learners": learners}))
         return
     _table(("Scenario", ""), [(entry["name"], entry["about"]) for entry in scenarios])
     _table(("Learner", "Family", ""), [(e["name"], e["family"], e["about"]) for e in learners])
@@ -74,7 +74,7 @@ def _show_options(name: str, cls: type, as_json: bool) -> None:
     options.sort(key=lambda option: option["name"] not in own)
     entry = _entry(name, cls) | {"options": options}
     if as_json:
-        typer.echo(json.dumps(entry, default=str))
+        typer.echo(to_json(entry))
         return
     prefix = "learner" if "family" in entry else "scenario"
     typer.echo(f"{name}: {entry['about']}\n")
@@ -83,7 +83,9 @@ def _show_options(name: str, cls: type, as_json: bool) -> None:
 
 
 def _typed(value: object) -> str:
-    return ",".join(map(str, value)) if isinstance(value, tuple) else str(value).lower()
+    if isinstance(value, tuple):
+        return ",".join(map(str, value))
+    return str(value).lower() if isinstance(value, bool | None) else str(value)
 
 
 def _meaning(option: dict[str, Any]) -> str:

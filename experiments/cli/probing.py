@@ -40,12 +40,13 @@ def stress(
     trust: flags.Trust = None,
 ) -> None:
     """Score teams with other sizes, failed robots, noise, lost messages and the other engine."""
+    from swarm.core.options import split_list
     from swarm.experiments.evaluation.stress import stress
 
     stress(
         *runs,
         tests=re.findall(r"[^\s,]+", tests),
-        sizes=re.findall(r"[^\s,]+", sizes),
+        sizes=split_list(sizes, "--sizes"),
         same_density=same_density,
         metric=metric,
         episodes=episodes,

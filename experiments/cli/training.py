@@ -1,7 +1,5 @@
 """The commands that train and score one team."""
 
-import json
-import shlex
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any
@@ -11,6 +9,8 @@ import typer
 from swarm import experiments
 from swarm.experiments.cli import flags
 from swarm.experiments.config.layers import assignments
+from swarm.io import plugins, shell
+from swarm.io.strict_json import to_json
 
 app = typer.Typer()
 
@@ -77,11 +77,18 @@ def resume(
     workers: flags.Workers = None,
     cluster: flags.Cluster = None,
     trust: flags.Trust = None,
+    accept_edits: flags.AcceptEdits = False,
 ) -> None:
     """Go on with a run, to its planned budget or to a new total."""
-    _conclude(
-        experiments.resume(run, steps=steps, seconds=seconds, workers=workers, cluster=cluster)
+    path = experiments.resume(
+        run,
+        steps=steps,
+        seconds=seconds,
+        workers=workers,
+        cluster=cluster,
+        accept_edits=accept_edits,
     )
+    _conclude(path)
 
 
 @app.command("eval")
@@ -110,7 +117,7 @@ def evaluate(
         opponents=assignments(opponent, "--opponent"),
         mute=mute,
     )
-    typer.echo(json.dumps(result) if as_json else _aligned(result))
+    typer.echo(to_json(result) if as_json else _aligned(result))
 
 
 def _conclude(path: Path) -> None:
@@ -119,7 +126,7 @@ def _conclude(path: Path) -> None:
     last = Run(path).metrics()[-1]
     shown = ("steps", "seconds", "return", "success", "score")
     typer.echo(_aligned({name: last[name] for name in shown if name in last}))
-    typer.echo(f"Watch the team with: swarm watch {shlex.quote(str(path))}")
+    typer.echo(f"Watch the team with: {shell.command('watch', path, *plugins.trust_flags())}")
 
 
 def _aligned(figures: Mapping[str, Any]) -> str:

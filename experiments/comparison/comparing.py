@@ -1,7 +1,6 @@
 """A comparison from start to end: plan, run, report."""
 
 import logging
-import shlex
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -15,15 +14,19 @@ from swarm.experiments.comparison.report import REPORT, write_report
 from swarm.experiments.comparison.results import Results
 from swarm.experiments.comparison.running import run_all
 from swarm.experiments.comparison.study import Names, Study
-from swarm.experiments.config.layers import merge, read_toml, reading
+from swarm.experiments.config.layers import merge, reading
+from swarm.experiments.config.toml import read_toml
 from swarm.experiments.parallel.launch import open_workers
 from swarm.experiments.reporting.tables import print_table
+from swarm.experiments.scope import command_scope
 from swarm.experiments.training.plan import Plan
 from swarm.experiments.training.tensorboard import mirrored
 from swarm.experiments.training.trainer import Trainer
+from swarm.io import plugins, shell
 from swarm.io.extras import require
 
 
+@command_scope()
 def compare(
     scenarios: Names = None,
     learners: Names = None,
@@ -47,6 +50,7 @@ def compare(
     cluster: str | None = None,
     tensorboard: bool = False,
     progress: bool = True,
+    accept_edits: bool = False,
 ) -> Path:
     """Train each learner on each scenario with several seeds, and return the report's folder.
 
@@ -70,20 +74,20 @@ def compare(
             study = replace(study, format=began_with)  # so that added runs are like the others
             plans = {pair: study.plan(*pair) for pair in plans}
     entries = entries_of(study, plans, folder)
-    with open_workers(workers, cluster) as pool, claimed(folder, study, entries):
+    with open_workers(workers, cluster) as pool, claimed(folder, study, entries, accept_edits):
         with mirrored([entry.run.path for entry in entries if tensorboard]):
             run_all(entries, pool, progress)
         results = Results.read(entries)
         if progress:
             show(results)
         films.record_missing(results, pool)
-        write_report(results, folder, study.command(first))
+        write_report(results, folder, study.command(first, plugins.trust_flags()))
     if not results.finished:
         entry, reason = results.failures[0]
         raise UsageError(f"every run failed; {entry}: {reason}")
     if progress:
         print(f"\nReport: {folder / REPORT}")
-        print(f"Watch the teams with: swarm watch {shlex.quote(str(folder))}")
+        print(f"Watch the teams with: {shell.command('watch', folder, *plugins.trust_flags())}")
     return folder
 
 
@@ -108,7 +112,7 @@ def _tried(study: Study, scenario: str, variant: str) -> Plan:
         with one_thread():
             Trainer(plan)
     except UsageError as error:
-        raise UsageError(f"{variant} on {scenario}: {error}") from None
+        raise UsageError(f"{variant} on {scenario}: {error}") from error
     except Exception:  # its runs will fail in the same way, and be shown as failed
         logging.getLogger("swarm").debug(f"{variant} failed to start", exc_info=True)
     return plan

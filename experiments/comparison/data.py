@@ -19,7 +19,7 @@ def write_data(results: Results, folder: Path) -> None:
         _names(results, run.entry) | _point(row) for run in results.finished for row in run.curve
     ]
     write_csv(folder / "curves.csv", curves)
-    tasks = {scenario: _marl_eval(results, scenario) for scenario in results.scenarios}
+    tasks = _marl_eval(results)
     write_whole(folder / "marl-eval.json", json.dumps({"swarm": tasks}, indent=1).encode())
 
 
@@ -35,19 +35,28 @@ def _final_rows(results: Results) -> list[dict[str, Any]]:
     return rows + [names | {"status": "failed", "error": reason} for names, reason in failed]
 
 
-def _marl_eval(results: Results, scenario: str) -> dict[str, Any]:
-    """marl-eval needs the same runs of every algorithm, so a seed that failed once is left out."""
-    runs = {v: found for v in results.variants if (found := results.runs(scenario, v))}
-    failed = {e.seed for e, _ in results.only(scenario).failures if e.variant in runs}
-    return {
-        variant: {f"seed_{r.entry.seed}": _grid(r) for r in found if r.entry.seed not in failed}
-        for variant, found in runs.items()
-    }
+def _marl_eval(results: Results) -> dict[str, Any]:
+    """marl-eval needs the same learners, seeds and metrics in every scenario.
+
+    So this has only those that all the scenarios share. The CSV files have the rest.
+    """
+    variants = list(results.strata)
+    failed_seeds = {entry.seed for entry, _ in results.failures if entry.variant in variants}
+    runs = [run for run in results.finished if run.entry.variant in variants]
+    runs = [run for run in runs if run.entry.seed not in failed_seeds]
+    rows = [_metrics(row) for run in runs for row in (*run.checkpoints(), run.final)]
+    shared = set.intersection(*map(set, rows)) if rows else set()
+
+    tasks: dict[str, Any] = {name: {v: {} for v in variants} for name in results.scenarios}
+    for run in runs:
+        entry = run.entry
+        tasks[entry.scenario][entry.variant][f"seed_{entry.seed}"] = _grid(run, shared)
+    return tasks
 
 
-def _grid(run: Finished) -> dict[str, Any]:
+def _grid(run: Finished, metrics: set[str]) -> dict[str, Any]:
     def listed(row: dict[str, Any]) -> dict[str, list[float]]:
-        return {name: [value] for name, value in _metrics(row).items()}
+        return {name: [value] for name, value in row.items() if name in metrics}
 
     axis, budget = run.entry.budget
     grid = {}

@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import json
 import re
+import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,15 +15,17 @@ import tomli_w
 
 from swarm.core.errors import UsageError, plain
 from swarm.experiments.comparison.study import Study
-from swarm.experiments.config.layers import BUDGETS, merge, other_spellings, read_toml
+from swarm.experiments.config.layers import BUDGETS, merge, other_spellings
 from swarm.experiments.config.settings import Settings
-from swarm.experiments.runs.folder import LOCK, Run, is_run
+from swarm.experiments.config.toml import read_toml
+from swarm.experiments.runs.code import ACCEPT
+from swarm.experiments.runs.folder import CHECKPOINT, ERROR, RESULT, Run, contents, is_run
 from swarm.experiments.training.plan import Plan
 from swarm.io.formats import check_format
 from swarm.io.storage import write_whole
 
 RECORD = "study.toml"
-RESULT, ERROR = "result.json", "error.txt"  # in a run's folder
+RESULT_KEYS = ("final", "baselines", "parameters", "peak_memory")
 
 
 @dataclass(frozen=True)
@@ -46,9 +49,12 @@ class Entry:
 
     @property
     def result(self) -> dict[str, Any] | None:
-        """Its final evaluation, once there is one."""
-        with contextlib.suppress(FileNotFoundError, ValueError):  # it is then made again
-            return dict(json.loads((self.run.path / RESULT).read_bytes()))
+        """Its final evaluation, once there is one, and a whole curve that leads to it."""
+        # What is missing or damaged is made again from the checkpoint.
+        with contextlib.suppress(FileNotFoundError, ValueError, LookupError, TypeError):
+            stored, settings = json.loads((self.run.path / RESULT).read_bytes()), self.plan.settings
+            if settings.spent(self.run.metrics(settings.team)[-1]) >= 1:
+                return {key: stored[key] for key in RESULT_KEYS}
         return None
 
     def __str__(self) -> str:
@@ -86,13 +92,18 @@ def stored_format(folder: Path) -> int | None:
 
 
 @contextlib.contextmanager
-def claimed(folder: Path, study: Study, entries: Sequence[Entry]) -> Iterator[None]:
+def claimed(
+    folder: Path, study: Study, entries: Sequence[Entry], accept_edits: bool
+) -> Iterator[None]:
     """Hold the folder for this study, unless it has other work in it."""
-    has_work = folder.is_file() or any(entry.name != LOCK for entry in folder.glob("*"))
+    only_began = contents(folder) == ["runs"] and not contents(folder / "runs")
+    has_work = folder.is_file() or (contents(folder) and not only_began)
     if has_work and stored_format(folder) is None:
         raise UsageError(f"{folder} is neither empty nor a comparison; choose another --out")
     with Run(folder).locked():
         _check_unchanged(folder, entries)
+        _settle_edits(entries, accept_edits)
+        (folder / "runs").mkdir(exist_ok=True)
         write_whole(folder / RECORD, tomli_w.dumps(_record(study, entries)).encode())
         for entry in entries:
             if not is_run(entry.run.path):
@@ -127,6 +138,32 @@ def _check_unchanged(folder: Path, entries: Sequence[Entry]) -> None:
                 f"{path} was run with {key} {old}, not {new}; choose another --out, or remove "
                 f"{path.parent}"
             )
+
+
+def _settle_edits(entries: Sequence[Entry], accept: bool) -> None:
+    """Results from before an edit of the user's files mix with later ones only on request."""
+    edited = [
+        (e.run, files) for e in entries if is_run(e.run.path) and (files := e.run.edited_files())
+    ]
+    for run, files in edited:
+        if _has_trained(run) and not accept:
+            raise UsageError(
+                f"{' and '.join(files)} changed after {run.path} was trained, and old results "
+                f"would mix with new; choose another --out, or remove {run.path.parent}. "
+                f"If the edit changes no result, add {ACCEPT}"
+            )
+    for run, _ in edited:
+        if _has_trained(run):
+            run.write_settings(run.settings)
+        else:
+            shutil.rmtree(run.path)
+
+
+def _has_trained(run: Run) -> bool:
+    """One that failed before its curve began may start again, as the edit may be the cure."""
+    if (run.path / RESULT).exists() or any(row["steps"] for row in run.metrics()):
+        return True
+    return (run.path / CHECKPOINT).exists() and not (run.path / ERROR).exists()
 
 
 def _record(study: Study, entries: Sequence[Entry]) -> dict[str, Any]:

@@ -8,9 +8,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from swarm.experiments.comparison.folder import ERROR, Entry
+from swarm.experiments.comparison.folder import Entry
 from swarm.experiments.reporting import statistics
 from swarm.experiments.reporting.statistics import Estimate, Values
+from swarm.experiments.runs.folder import ERROR
 from swarm.experiments.training.train import CURVE_POINTS
 
 

@@ -15,8 +15,9 @@ from rich.text import Text
 
 from swarm.core.errors import UsageError
 from swarm.experiments.comparison import work
-from swarm.experiments.comparison.folder import ERROR, Entry
+from swarm.experiments.comparison.folder import Entry
 from swarm.experiments.parallel.workers import WorkerLost, Workers
+from swarm.experiments.runs.folder import ERROR, is_run
 
 SECONDS_AWAY = 300.0  # on a cluster a run comes home this often, so that a fault loses little
 MOST_BARS = 12
@@ -49,6 +50,11 @@ def run_all(entries: Sequence[Entry], workers: Workers, progress: bool) -> None:
 
 def _submit(entry: Entry, workers: Workers) -> Future[Any]:
     folder = entry.run.path.absolute()
+    if not is_run(folder):
+        raise UsageError(
+            f"{entry.run.path} was moved or removed; to go on, repeat the command with --out "
+            "at the comparison's new place"
+        )
     (folder / ERROR).unlink(missing_ok=True)
     if workers.shares_files:
         return workers.submit(work.advance, folder)

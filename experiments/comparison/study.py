@@ -1,6 +1,5 @@
 """A study: which learners meet which scenarios, from a file and from flags."""
 
-import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,15 +10,18 @@ from swarm.core.options import count
 from swarm.experiments.config.former import with_former_defaults
 from swarm.experiments.config.layers import (
     BUDGETS,
+    RECORDS,
     SECTIONS,
     SWITCHES,
     merge,
-    read_toml,
+    merge_spellings,
     reading,
     section,
 )
 from swarm.experiments.config.settings import General, Settings
+from swarm.experiments.config.toml import read_toml
 from swarm.experiments.training.plan import Plan, make_plan
+from swarm.io import shell
 from swarm.io.formats import FORMAT
 from swarm.io.plugins import is_plugin
 from swarm.learners.catalog import proper_name as learner_name
@@ -32,7 +34,7 @@ Names = str | Sequence[str] | None
 
 DEFAULT_SEEDS, MOST_SEEDS, MOST_VARIANTS, LONGEST_LABEL = 5, 1000, 32, 60
 _OWN_KEYS = ("scenarios", "learners", "variants", "seeds")
-_RUN_KEYS = (*vars(General()), "hall", *SWITCHES, *SECTIONS, "format", "versions")
+_RUN_KEYS = (*vars(General()), "hall", *SWITCHES, *SECTIONS, *RECORDS)
 _FLAGS = (*BUDGETS, *SWITCHES, "seed", "team", "engine", "device", "init")
 _EQUAL_FOR_ALL = ("scenario", "steps", "seconds", "seed", "episodes", "team", "engine")
 
@@ -54,9 +56,9 @@ class Study:
     ) -> Self:
         for key in file:
             choose(key.split(".")[0], (*_OWN_KEYS, *_RUN_KEYS), "study setting")
-        own = {plain(key): value for key, value in file.items() if plain(key) in _OWN_KEYS}
+        own = merge_spellings({k: v for k, v in file.items() if plain(k) in _OWN_KEYS})
         shared = merge({key: value for key, value in file.items() if plain(key) not in own})
-        shared = {k: v for k, v in shared.items() if k.split(".")[0] not in ("format", "versions")}
+        shared = {k: v for k, v in shared.items() if k.split(".")[0] not in RECORDS}
         for key in flags.keys() & {"scenario", "learner"}:
             raise UsageError(f"name the {key}s as the command's own argument, not with --set")
         seeds = count(own.get("seeds", DEFAULT_SEEDS) if seeds is None else seeds, "seeds")
@@ -74,9 +76,9 @@ class Study:
         try:
             return make_plan(Settings.parse(merge(*layers, {"format": self.format})))
         except UsageError as error:
-            raise UsageError(f"{variant} on {scenario}: {error}") from None
+            raise UsageError(f"{variant} on {scenario}: {error}") from error
 
-    def command(self, settings: Settings) -> str:
+    def command(self, settings: Settings, trust_flags: Sequence[str] = ()) -> str:
         """That runs it again. Where flags cannot say it all, it names the study's record."""
         named = {"scenario": self.scenarios, "learner": self.variants}
         given = merge(self.shared, self.flags, {name: vars(settings)[name] for name in BUDGETS})
@@ -85,14 +87,14 @@ class Study:
             for kind, tables in named.items()
             for label, table in tables.items()
         ):
-            return "swarm compare --config study.toml"
+            return shell.join("swarm", "compare", "--config", "study.toml", *trust_flags)
         scenarios, learners = (",".join(t[kind] for t in named[kind].values()) for kind in named)
         words = ["swarm", "compare", scenarios, "--learners", learners, "--seeds", str(self.seeds)]
         for key, value in given.items():
             name = key.removeprefix("learner.") if key.removeprefix("learner.") in SWITCHES else key
             text = ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
             words += [f"--{name}", text] if name in _FLAGS else ["--set", f"{key}={text}"]
-        return shlex.join(words)
+        return shell.join(*words)
 
 
 def _choose_all(
@@ -141,7 +143,10 @@ def _entry(kind: str, name: str, table: Table) -> tuple[str, Table]:
             load(stored[kind])
         return Path(name).stem, merge({kind: section(stored, kind) | {"name": stored[kind]}})
     name = (learner_name if kind == "learner" else scenario_name)(name)
-    return name.rpartition(":")[2] if is_plugin(name) else name, table | {kind: name}
+    label = name.rpartition(":")[2] if is_plugin(name) else name
+    if len(label) > LONGEST_LABEL:  # as the full path of `pettingzoo:FILE.py` may be
+        label = Path(label).stem
+    return label, table | {kind: name}
 
 
 def _labelled(kind: str, tables: object) -> dict[str, Table]:

@@ -15,12 +15,12 @@ import psutil
 from swarm.backend.threads import computing_on
 from swarm.core.errors import UsageError
 from swarm.core.noise import episode_seeds
-from swarm.experiments.comparison.folder import ERROR, RESULT
-from swarm.experiments.evaluation.evaluator import Evaluator
-from swarm.experiments.runs.folder import CHECKPOINT, LOCK, Run
+from swarm.experiments.evaluation.evaluator import Evaluator, check_finite
+from swarm.experiments.runs.folder import CHECKPOINT, ERROR, LOCK, RESULT, Run, is_run
 from swarm.experiments.training.plan import make_plan
 from swarm.experiments.training.train import spend_budget
 from swarm.experiments.training.trainer import Trainer
+from swarm.io.failures import brief, explain
 from swarm.io.storage import write_whole
 
 Files = dict[str, bytes]  # by their paths within a run's folder
@@ -31,9 +31,9 @@ def advance(folder: Path, seconds: float = math.inf) -> None:
     try:
         _train_and_score(Run(folder), time.monotonic() + seconds)
     except UsageError as error:
-        record_failure(folder, str(error))
+        record_failure(folder, explain(error) or "")
     except (Exception, SystemExit) as error:
-        record_failure(folder, f"{type(error).__name__}: {error}\n\n{traceback.format_exc()}")
+        record_failure(folder, f"{explain(error) or brief(error)}\n\n{traceback.format_exc()}")
 
 
 def advance_copy(files: Files, seconds: float) -> Files:
@@ -45,7 +45,8 @@ def advance_copy(files: Files, seconds: float) -> Files:
 
 
 def record_failure(folder: Path, reason: str) -> None:
-    write_whole(folder / ERROR, f"{reason}\n".encode(errors="replace"))
+    if is_run(folder):  # and has not been moved meanwhile
+        write_whole(folder / ERROR, f"{reason}\n".encode(errors="replace"))
 
 
 def read_files(folder: Path) -> Files:
@@ -75,8 +76,7 @@ def _train_and_score(run: Run, deadline: float) -> None:
             plan.task, team, episode_seeds(4 * plan.settings.episodes, "evaluation", 0)
         )
         final = evaluator(policy)
-        if not math.isfinite(final["return"]):
-            raise UsageError("the final evaluation gave a return that is not finite")
+        check_finite(final["return"], team)
         result = {
             "final": {name: value for name, value in final.items() if math.isfinite(value)},
             "baselines": {name: figures["return"] for name, figures in evaluator.baselines.items()},

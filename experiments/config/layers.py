@@ -4,7 +4,6 @@ Its keys are general ones such as `seed`, the names `scenario`, `learner` and `o
 their options `scenario.X`, `learner.X` and `opponent.TEAM.X`.
 """
 
-import tomllib
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager
 from pathlib import Path
@@ -19,17 +18,7 @@ from swarm.learners.aliases import overridden_by
 SECTIONS = ("scenario", "learner", "opponent")
 SWITCHES = ("control", "sharing", "actions")  # learner options that may stand alone
 BUDGETS = ("steps", "seconds")
-
-
-def read_toml(path: Path) -> dict[str, Any]:
-    try:
-        return tomllib.loads(path.expanduser().read_text("utf-8-sig"))
-    except OSError as error:
-        raise UsageError(f"cannot read {path}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise UsageError(f"{path} is not UTF-8 text; save it as UTF-8") from None
-    except tomllib.TOMLDecodeError as error:
-        raise UsageError(f"{path} is not valid TOML: {error}") from None
+RECORDS = ("format", "code", "versions")  # what a stored config says of its run; no settings
 
 
 def reading(
@@ -78,12 +67,31 @@ def merge(*layers: Mapping[str, Any]) -> dict[str, Any]:
     return dict(merged.values())
 
 
+def merge_spellings(table: Mapping[str, Any]) -> dict[str, Any]:
+    """A nested table in which keys that differ only in spelling, such as A and a, are one."""
+    merged: dict[str, Any] = {}
+    for key, value in table.items():
+        merged[plain(key)] = _united(merged.get(plain(key), value), value, plain(key))
+    return merged
+
+
 def other_spellings(key: str) -> list[str]:
     """The keys whose values give way when this one is given later."""
     owner, dot, name = plain(key).rpartition(".")
     if owner not in ("", "learner") and not owner.startswith("opponent."):
         return []
     return [f"{owner}{dot}{other}" for other in overridden_by(name)]
+
+
+def check_names_agree(options: Mapping[str, Any], **names: str | None) -> None:
+    """`scenario.name` is the scenario itself, so beside a named one it would be lost."""
+    flat = merge(options)
+    for kind, name in names.items():
+        if name and plain(str(flat.get(kind, name))) != plain(name):
+            raise UsageError(
+                f"{kind}.name says which {kind} to use, and that is {name} already; "
+                "an option of your own needs another name"
+            )
 
 
 def section(flat: Mapping[str, Any], name: str) -> dict[str, Any]:
@@ -94,13 +102,24 @@ def section(flat: Mapping[str, Any], name: str) -> dict[str, Any]:
     }
 
 
+def _united(first: Any, second: Any, name: str) -> Any:
+    if isinstance(first, Mapping) and isinstance(second, Mapping):
+        common = (key for key in first if key in second)
+        return {**first, **second} | {
+            k: _united(first[k], second[k], f"{name}.{k}") for k in common
+        }
+    if first is not second and first != second:
+        raise UsageError(f"{name} is given twice: as {first!r} and {second!r}")
+    return first
+
+
 def _flatten(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for key, value in table.items():
         first, *rest = f"{prefix}{key}".split(".")
         first = choose(first, SECTIONS, "group of settings") if rest else plain(first)
         path = ["learner", first] if first in SWITCHES else [first, *rest]
         depth = 2 if first == "opponent" else 1  # of the key that holds a name
-        if isinstance(value, Mapping) and first != "versions" and len(path) <= depth:
+        if isinstance(value, Mapping) and first not in RECORDS and len(path) <= depth:
             yield from _flatten(value, ".".join(path) + ".")
         elif value is not None:
             named = len(path) == depth + 1 and plain(path[-1]) == "name"

@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
+from enum import Enum
+from pathlib import Path
 from typing import Any, Literal, Self
 
-from swarm.core.errors import UsageError, choose
+from swarm.core.errors import UsageError, choose, plain
 from swarm.core.options import configure, option
 from swarm.experiments.config.former import with_former_defaults
-from swarm.experiments.config.layers import SECTIONS, section
+from swarm.experiments.config.layers import RECORDS, SECTIONS, section
 from swarm.io.formats import FORMAT
 from swarm.learners.aliases import own_names
 from swarm.learners.catalog import stock_recipe
@@ -23,7 +25,9 @@ class Choice:
     options: dict[str, Any] = field(default_factory=dict)
 
     def table(self) -> dict[str, Any]:
-        return {"name": self.name} | _given(self.options)
+        """An option called `name` cannot be set, so it is left to its default."""
+        options = {key: value for key, value in self.options.items() if plain(key) != "name"}
+        return {"name": self.name} | _given(options)
 
 
 @dataclass(frozen=True)
@@ -53,7 +57,7 @@ class Settings(General):
     def parse(cls, flat: Mapping[str, Any]) -> Self:
         """From a table that `layers.merge` made. A run's own config.toml is a valid one."""
         flat = with_former_defaults(flat)
-        skipped = (*SECTIONS, "format", "versions")
+        skipped = (*SECTIONS, *RECORDS)
         given = {key: value for key, value in flat.items() if key.split(".")[0] not in skipped}
         given = own_names(General, given)
         for key in given:
@@ -76,6 +80,12 @@ class Settings(General):
                 team: _renamed(_choice(opponents, team, "the opponent for ")) for team in teams
             },
         )
+
+    def spent(self, point: Mapping[str, Any]) -> float:
+        """The share of the budget at a point of the curve, whose seconds are stored rounded."""
+        if self.steps:
+            return point["steps"] / self.steps
+        return (point["seconds"] + 0.001) / self.seconds
 
     def table(self) -> dict[str, Any]:
         """As config.toml holds them."""
@@ -102,4 +112,19 @@ def _renamed(choice: Choice) -> Choice:
 
 def _given(values: Mapping[str, Any]) -> dict[str, Any]:
     """TOML has no None."""
-    return {key: value for key, value in values.items() if value is not None}
+    return {key: _storable(value, key) for key, value in values.items() if value is not None}
+
+
+def _storable(value: Any, name: str) -> Any:
+    """A path is stored in full, so that the run finds it from any folder."""
+    if isinstance(value, Path):
+        return str(value.absolute())
+    if isinstance(value, Mapping):
+        return _given({str(key): item for key, item in value.items()})
+    if isinstance(value, list | tuple | set | frozenset) and None not in value:
+        return [_storable(item, name) for item in value]
+    if isinstance(value, Enum):
+        return _storable(value.value, name)
+    if not isinstance(value, str | int | float):
+        raise UsageError(f"the option {name} cannot be stored in a run's config: it is {value!r}")
+    return value

@@ -1,5 +1,6 @@
 """Scoring a policy on held-out episodes, the same way for every learner."""
 
+import math
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
@@ -9,17 +10,20 @@ from torch import Tensor
 
 from swarm.backend.threads import one_thread
 from swarm.core.batch import concatenate
+from swarm.core.errors import UsageError
 from swarm.core.noise import episode_seeds
 from swarm.core.options import configure
 from swarm.core.policy import Policy
 from swarm.experiments.config.layers import merge
 from swarm.experiments.config.settings import General
 from swarm.experiments.evaluation.opponents import Who, choose_players, default_name, find_policy
+from swarm.experiments.scope import command_scope
 from swarm.rollout.match import Episodes, Match
 from swarm.scenarios.catalog import Task, named_policies
 from swarm.simulation.simulation import Simulation
 
 
+@command_scope()
 def evaluate(
     subject: str | Path,
     policy: Who | None = None,
@@ -45,8 +49,16 @@ def evaluate(
         count = checked.episodes or 4 * usual_episodes(players.task, players.team)
         seeds = episode_seeds(count, "evaluation", checked.seed)
         if opponents:
-            return figures(play(players.match, players.policy, seeds))
-        return Evaluator(players.task, players.team, seeds)(players.policy)
+            result = figures(play(players.match, players.policy, seeds))
+        else:
+            result = Evaluator(players.task, players.team, seeds)(players.policy)
+    check_finite(result["return"], players.team)
+    return result
+
+
+def check_finite(mean_return: float, team: str) -> None:
+    if not math.isfinite(mean_return):
+        raise UsageError(f"{team} got a reward of NaN or infinity, so it has no return to report")
 
 
 class Evaluator:

@@ -11,10 +11,10 @@ from scipy import stats
 
 from swarm.core.errors import UsageError, choose
 from swarm.core.noise import episode_seeds
-from swarm.experiments.evaluation.evaluator import play
+from swarm.experiments.evaluation.evaluator import check_finite, play
 from swarm.experiments.evaluation.opponents import Players, subjects
 from swarm.experiments.reporting.statistics import CONFIDENCE, Estimate, Values
-from swarm.experiments.runs.folder import LOCK, Run, new_folder
+from swarm.experiments.runs.folder import Run, contents, new_folder
 
 MOST_RUNS = 32
 
@@ -38,7 +38,7 @@ def labelled_runs(sources: Sequence[str | Path]) -> dict[str, Run]:
 def check_out(out: str | Path | None, *own: str) -> None:
     """Refuse a folder with anything in it but what the same command wrote."""
     path = Path(out).expanduser() if out else None
-    if path and (path.is_file() or any(e.name not in (*own, LOCK) for e in path.glob("*"))):
+    if path and (path.is_file() or set(contents(path)) - set(own)):
         raise UsageError(f"{path} holds other files; choose another --out")
 
 
@@ -56,6 +56,7 @@ class Sample:
     def play(cls, players: Players, episodes: int, seed: int) -> Self:
         """On the episodes of `swarm eval`."""
         played = play(players.match, players.policy, episode_seeds(episodes, "evaluation", seed))
+        check_finite(played.returns.mean().item(), players.team)
         metrics = played.metrics | {"return": played.returns.mean(1)}
         return cls({name: values.double().numpy() for name, values in metrics.items()})
 

@@ -75,7 +75,7 @@ def stress(
                         outcome = str(error)
                     trials.append(Trial(test, level, label, outcome))
     if not trials:
-        raise UsageError("none of the tests applies to these runs")
+        raise UsageError(f"none of the tests applies to these runs: {plan.obstacle(tests[0])}")
     folder = out_folder(out, "stress", home.task.name)
     publish(trials, metric, played, folder)
     return folder
@@ -93,7 +93,7 @@ class _Plan:
         if not isinstance(env, Simulation):
             return "an outside environment has no such option"
         if test == "size" and not env.scenario.size_option:
-            return "the scenario names no option for the team's size"
+            return 'the scenario names no option for the team\'s size, as by size_option = "robots"'
         if test == "size" and self.same_density and not hasattr(env.scenario, "arena"):
             return "--same-density needs a scenario with an arena option"
         if test != "size" and not isinstance(env.scenario, RobotScenario):

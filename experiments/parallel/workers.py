@@ -8,7 +8,6 @@ import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
-from pathlib import Path
 from typing import Any, TypeVar
 
 import cloudpickle
@@ -16,6 +15,7 @@ import loky
 import psutil
 
 from swarm.backend.threads import one_thread
+from swarm.bridges.closing import closing_environments
 from swarm.core.errors import UsageError
 from swarm.io import plugins
 
@@ -25,6 +25,7 @@ MOST_WORKERS = 1024
 ATTEMPTS = 3  # at a task whose process dies
 
 _ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "MKL", "OPENBLAS")}
+_ONE_THREAD["VECLIB_MAXIMUM_THREADS"] = "1"
 _busy = threading.Lock()
 
 
@@ -45,7 +46,7 @@ class Workers(Executor):
     def submit(self, task: Callable[..., T], /, *arguments: Any, **keywords: Any) -> Future[T]:
         future: Future[T] = Future()
         try:
-            with one_thread():
+            with one_thread(), closing_environments():
                 future.set_result(task(*arguments, **keywords))
         except Exception as error:
             future.set_exception(error)
@@ -124,10 +125,8 @@ def pack(task: Callable[..., Any], arguments: tuple[Any, ...], keywords: dict[st
 
 def unpack_and_run(parcel: bytes) -> bytes:
     """One task at a time in a process: its CPU time and its thread settings are the process's."""
-    sources: dict[Path, bytes]
-    sources, call = pickle.loads(parcel)
-    with _busy, one_thread():
-        plugins.adopt(sources)
+    users_files, call = pickle.loads(parcel)
+    with _busy, one_thread(), plugins.pinning(users_files), closing_environments():
         task, arguments, keywords = pickle.loads(call)
         return bytes(cloudpickle.dumps(task(*arguments, **keywords)))
 

@@ -1,7 +1,10 @@
 """Bringing a checkpoint of an earlier format up to date."""
 
+from collections.abc import Callable
 from typing import Any
 
+from swarm.agents.files import numbers_of
+from swarm.agents.policy import NeuralPolicy
 from swarm.experiments.config.settings import Settings
 from swarm.learners.catalog import stock_recipe
 
@@ -23,13 +26,21 @@ KEYS_OF_FORMAT_1 = {
 }
 
 
-def migrated_checkpoint(state: dict[str, Any], stored_format: int, settings: Settings) -> Any:
+def migrated_checkpoint(
+    state: dict[str, Any],
+    stored_format: int,
+    settings: Settings,
+    published: Callable[[], dict[str, NeuralPolicy]],
+) -> Any:
     if stored_format < 2:
         for team, side in state["sides"].items():
             league, learner = side["learner"], settings.opponents.get(team, settings.learner)
             league["hall_of_fame"] = league.pop("famous")
             if stock_recipe(learner.name):  # a learner of one's own keeps its own keys
                 league["members"] = [_of_format_1(member) for member in league["members"]]
+            elif len(league["members"]) == 1 and "policy" not in league["members"][0]:
+                policy = published().get(team)  # which may be the only copy
+                league["policies"] = [policy and numbers_of(policy)]
     return state
 
 

@@ -1,6 +1,7 @@
 """Ctrl-C and SIGTERM, held back until the work can be saved."""
 
 import contextlib
+import logging
 import signal
 import threading
 from collections.abc import Iterator
@@ -26,6 +27,9 @@ def deferred_signals() -> Iterator[list[int]]:
     def note(number: int, frame: object) -> None:
         received.append(number)
         restore()
+        logging.getLogger("swarm").warning(
+            "Stopping after this update, to save the run. Press Ctrl-C again to stop at once."
+        )
 
     handlers = {number: signal.signal(number, note) for number in numbers}
     try:

@@ -1,5 +1,6 @@
 """Checking a run's settings against its scenario, and spelling out every default."""
 
+import logging
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
@@ -43,7 +44,8 @@ def make_plan(settings: Settings, borrowed: Mapping[str, NeuralPolicy] | None = 
     """`borrowed` stands in for the other runs that the settings name, which may be gone."""
     task = task_of(settings).resolved()
     if is_plugin(task.name):
-        check_task(task)
+        for doubt in check_task(task):
+            logging.getLogger("swarm").warning(f"Warning: {doubt}")
     env = task()
     team = find_team(env, settings.team)
     given = {

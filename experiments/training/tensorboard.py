@@ -23,7 +23,8 @@ def mirrored(runs: Sequence[Path]) -> Iterator[None]:
         while not last:
             last = done.wait(SECONDS_BETWEEN_LOOKS)
             for mirror in mirrors:
-                mirror.update()
+                with contextlib.suppress(OSError):  # as while Windows replaces the curve
+                    mirror.update()
 
     thread = threading.Thread(target=follow)
     thread.start()

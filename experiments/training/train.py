@@ -1,7 +1,7 @@
 """Training into a run folder, and going on from one."""
 
+import contextlib
 import logging
-import shlex
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -9,23 +9,30 @@ from pathlib import Path
 from typing import Any
 
 from swarm.backend.threads import computing_on, one_thread
-from swarm.experiments.config.layers import merge, read_toml, reading
+from swarm.core.errors import UsageError
+from swarm.experiments.config.layers import check_names_agree, merge, reading
 from swarm.experiments.config.settings import Settings
+from swarm.experiments.config.toml import read_toml
 from swarm.experiments.parallel.shards import Shards, open_shards
+from swarm.experiments.runs.code import ACCEPT
 from swarm.experiments.runs.folder import Run, check_unused, new_folder
+from swarm.experiments.scope import command_scope
 from swarm.experiments.training.interruption import deferred_signals, stop
 from swarm.experiments.training.plan import Plan, make_plan
 from swarm.experiments.training.progress import progress_bar
 from swarm.experiments.training.spectator import open_viewer
 from swarm.experiments.training.tensorboard import is_mirrored, mirrored
 from swarm.experiments.training.trainer import Trainer
+from swarm.io import plugins, shell
 from swarm.io.consent import asking
 from swarm.io.extras import require
+from swarm.io.storage import FileInUse
 
 CURVE_POINTS = 20  # after the one at step 0, evenly over the budget
 SECONDS_BETWEEN_CHECKPOINTS = 30
 
 
+@command_scope()
 def train(
     scenario: str | None = None,
     learner: str | None = None,
@@ -61,6 +68,7 @@ def train(
         **{"control": control, "sharing": sharing, "actions": actions, "init": init and str(init)},
     }
     file = read_toml(Path(config)) if config else {}
+    check_names_agree(options or {}, scenario=scenario, learner=learner)
     flat = merge(file, options or {}, arguments)
     folder = Path(out).expanduser() if out else None
     if tensorboard:
@@ -73,6 +81,7 @@ def train(
             return start(plan, folder, progress, watch, shards, tensorboard)
 
 
+@command_scope()
 def resume(
     run: str | Path,
     *,
@@ -81,8 +90,12 @@ def resume(
     workers: int | None = None,
     cluster: str | None = None,
     progress: bool = True,
+    accept_edits: bool = False,
 ) -> Path:
-    """Go on with a run, to its planned budget or to a new total."""
+    """Go on with a run, to its planned budget or to a new total.
+
+    If the user's scenario or learner has been edited since, that needs `accept_edits`.
+    """
     stored = Run.open(run)
     device = computing_on(stored.settings.device)
     with device, one_thread(), stored.locked(), open_shards(workers, cluster) as shards:
@@ -90,9 +103,14 @@ def resume(
         wanted = Settings.parse(merge(before.table(), {"steps": steps, "seconds": seconds}))
         with asking(stored.path):
             plan = make_plan(wanted, stored.borrowed())
+        if (edited := stored.edited_files()) and not accept_edits:
+            raise UsageError(
+                f"{' and '.join(edited)} changed after {stored.path} was trained, and its curve "
+                f"would mix old results with new; to go on all the same, add {ACCEPT}"
+            )
         trainer = Trainer(plan, shards)
         stored.restore(trainer.load_state_dict)
-        if wanted != before and trainer.spent < 1:
+        if (wanted != before or edited) and trainer.spent < 1:
             stored.write_settings(replace(before, steps=wanted.steps, seconds=wanted.seconds))
         with mirrored([stored.path] * is_mirrored(stored.path)):
             _attend(trainer, stored, progress)
@@ -118,7 +136,7 @@ def start(
             run.borrow(plan.borrowed)
             run.write_settings(settings)
             if watch:
-                open_viewer(run.path, settings.scenario.name)
+                open_viewer(run.path)
             with mirrored([run.path] * tensorboard):
                 _attend(trainer, run, progress)
     return run.path
@@ -126,34 +144,51 @@ def start(
 
 def spend_budget(trainer: Trainer, run: Run, paused: Callable[[], bool]) -> None:
     """Train until the budget is spent or `paused()`, and leave a checkpoint."""
-    if not trainer.rows:
-        trainer.record()
-        run.write_checkpoint(trainer.state_dict())
-    run.publish(trainer.policies, trainer.rows)
+    _begin(trainer, run)
+    published = _try(run.publish, trainer.policies, trainer.rows)
     saved = time.monotonic()
     while trainer.spent < 1 and not paused():
         point = int(trainer.spent * CURVE_POINTS)
         trainer.improve()
         if int(trainer.spent * CURVE_POINTS) > point:
             trainer.record()
-            run.publish(trainer.policies, trainer.rows)
+            published = _try(run.publish, trainer.policies, trainer.rows)
         overdue = time.monotonic() - saved > SECONDS_BETWEEN_CHECKPOINTS
         if overdue and trainer.spent < 1:
-            run.write_checkpoint(trainer.state_dict())
+            _try(run.write_checkpoint, trainer.state_dict())
             saved = time.monotonic()
     run.write_checkpoint(trainer.state_dict())
+    if not published:
+        run.publish(trainer.policies, trainer.rows)
+
+
+def _begin(trainer: Trainer, run: Run) -> None:
+    """The curve's first point, unless the run has one."""
+    if not trainer.rows:
+        trainer.record()
+        run.write_checkpoint(trainer.state_dict())
+
+
+def _try(write: Callable[..., None], *contents: Any) -> bool:
+    """A file that another program holds open does not stop the training: it is written later."""
+    with contextlib.suppress(FileInUse):
+        write(*contents)
+        return True
+    return False
 
 
 def _attend(trainer: Trainer, run: Run, progress: bool) -> None:
     """Spend the budget under a progress bar, and save the run if it is interrupted."""
-    with progress_bar(trainer, shown=progress) as show, deferred_signals() as interruption:
+    with progress_bar(trainer, shown=progress) as show:
+        _begin(trainer, run)  # there is nothing to save yet, so a signal acts at once
 
         def paused() -> bool:
             show()
             return bool(interruption)
 
-        spend_budget(trainer, run, paused)
+        with deferred_signals() as interruption:
+            spend_budget(trainer, run, paused)
     if trainer.spent < 1:
-        command = f"swarm resume {shlex.quote(str(run.path))}"
+        command = shell.command("resume", run.path, *plugins.trust_flags())
         logging.getLogger("swarm").warning(f"Saved at step {trainer.steps:,}. Go on: {command}")
         stop(interruption[0])

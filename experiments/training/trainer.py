@@ -1,17 +1,21 @@
 """The state of a run in memory: its learners, their arenas, the budget spent and the curve."""
 
+import logging
 import math
 from dataclasses import dataclass, field
 from typing import Any
 
 from swarm.agents.policy import NeuralPolicy
+from swarm.backend.memory import free_memory
 from swarm.backend.threads import working_time
 from swarm.core.errors import UsageError
 from swarm.core.noise import derive_seed, episode_seeds
 from swarm.experiments.evaluation.evaluator import Evaluator
 from swarm.experiments.parallel.shards import Shards
 from swarm.experiments.training.plan import Plan
+from swarm.experiments.training.protocol import check_built, check_policy, figures_of
 from swarm.learners.common.league import League
+from swarm.learners.memory.peak import check_peak, needs_of
 from swarm.rollout.arena import Arena
 from swarm.rollout.match import Match
 
@@ -32,12 +36,21 @@ class Trainer:
     def __init__(self, plan: Plan, shards: Shards | None = None) -> None:
         self.settings, self.seconds, self.shards = plan.settings, 0.0, shards or Shards()
         self.rows: list[dict[str, Any]] = []
+        self._has_warned = False
         league = [
             name for name in ("turn", "ensemble", "hall_of_fame") if getattr(self.settings, name)
         ]
         if league and len(plan.recipes) == 1:
             raise UsageError(f"{league[0]} needs an opponent that learns: --opponent TEAM=LEARNER")
+        free_at_first = free_memory()
         self.sides = {team: _side(plan, team, self.shards) for team in plan.recipes}
+        self.needs = [
+            need
+            for side in self.sides.values()
+            for member in side.learner.members
+            for need in needs_of(member, side.arena)
+        ]
+        check_peak(self.needs, *free_at_first)
 
     @property
     def steps(self) -> int:
@@ -63,8 +76,13 @@ class Trainer:
             if name != team:
                 side.arena.face(name, rival.learner.opponent)
         start, steps = working_time() + self.shards.seconds, side.arena.steps
-        side.report = {name: float(v) for name, v in side.learner.improve(side.arena).items()}
+        side.arena.candidates = side.arena.non_finite = 0
+        report = side.learner.improve(side.arena)
+        side.report = figures_of(side.learner.latest, report)
         self.seconds += working_time() + self.shards.seconds - start
+
+        check_policy(side.learner.latest, after="improve")
+        self._check_returns(team, side.arena)
         if side.arena.steps == steps:
             raise UsageError(f"the learner of {team} took no step in the arena during improve()")
         weights, loss = side.learner.policy.weights, side.report.get("loss", 0.0)
@@ -78,6 +96,8 @@ class Trainer:
         """Add a point to each team's curve. This is outside the budget."""
         for team, side in self.sides.items():
             scored = side.evaluator(side.learner.policy)
+            if not math.isfinite(scored["return"]):
+                self._warn(f"The curve of {team} has no return at step {self.steps:,}")
             spent = {"steps": self.steps, "seconds": round(self.seconds, 3)}
             self.rows.append({"team": team} | _finite(scored | spent))
             self.rows[-1]["learner"] = _finite(side.report)
@@ -100,6 +120,21 @@ class Trainer:
             side.arena.load_state_dict(state["sides"][team]["arena"])
             side.report = state["sides"][team]["report"]
 
+    def _check_returns(self, team: str, arena: Arena) -> None:
+        """A search can avoid a few candidates whose worlds blow up, but it needs others to rank."""
+        if arena.non_finite == arena.candidates > 0:
+            raise UsageError(
+                f"every candidate of {team} got a reward of NaN or infinity by step "
+                f"{self.steps:,}; the last good checkpoint is kept. Check the rewards"
+            )
+        if arena.non_finite:
+            self._warn(f"{arena.non_finite} of {arena.candidates} candidates of {team} rank last")
+
+    def _warn(self, effect: str) -> None:
+        if not self._has_warned:
+            self._has_warned = True
+            logging.getLogger("swarm").warning(f"{effect}: a reward was NaN or infinite.")
+
 
 def _side(plan: Plan, team: str, shards: Shards) -> Side:
     settings, recipe = plan.settings, plan.recipes[team]
@@ -112,6 +147,8 @@ def _side(plan: Plan, team: str, shards: Shards) -> Side:
         recipe.build(home, plan.borrowed.get(team) or recipe.new_policy(arena.spec, home.seed))
         for home in homes
     ]
+    for member in members:
+        check_built(recipe, member)
     assert plan.settings.episodes
     # The same seeds for every run, so that curves differ by their policies alone.
     evaluator = Evaluator(plan.task, team, episode_seeds(plan.settings.episodes, "curve"))

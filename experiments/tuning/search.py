@@ -12,7 +12,7 @@ from optuna.distributions import (
 )
 
 from swarm.core.errors import UsageError, choose, plain
-from swarm.core.options import configure
+from swarm.core.options import configure, split_list
 from swarm.learners.aliases import ALIASES, meanings
 from swarm.learners.recipe import Recipe
 
@@ -55,7 +55,7 @@ def given_space(recipe: Recipe, ranges: Mapping[str, str]) -> Space:
 
 def _distribution(recipe: Recipe, name: str, text: str) -> BaseDistribution:
     if ".." not in text:
-        items = text.split("|" if "|" in text else ",")
+        items = text.split("|") if "|" in text else split_list(text, name)
         values = (_value(recipe, name, item) for item in items if item.strip())
         if not (choices := list(dict.fromkeys(map(as_choice, values)))):
             raise UsageError(f"the search for {name} lists no value")

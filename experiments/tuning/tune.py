@@ -2,7 +2,6 @@
 
 import logging
 import math
-import shlex
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import replace
@@ -20,8 +19,10 @@ from swarm.core.noise import derive_seed
 from swarm.core.options import count
 from swarm.experiments.comparison.folder import escaped
 from swarm.experiments.comparison.study import Names, Study
-from swarm.experiments.config.layers import BUDGETS, merge, read_toml, reading, section
+from swarm.experiments.config.layers import BUDGETS, merge, reading, section
 from swarm.experiments.config.settings import Choice, Settings
+from swarm.experiments.config.toml import read_toml
+from swarm.experiments.evaluation.evaluator import check_finite
 from swarm.experiments.parallel.launch import open_workers
 from swarm.experiments.parallel.workers import WorkerLost
 from swarm.experiments.reporting.figures import figure, legend, line_style
@@ -30,6 +31,8 @@ from swarm.experiments.runs.folder import new_folder
 from swarm.experiments.training.plan import Plan, make_plan
 from swarm.experiments.training.trainer import Trainer
 from swarm.experiments.tuning import search
+from swarm.io import plugins, shell
+from swarm.io.failures import brief, explain
 from swarm.io.storage import write_whole
 from swarm.learners.aliases import meanings
 
@@ -169,9 +172,10 @@ def _attempt(settings: Settings, borrowed: dict[str, NeuralPolicy]) -> dict[str,
             trainer.improve()
         trainer.record()
         last = trainer.rows[0]
+        check_finite(last.get("return", math.nan), last["team"])
         return {"return": last["return"]} | {k: last[k] for k in ("score", "success") if k in last}
     except Exception as error:
-        return str(error) if isinstance(error, UsageError) else f"{type(error).__name__}: {error}"
+        return (explain(error) or brief(error)).replace("\n ", "")
 
 
 def _holds(distribution: Any, value: Any) -> bool:
@@ -224,5 +228,5 @@ def _conclude(searches: list[_Search], scenario: str, files: list[Path], record:
         legend(axes, [one.label for one in searches])
     print_table(rows, left=2)
     print(f"\nPlot: {record}.png\nThe best trial's {metric} is partly chance. For a fair figure:")
-    command = ["swarm", "compare", "--config", str(files[0])]
-    print(f"  {shlex.join(command + ['--learners', ','.join(map(str, files))] * (len(files) > 1))}")
+    learners = ["--learners", ",".join(map(str, files))] if len(files) > 1 else []
+    print(" ", shell.command("compare", "--config", files[0], *learners, *plugins.trust_flags()))

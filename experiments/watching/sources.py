@@ -1,6 +1,7 @@
 """From run folders and names to what the viewer shows."""
 
 import contextlib
+import logging
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -16,13 +17,11 @@ from swarm.experiments.evaluation.opponents import (
     default_name,
     is_path,
 )
-from swarm.experiments.runs.folder import Run, is_run
+from swarm.experiments.runs.folder import ERROR, Run, is_locked, is_run
 from swarm.rollout.match import Match
 from swarm.scenarios.catalog import SCENARIOS
 from swarm.viz.charts import short
 from swarm.viz.source import Source
-
-FIRST_POLICY_WITHIN = 120  # seconds from a run's start; a run that has none by then has died
 
 
 def open_source(subject: str | Path, policy: Who | None, **changes: Any) -> Source:
@@ -86,18 +85,21 @@ def _following(run: Run, load: Callable[[], Source]) -> Source:
 def _progress(run: Run) -> tuple[int, float]:
     """The steps behind the newest policy, and the share of the budget that they took."""
     settings, last = run.settings, (run.metrics() or [{"steps": 0, "seconds": 0}])[-1]
-    if settings.steps:
-        return last["steps"], last["steps"] / settings.steps
-    assert settings.seconds
-    return last["steps"], (last["seconds"] + 0.001) / settings.seconds  # they are stored rounded
+    return last["steps"], settings.spent(last)
 
 
 def _await_first_policy(run: Run) -> None:
-    deadline = (run.path / "config.toml").stat().st_mtime + FIRST_POLICY_WITHIN
-    while run.settings and not any(run.path.glob("policies/*.safetensors")):
-        if time.time() > deadline:
-            return
-        time.sleep(0.2)
+    """For as long as a process is at work on the run, or on the comparison that it belongs to."""
+    folders = run.path, *run.path.absolute().parents[3:4]
+
+    def is_coming() -> bool:
+        has_one = any(run.path.glob("policies/*.safetensors"))
+        return not (has_one or (run.path / ERROR).exists()) and any(map(is_locked, folders))
+
+    if run.settings and is_coming():
+        logging.getLogger("swarm").info(f"Waiting for the first policy of {run.path}.")
+        while is_coming():
+            time.sleep(0.2)
 
 
 def _name(who: Who) -> str:

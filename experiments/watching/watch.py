@@ -1,7 +1,6 @@
 """Watching teams: live, or as a recording."""
 
 import re
-import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,7 +10,9 @@ from swarm.backend.threads import one_thread
 from swarm.core.errors import UsageError
 from swarm.core.options import configure, option
 from swarm.experiments.evaluation.opponents import Who, subjects
+from swarm.experiments.scope import command_scope
 from swarm.experiments.watching.sources import open_source, told_apart
+from swarm.io import plugins, shell
 from swarm.viz import recording
 from swarm.viz.desktop import has_display
 from swarm.viz.screen import MOST_TILES, Screen
@@ -29,6 +30,7 @@ class Viewing:
     height: int = option(240, "of the picture, in pixels", ge=120, le=4096)
 
 
+@command_scope()
 def watch(
     *sources: str | Path,
     policy: Who | Sequence[Who] | None = None,
@@ -87,7 +89,7 @@ def watch(
             named += [
                 f"--{k}={v}" for k, v in (("team", team), ("engine", engine), ("seed", seed)) if v
             ]
-            command = shlex.join(["swarm", "watch", *map(str, sources), *named])
+            command = shell.command("watch", *sources, *named, *plugins.trust_flags())
             raise UsageError(f"there is no display; record instead: {command} --record swarm.gif")
 
 

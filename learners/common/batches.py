@@ -66,6 +66,16 @@ class Sequences(Batch):
         """A network's outputs at the view that each step reached."""
         return network(weights, self.steps.reached, self.memories(network, weights))[0]
 
+    def truncated(self) -> Tensor:
+        """`[time, sequence, agent]` where a time limit struck: the episode's, or the agent's own.
+
+        An agent with a limit of its own reaches a view alive, but takes no step from there.
+        """
+        steps = self.steps
+        leaves = steps.reached.alive & ~steps.view.alive.roll(-1, 0) & ~steps.terminated[..., None]
+        leaves[-1] = False  # unknown, but every return stops here
+        return leaves | steps.truncated[..., None]
+
     def td_inputs(self, gamma: float, team: bool = False) -> tuple[Tensor, Tensor, Tensor]:
         """Each step's reward, discount and truncation, as the targets of `losses` take them.
 
@@ -74,15 +84,15 @@ class Sequences(Batch):
         scored. It lives as long as any of them does.
         """
         steps = self.steps
-        reward, survives = steps.reward, steps.reached.alive
+        reward, survives, truncated = steps.reward, steps.reached.alive, self.truncated()
         if team:
-            survives = survives.any(-1, keepdim=True)
+            survives, truncated = survives.any(-1, keepdim=True), truncated.any(-1, keepdim=True)
         if self.posthumous is not None:
             reward = reward + self.posthumous * ~survives
         if team:
             reward = reward.sum(-1, keepdim=True) / reward.shape[-1]
         discount = gamma * (survives & ~steps.terminated[..., None])
-        return reward, discount, steps.truncated[..., None]
+        return reward, discount, truncated
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from swarm.agents.networks.design import Design
 from swarm.agents.networks.team import TeamNetwork
+from swarm.backend.memory import check_memory
 from swarm.core.env import View
 from swarm.core.policy import Memory
 
@@ -25,7 +26,10 @@ class Critic:
         if like.control == "centralized":  # it can tell its agents apart, so the critic must too
             like = replace(like, sharing="team", ids=True)
         design = Design(hidden, like.activation, "continuous", sharing=like.sharing, ids=like.ids)
-        return cls(TeamNetwork(spec, design))
+        network = TeamNetwork(spec, design)
+        what = f"training a critic of {network.size:,} weights"
+        check_memory(16 * network.size, what, "learner.critic_hidden")
+        return cls(network)
 
     def __call__(self, weights: Tensor, features: Tensor, view: View) -> Tensor:
         """`[..., agent]` from `features [..., agent, feature]`."""

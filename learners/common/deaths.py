@@ -75,7 +75,7 @@ class PosthumousReturns(Stateful):
         mean, inv_std = self.return_normaliser.mean_and_inv_std
         next_value = self.network(self.weights, features) / inv_std + mean
         discount = self.gamma * (~steps.reached.alive & ~steps.terminated[..., None])
-        reward, truncated = steps.reward, steps.truncated[..., None]
+        reward, truncated = steps.reward * ~steps.view.alive, steps.truncated[..., None]
         return losses.lambda_returns(reward, discount, next_value, truncated, td_lambda=1) - reward
 
 

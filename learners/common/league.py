@@ -10,9 +10,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from swarm.agents.files import assemble, numbers_of
 from swarm.agents.normaliser import Normaliser
 from swarm.agents.policy import NeuralPolicy
 from swarm.core.env import View
+from swarm.core.errors import UsageError
 from swarm.core.noise import Noise
 from swarm.core.policy import Memory, Policy
 from swarm.learners.recipe import Learner
@@ -32,8 +34,12 @@ class League:
 
     @property
     def policy(self) -> NeuralPolicy:
-        """That of the member that improved last."""
-        return self._member(max(self.improvements - 1, 0)).policy
+        return self.latest.policy
+
+    @property
+    def latest(self) -> Learner:
+        """The member that improved last."""
+        return self._member(max(self.improvements - 1, 0))
 
     @property
     def mid_turn(self) -> bool:
@@ -57,20 +63,38 @@ class League:
         return {
             "improvements": self.improvements,
             "members": [member.state_dict() for member in self.members],
+            "policies": [numbers_of(member.policy) for member in self.members],
             "hall_of_fame": [[one.weights, one.normaliser.moments] for one in self.hall_of_fame],
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.improvements = state["improvements"]
-        for member, stored in zip(self.members, state["members"], strict=True):
+        policies = state.get("policies") or [None] * len(self.members)
+        for member, stored, policy in zip(self.members, state["members"], policies, strict=True):
+            untrained = member.policy.weights.clone()
             member.load_state_dict(stored)
+            was_trained = policy and not policy["weights"].equal(untrained)
+            if was_trained and member.policy.weights.equal(untrained):
+                _give_back(member, assemble(member.policy.network, policy))
+        normaliser = self.policy.normaliser
         self.hall_of_fame = [
-            replace(self.policy, weights=weights, normaliser=Normaliser(moments))
+            replace(self.policy, weights=weights, normaliser=replace(normaliser, moments=moments))
             for weights, moments in state["hall_of_fame"]
         ]
 
     def _member(self, improvement: int) -> Learner:
         return self.members[improvement // self.turn % len(self.members)]
+
+
+def _give_back(learner: Any, policy: NeuralPolicy) -> None:
+    """For a learner that does not save its policy, which resuming would otherwise overwrite."""
+    try:
+        learner.policy = policy
+    except AttributeError:
+        raise UsageError(
+            f"{type(learner).__name__} does not save what its policy is made from; add that to "
+            "`saved`, and train on from this run's policy by --init"
+        ) from None
 
 
 @dataclass(frozen=True)

@@ -59,9 +59,6 @@ class FitnessEvaluator(Stateful):
         self.last_layer_only = options.trainable == "last"
         what = f"a population of {options.population:,} x {len(self.start):,} weights"
         check_memory(options.population * self.start.nbytes, what, "learner.population or hidden")
-        episodes, agents = options.population * options.episodes, policy.network.spec.agents
-        what = f"a generation of {episodes:,} episodes"  # returns and a behaviour, and their copies
-        check_memory(episodes * 8 * (agents + 5), what, "learner.population or episodes")
 
     @property
     def start(self) -> Tensor:

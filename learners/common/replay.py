@@ -30,7 +30,7 @@ class ReplayBuffer:
         self.capacity = max(1, options.buffer_size // len(example.steps.reward))
         sequence_bytes = sum(tensor.nbytes for tensor in tensors(example))
         self.bytes = self.capacity * sequence_bytes
-        self._check_memory(sequence_bytes)
+        self._check_memory()
         self._store = map_tensors(  # [sequence, time, ...], so that each is one run of memory
             lambda like: like.new_empty(self.capacity, len(like), *like.shape[2:]), example
         )
@@ -104,11 +104,8 @@ class ReplayBuffer:
 
         return map_tensors(gathered, self._store)
 
-    def _check_memory(self, sequence_bytes: int) -> None:
+    def _check_memory(self) -> None:
         options, cpu = self.options, torch.device("cpu")
         what = f"a replay of {options.buffer_size:,} steps"
         check_memory(self.bytes, what, "learner.buffer_size")
         check_memory(COPIES * self.bytes, f"resuming {what}", "learner.buffer_size", cpu)
-        drawn = min(options.updates_per_target, options.updates) * options.batch_size
-        to_lower = "learner.batch_size or learner.rollout_length"
-        check_memory(drawn * sequence_bytes, "a round of updates", to_lower)

@@ -252,7 +252,7 @@ class OnPolicy(Stateful):
         critic_input = agent_features(view, memory)
         value = self.value(critic_input, view)
         # s' is the next step's s, except after a time limit and at the rollout's end.
-        next_value, differs = value.roll(-1, 0), sequences.steps.truncated.clone()
+        next_value, differs = value.roll(-1, 0), sequences.truncated().any(-1)
         differs[-1] = True
         next_input = agent_features(next_view, next_memory)
         next_value[differs] = self.value(next_input[differs], next_view[differs])

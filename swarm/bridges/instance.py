@@ -1,7 +1,8 @@
 """One outside environment, read as arrays over a fixed list of agents."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,9 @@ from swarm.bridges.spaces import Actions, Observations, Row, Space, fits
 from swarm.bridges.teams import form_teams, infer_roles
 from swarm.core.env import TeamSpec
 from swarm.core.errors import UsageError
+
+TINY_RANGE = 0.1  # a feature with narrower bounds is taken to be in units of its own
+EVERYONE = "__all__"  # as a key of terminations or truncations, in RLlib's convention
 
 
 class Layout:
@@ -40,6 +44,9 @@ class Layout:
 
     def _describe(self, team: str) -> TeamSpec:
         members, discrete = self.members[team], self._chooses(team)
+        ranges = zip_longest(*(self.observations[index].ranges for index in members), fillvalue=0)
+        widest = [float(max(feature)) for feature in ranges]
+        scales = tuple(width if 0 < width < TINY_RANGE else 1.0 for width in widest)
         return TeamSpec(
             name=team,
             roles=tuple(self.roles[index] for index in members),
@@ -47,6 +54,7 @@ class Layout:
             choices=tuple(self.actions[index].choices if discrete else 0 for index in members),
             observation_size=max(self.observations[index].size for index in members),
             state_size=self.state_size,
+            observation_scales=scales if min(scales, default=1) < 1 else (),
         )
 
 
@@ -80,7 +88,7 @@ class Instance:
     def reset(self, seed: int) -> None:
         self.seed, self.over = seed, False
         self.history: list[Row] = []
-        observations, infos = self.env.reset(seed=seed % 2**31)  # older generators take 32 bits
+        observations, infos = reset(self.env, seed % 2**31)  # older generators take 32 bits
         self.now = self._snapshot(observations, infos, set(self.env.agents))
 
     def step(self, rows: Row) -> Result:
@@ -90,18 +98,26 @@ class Instance:
             return Result(self.now, [0.0] * len(agents))
         acting = [index for index, alive in enumerate(self.now.alive) if alive]
         actions = {agents[index]: self._action(index, rows[index]) for index in acting}
-        observations, rewards, terminations, truncations, infos = self.env.step(actions)
+        returned = self.env.step(actions)
+        _expect(returned, "step", "observations, rewards, terminations, truncations, infos")
+        observations, rewards, terminations, truncations, infos = returned
         self.history.append(rows.copy())
-        finished = {agent for agent in agents if terminations.get(agent)}
-        timed_out = {agent for agent in agents if truncations.get(agent)} - finished
-        staying = set(self.env.agents) - finished - timed_out
+
+        finished = _flagged(terminations, agents, acting=actions)
+        timed_out = _flagged(truncations, agents, acting=actions) - finished
+        listed = set(self.env.agents)
+        staying = listed - finished - timed_out
+        if terminations.get(EVERYONE) or truncations.get(EVERYONE):
+            staying = set()
         terminated = not staying and not timed_out
         self.over = not staying or len(self.history) >= self.step_limit
         # An agent whose time ran out still has a future to bootstrap from.
         reached = self._snapshot(observations, infos, staying | timed_out)
-        only_some = timed_out and not self.over
-        self.now = self._snapshot(observations, infos, staying) if only_some else reached
-        paid = [float(np.asarray(rewards.get(agent, 0)).item()) for agent in agents]
+        # One whose life ended, but that is still listed and observes, begins another at once.
+        going_on = staying | (listed & observations.keys())
+        same = self.over or going_on == staying | timed_out
+        self.now = reached if same else self._snapshot(observations, infos, going_on)
+        paid = [_reward(rewards.get(agent, 0), agent) for agent in agents]
         return Result(reached, paid, terminated, self.over and not terminated, _success(infos))
 
     def _action(self, index: int, row: Row) -> Any:
@@ -123,8 +139,45 @@ class Instance:
             state = np.concatenate(rows)
         else:
             state = np.asarray(spaces.flatten(layout.state_space, self.env.state()), np.float32)
+        if len(state) != layout.state_size:
+            raise UsageError(
+                f"state() gave {layout.state_size} numbers at first, and now {len(state)}; "
+                "it must keep its size, for example with zeros for agents that are gone"
+            )
         present = [agent in alive for agent in layout.agents]
         return Snapshot(rows, masks, present, state, self.seed, len(self.history))
+
+
+def reset(env: Any, seed: int) -> tuple[Any, Any]:
+    returned = env.reset(seed=seed)
+    _expect(returned, "reset", "observations, infos")
+    return returned
+
+
+def _expect(returned: Any, method: str, parts: str) -> None:
+    """Older versions of the API return fewer parts."""
+    if not (isinstance(returned, tuple | list) and len(returned) == len(parts.split())):
+        raise UsageError(f"{method}() must return ({parts})")
+    for part, name in zip(returned, parts.split(", "), strict=True):
+        if not isinstance(part, Mapping):
+            raise UsageError(
+                f"{method}() must return its {name} as a dict by agent, not {type(part).__name__}"
+            )
+
+
+def _flagged(flags: Mapping[Any, Any], agents: list[Any], acting: Iterable[Any]) -> set[Any]:
+    flagged = {agent for agent in agents if flags.get(agent)}
+    return flagged.union(acting) if flags.get(EVERYONE) else flagged
+
+
+def _reward(reward: Any, agent: Any) -> float:
+    values = np.asarray(reward)
+    if values.size != 1:
+        raise UsageError(
+            f"step() paid {agent!r} a list of {values.size} rewards, not one number; an "
+            "environment of several agents must follow PettingZoo's parallel API"
+        )
+    return float(values.item())
 
 
 def _state_space(env: Any) -> Space | None:

@@ -1,5 +1,6 @@
 """The Env that runs a PettingZoo or Gymnasium environment: an instance for each world."""
 
+import contextlib
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -7,7 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from swarm.bridges.instance import Instance, Layout, Snapshot
+from swarm.bridges.closing import close_later
+from swarm.bridges.instance import Instance, Layout, Snapshot, reset
 from swarm.bridges.sources import STEP_LIMIT, Source, blamed_on
 from swarm.bridges.spaces import Row
 from swarm.core.env import Step, View, teammates
@@ -35,9 +37,11 @@ class Outside:
             raise UsageError(f"scenario.step_limit must be at least 1, not {self._step_limit}")
         if self._options.get("render_mode") == "human":
             raise UsageError("render_mode=human would open a window per world; use `swarm watch`")
+        self._open: list[Any] = []
+        close_later(self.close)
         with blamed_on(source.name, "failed to start"):
-            first = source.construct(**self._options)
-            first.reset(seed=0)
+            first = self._construct()
+            reset(first, seed=0)
             self._layout = Layout(first, teams)
         self.teams = self._layout.teams
         self.dt = 1 / (getattr(first, "metadata", {}).get("render_fps") or 30)
@@ -47,19 +51,21 @@ class Outside:
 
     def reset(self, seeds: Tensor | None = None, *, restart: bool = True) -> dict[str, View]:
         seeds = torch.as_tensor(self._seeds if seeds is None else seeds)
-        while len(self._pool) < len(seeds):
-            env = self.source.construct(**self._options)
-            self._pool.append(Instance(env, self._layout, self._step_limit))
-        self._worlds, self._restart = self._pool[: len(seeds)], restart
-        for world, seed in zip(self._worlds, seeds.tolist(), strict=True):
-            world.reset(seed)
+        with blamed_on(self.source.name, "failed to start"):
+            while len(self._pool) < len(seeds):
+                self._pool.append(Instance(self._construct(), self._layout, self._step_limit))
+            self._worlds, self._restart = self._pool[: len(seeds)], restart
+            for world, seed in zip(self._worlds, seeds.tolist(), strict=True):
+                world.reset(seed)
         return self.views()
 
     def step(self, actions: Mapping[str, Tensor]) -> Step:
-        results = [w.step(rows) for w, rows in zip(self._worlds, self._rows(actions), strict=True)]
-        for world in self._worlds:
-            if world.over and self._restart:
-                world.reset(int(next_seeds(torch.tensor([world.seed]))))
+        orders = zip(self._worlds, self._rows(actions), strict=True)
+        with blamed_on(self.source.name, "failed in an episode"):
+            results = [world.step(rows) for world, rows in orders]
+            for world in self._worlds:
+                if world.over and self._restart:
+                    world.reset(int(next_seeds(torch.tensor([world.seed]))))
         views = reached = self._views([result.reached for result in results])
         if any(
             w.now is not result.reached for w, result in zip(self._worlds, results, strict=True)
@@ -92,6 +98,12 @@ class Outside:
             frame = self._worlds[0].env.render()
         return frame if isinstance(frame, np.ndarray) else None
 
+    def close(self) -> None:
+        """Close every instance. One that fails to close has still done its work."""
+        while self._open:
+            with contextlib.suppress(Exception):
+                self._open.pop().close()
+
     def state_dict(self) -> dict[str, Any]:
         return {
             "seeds": torch.tensor([world.seed for world in self._worlds]),
@@ -109,6 +121,10 @@ class Outside:
             if world.over:
                 world.reset(world.seed)
         return self.views()
+
+    def _construct(self) -> Any:
+        self._open.append(self.source.construct(**self._options))
+        return self._open[-1]
 
     def _rows(self, actions: Mapping[str, Tensor]) -> Row:
         """`[world, agent, width]`, as an Instance takes them."""

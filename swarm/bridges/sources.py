@@ -3,6 +3,7 @@
 import ast
 import importlib
 import inspect
+import re
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -16,8 +17,10 @@ import pettingzoo
 from gymnasium.envs.registration import load_env_creator
 
 from swarm.core.errors import UsageError, choose, plain
-from swarm.core.options import count, option
+from swarm.core.options import TypedFloat, count, option
 from swarm.io import consent, plugins
+from swarm.io.failures import brief
+from swarm.io.user_code import UserCode, is_installed
 
 STEP_LIMIT = 10_000  # some environments never end an episode, and evaluation would hang
 OWN_OPTIONS = {"teams": "", "step_limit": STEP_LIMIT}  # the bridge's, not the constructor's
@@ -27,6 +30,8 @@ _ABOUT = {
 }
 _WORDS = {"true": True, "false": False, "none": None, "null": None}
 
+_own_modules: dict[str, UserCode] = {}  # as they were when this process imported them
+
 
 @dataclass(frozen=True)
 class Source:
@@ -34,6 +39,7 @@ class Source:
     construct: Callable[..., Any]  # gives a PettingZoo parallel environment
     defaults: dict[str, Any]  # the options that are known, the bridge's among them
     open_ended: bool  # whether the constructor takes others too
+    imported: str = ""  # the file or module that the name gives, if it gives one
 
     def spell(self, options: Mapping[str, Any]) -> dict[str, Any]:
         """The options under their right names, with their values as they were typed."""
@@ -52,6 +58,13 @@ class Source:
             name: _literal(value, self.defaults.get(name), f"scenario.{name}")
             for name, value in self.spell(options).items()
         }
+
+    @property
+    def code(self) -> UserCode | None:
+        """None for an installed library."""
+        if self.imported.lower().endswith(".py"):
+            return plugins.code_of(Path(self.imported))
+        return _own_modules.get(self.imported)
 
     def as_options(self) -> type:
         """A dataclass that describes the known options, as a scenario's class does."""
@@ -80,8 +93,7 @@ def blamed_on(name: str, what: str) -> Iterator[None]:
     except UsageError:
         raise
     except Exception as error:
-        reason = str(error).strip().partition("\n")[0]
-        raise UsageError(f"{name} {what}: {type(error).__name__}: {reason}") from error
+        raise UsageError(f"{name} {what}: {brief(error)}") from error
 
 
 class Solo:
@@ -120,7 +132,8 @@ def _from_pettingzoo(target: str) -> Source:
     declared, open_ended = _parameters(module.parallel_env)
     if not declared and open_ended and hasattr(module, "raw_env"):
         declared, open_ended = _parameters(module.raw_env)
-    return Source(f"pettingzoo:{target}", module.parallel_env, declared | OWN_OPTIONS, open_ended)
+    name = f"pettingzoo:{target}"
+    return Source(name, module.parallel_env, declared | OWN_OPTIONS, open_ended, target)
 
 
 def _from_registry(target: str) -> Source:
@@ -144,15 +157,22 @@ def _from_gymnasium(target: str) -> Source:
     declared, open_ended = _parameters(load_env_creator(entry) if isinstance(entry, str) else entry)
     declared |= spec.kwargs | {"max_episode_steps": spec.max_episode_steps or STEP_LIMIT}
     name = f"gym:{module}{colon}{env_id}"
-    return Source(name, partial(Solo, env_id), declared | OWN_OPTIONS, open_ended)
+    return Source(name, partial(Solo, env_id), declared | OWN_OPTIONS, open_ended, module)
 
 
 def _import(module: str) -> Any:
     consent.permit(module)
+    plugins.note_module(module)
     # As with `python -m`, a module in the working folder is found; installed ones come first.
     if str(Path.cwd()) not in sys.path:
         sys.path.append(str(Path.cwd()))
-    return importlib.import_module(module)
+    is_new = module not in sys.modules or module not in _own_modules
+    imported = importlib.import_module(module)
+    file = Path(getattr(imported, "__file__", None) or "")
+    if is_new and file.suffix == ".py" and not is_installed(module.partition(".")[0]):
+        depth = module.count(".") + (file.name == "__init__.py")
+        _own_modules[module] = UserCode.read(file, file.parents[depth])
+    return imported
 
 
 def _parameters(function: Any) -> tuple[dict[str, Any], bool]:
@@ -168,6 +188,8 @@ def _shown(default: Any) -> Any:
 
 
 def _literal(value: Any, default: Any, label: str) -> Any:
+    if type(default) is int and isinstance(value, TypedFloat):
+        return count(value, label)
     if not isinstance(value, str) or isinstance(default, str):
         return value
     try:
@@ -178,6 +200,8 @@ def _literal(value: Any, default: Any, label: str) -> Any:
         literal = value
     if isinstance(default, bool) and isinstance(literal, str):  # any text would count as true
         raise UsageError(f"{label} must be true or false, not {value!r}")
+    if type(default) in (int, float) and re.fullmatch(r"\s*[+-]?\d+,\d+\s*", value):
+        raise UsageError(f"{label} must be one number, written without a comma, not {value!r}")
     whole = isinstance(literal, float) and literal.is_integer()
     if type(default) is int and (whole or isinstance(literal, str)):
         return count(value, label)

@@ -8,6 +8,7 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
+from swarm.bridges.masks import discrete_sizes, flat_mask
 from swarm.core.errors import UsageError
 
 Row: TypeAlias = NDArray[Any]
@@ -34,6 +35,14 @@ class Observations:
                 f"{MOST_FEATURES:,}: images are not supported, so choose vector observations"
             )
 
+    @property
+    def ranges(self) -> Row:
+        """`[feature]` from each one's lower bound to its upper."""
+        box = spaces.flatten_space(self.space)
+        assert isinstance(box, spaces.Box)
+        with np.errstate(over="ignore"):
+            return box.high.astype(float) - box.low.astype(float)
+
     def flatten(self, observation: Any) -> Row:
         row = np.asarray(spaces.flatten(self.space, observation), np.float32)
         if len(row) != self.size:
@@ -56,9 +65,9 @@ class Actions:
 
     def __init__(self, space: Space, agent: str) -> None:
         self.space, self._agent = space, agent
-        self._leaves = _leaves(space, f"{agent}'s action")
-        self._counts = [count for leaf in self._leaves for count in _counts(leaf)]
-        boxes = [leaf for leaf in self._leaves if isinstance(leaf, spaces.Box)]
+        leaves = _leaves(space, f"{agent}'s action")
+        self._counts = discrete_sizes(space)
+        boxes = [leaf for leaf in leaves if isinstance(leaf, spaces.Box)]
         self._bounds = [_finite_bounds(box) for box in boxes]
         self.commands = sum(self._counts) + sum(map(spaces.flatdim, boxes))
         combinations = math.prod(self._counts)
@@ -66,7 +75,7 @@ class Actions:
         self.choices = combinations if tabular else 0
 
     def legal(self, mask: Any) -> Row:
-        """`[choice]` from a mask with an entry for each value of each discrete part."""
+        """`[choice]` the combinations that a mask allows."""
         legal = np.ones(1, bool)
         for allowed in self._allowed(mask):
             legal = np.outer(legal, allowed).ravel()
@@ -92,12 +101,10 @@ class Actions:
         """A mask for each discrete part. One that forbids everything forbids nothing."""
         if mask is None or not self._counts:
             return [np.ones(count, bool) for count in self._counts]
-        flat = _flat_mask(mask)
-        if len(flat) != sum(self._counts):
-            raise UsageError(
-                f"{self._agent}'s action mask has {len(flat)} entries, "
-                f"but {self.space} needs {sum(self._counts)}"
-            )
+        try:
+            flat = flat_mask(self.space, mask)
+        except ValueError as error:
+            raise UsageError(f"{self._agent}'s action mask {error}") from None
         return [part | ~part.any() for part in np.split(flat, np.cumsum(self._counts)[:-1])]
 
 
@@ -120,28 +127,11 @@ def _leaves(space: Space, what: str) -> list[Space]:
     )
 
 
-def _counts(leaf: Space) -> list[int]:
-    """The number of values of each discrete part."""
-    if isinstance(leaf, spaces.Discrete):
-        return [int(leaf.n)]
-    if isinstance(leaf, spaces.MultiDiscrete):
-        return [int(count) for count in leaf.nvec.flat]
-    return [2] * spaces.flatdim(leaf) if isinstance(leaf, spaces.MultiBinary) else []
-
-
 def _finite_bounds(box: spaces.Box) -> tuple[Row, Row]:
     low, high = box.low.astype(float).ravel(), box.high.astype(float).ravel()
     open_below, open_above = low < -1e18, high > 1e18  # the largest number often stands for none
     low = np.where(open_below, np.minimum(high, 0) - REACH, low)
     return low, np.where(open_above, np.maximum(low, 0) + REACH, high)
-
-
-def _flat_mask(mask: Any) -> Row:
-    if isinstance(mask, Mapping):
-        mask = list(mask.values())
-    if isinstance(mask, list | tuple):
-        return np.concatenate([_flat_mask(part) for part in mask])
-    return np.asarray(mask, bool).ravel()
 
 
 def _assemble(space: Space, picks: Iterator[Any], boxes: Iterator[Row]) -> Any:
@@ -156,5 +146,6 @@ def _assemble(space: Space, picks: Iterator[Any], boxes: Iterator[Row]) -> Any:
         values = next(boxes).reshape(space.shape)
         values = values if np.issubdtype(space.dtype, np.floating) else values.round()
         return np.asarray(values.clip(space.low, space.high), space.dtype)
-    chosen = np.array([next(picks) for _ in _counts(space)], space.dtype).reshape(space.shape or ())
+    picked = [next(picks) for _ in discrete_sizes(space)]
+    chosen = np.array(picked, space.dtype).reshape(space.shape or ())
     return chosen + space.start if isinstance(space, spaces.MultiDiscrete) else chosen

@@ -24,6 +24,7 @@ class TeamSpec:
     choices: tuple[int, ...]  # discrete actions; 0 if it takes none
     observation_size: int
     state_size: int
+    observation_scales: tuple[float, ...] = ()  # each feature's, if some are far below 1
 
     @property
     def agents(self) -> int:

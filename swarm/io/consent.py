@@ -3,13 +3,13 @@
 import contextlib
 import importlib.util
 import re
-import shlex
 import sys
 from collections.abc import Iterator
 from contextvars import ContextVar
 from pathlib import Path
 
 from swarm.core.errors import UsageError
+from swarm.io import shell
 
 Code = Path | str  # a file, or the name of a module
 
@@ -44,10 +44,10 @@ def asking(stored: Path | None) -> Iterator[None]:
 def permit(code: Code) -> None:
     """Call it before importing. What the user has named once is allowed from then on."""
     stored = _asking_for.get()
-    if stored and code not in _allowed and not _is_bridged(code):
+    if stored and code not in _allowed and not is_bridged(code):
         claim = f"{stored} needs the Python in {str(code)!r}, and importing that runs it."
         if not (sys.stdin and sys.stdin.isatty() and _agrees(f"{claim} Go on? [y/N] ")):
-            flag = f"--trust {shlex.quote(str(code)) if str(code).isprintable() else 'FILE'}"
+            flag = f"--trust {shell.quote(code) if str(code).isprintable() else 'FILE'}"
             raise UsageError(f"{claim}\nIf you trust it, add {flag} (in Python, call swarm.trust).")
     _allowed.add(code)
 
@@ -58,7 +58,7 @@ def stand_in(missing: Path) -> Path | None:
     return next(filter(Path.is_file, sorted(files)), None) if _asking_for.get() else None
 
 
-def _is_bridged(code: Code) -> bool:
+def is_bridged(code: Code) -> bool:
     """Installed, that is: a folder of the same name in the working one does not count."""
     library = code.partition(".")[0] if isinstance(code, str) else ""
     found = library in BRIDGED and importlib.util.find_spec(library)

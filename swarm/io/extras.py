@@ -17,5 +17,5 @@ def require(extra: str) -> None:
     """Refuse, with the command that installs it, an extra that is missing."""
     for module in EXTRAS[extra]:
         if not importlib.util.find_spec(module):
-            command = f"pip install -e '.[{extra}]'"
+            command = f'pip install -e ".[{extra}]"'
             raise UsageError(f"this needs {module}; in Swarm's source folder, run: {command}")

@@ -2,23 +2,30 @@
 
 import contextlib
 import dataclasses
-import functools
-import hashlib
-import importlib.util
 import inspect
-import os
-import sys
-import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextvars import ContextVar
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from swarm.core.errors import UsageError, choose
 from swarm.io import consent
+from swarm.io.user_code import UserCode
 
-_sources: dict[Path, bytes] = {}  # of the files that were loaded
+_loaded: dict[Path, UserCode] = {}  # the latest of each file
 _copies: dict[Path, Path] = {}  # what stands in for files of another machine
+
+
+@dataclasses.dataclass
+class _InUse:
+    """The Python that one command has imported."""
+
+    files: dict[Path, UserCode] = dataclasses.field(default_factory=dict)
+    modules: list[str] = dataclasses.field(default_factory=list)
+
+
+_in_use: ContextVar[_InUse | None] = ContextVar("in_use", default=None)
 
 
 def is_plugin(name: str) -> bool:
@@ -27,13 +34,20 @@ def is_plugin(name: str) -> bool:
 
 def absolute(name: str) -> str:
     """The same class, named so that it is found from any folder."""
-    path, class_name = _split(name)
+    path, class_name = split(name)
     return f"{path}:{class_name}"
+
+
+def split(name: str) -> tuple[Path, str]:
+    file, _, class_name = name.rpartition(":")
+    if not file.lower().endswith(".py"):
+        raise UsageError(f"name the class too, as in {name}:MyClass")
+    return Path(file).expanduser().resolve(), class_name
 
 
 def load_class(name: str, base: type) -> type[Any]:
     """The subclass of `base` that `name` points to. This runs the file."""
-    path, class_name = _split(name)
+    path, class_name = split(name)
     module = load_module(path)
     classes = {
         key: value
@@ -44,41 +58,26 @@ def load_class(name: str, base: type) -> type[Any]:
     if inspect.isabstract(found):
         missing = ", ".join(sorted(vars(found)["__abstractmethods__"]))
         raise UsageError(f"{found.__name__} must define these methods too: {missing}")
-    if any(isinstance(value, dataclasses.Field) for value in vars(found).values()):
-        raise UsageError(f"{found.__name__} has options, so it needs @dataclass(frozen=True)")
+    for cls in found.__mro__:
+        if _has_ignored_options(cls):
+            raise UsageError(f"{cls.__name__} has options, so it needs @dataclass(frozen=True)")
     return found
 
 
-def loaded() -> dict[Path, bytes]:
-    """The files loaded so far, for a worker to `adopt`."""
-    return dict(_sources)
-
-
-def adopt(sources: Mapping[Path, bytes]) -> None:
-    """Load another process's files, from copies where this machine lacks them."""
-    for path, source in sources.items():
-        if _sources.get(path) != source:
-            _copies.pop(path, None)
-            if not (os.access(path, os.R_OK) and path.read_bytes() == source):
-                _copies[path] = Path(tempfile.mkdtemp(dir=_scratch().name), path.name)
-                _copies[path].write_bytes(source)
-            with contextlib.suppress(UsageError):  # it is raised again if the task needs the file
-                load_module(path)
-
-
-@functools.cache
-def _scratch() -> tempfile.TemporaryDirectory[str]:
-    return tempfile.TemporaryDirectory(prefix="swarm-plugins-")
-
-
-def _split(name: str) -> tuple[Path, str]:
-    file, _, class_name = name.rpartition(":")
-    if not file.lower().endswith(".py"):
-        raise UsageError(f"name the class too, as in {name}:MyClass")
-    return Path(file).expanduser().resolve(), class_name
-
-
 def load_module(path: Path) -> ModuleType:
+    code = code_of(path)
+    try:
+        return code.run()
+    except Exception as error:
+        kind = "" if isinstance(error, UsageError) else f"{type(error).__name__}: "
+        raise UsageError(f"{path} failed to load: {kind}{error}") from error
+
+
+def code_of(path: Path) -> UserCode:
+    """As it is on the disk, or as it was when this command first read it."""
+    pinned = _current().files
+    if path in pinned:
+        return pinned[path]
     if not _copies.get(path, path).is_file():
         if not (copy := consent.stand_in(path)):
             raise UsageError(f"there is no file {path}")
@@ -86,17 +85,56 @@ def load_module(path: Path) -> ModuleType:
     elif path not in _copies:
         consent.permit(path)
     file = _copies.get(path, path)
-    source = file.read_bytes()
-    # Named by content, so that it shadows no real module and an edited file is read again.
-    name = f"swarm_plugin_{hashlib.sha256(source).hexdigest()[:16]}"
-    if name not in sys.modules:
-        spec = importlib.util.spec_from_file_location(name, file)
-        assert spec and spec.loader
-        sys.modules[name] = importlib.util.module_from_spec(spec)
-        try:
-            spec.loader.exec_module(sys.modules[name])
-        except Exception as error:
-            del sys.modules[name]
-            raise UsageError(f"{path} failed to load: {type(error).__name__}: {error}") from error
-    _sources[path] = source
-    return sys.modules[name]
+    pinned[path] = _loaded[path] = UserCode.read(file, file.parent)
+    return pinned[path]
+
+
+def note_module(name: str) -> None:
+    """Count a module that the user named among the Python in use."""
+    if not (consent.is_bridged(name) or name in _current().modules):
+        _current().modules.append(name)
+
+
+def in_use() -> list[str]:
+    """The files and modules that this command has imported for the user."""
+    return [*(str(code.files[0]) for code in _current().files.values()), *_current().modules]
+
+
+def trust_flags() -> list[str]:
+    """What a later command needs in order to open this one's runs."""
+    return [word for name in in_use() for word in ("--trust", name)]
+
+
+def loaded() -> dict[Path, UserCode]:
+    """The files loaded so far, as `pinning` takes them."""
+    return dict(_loaded)
+
+
+@contextlib.contextmanager
+def pinning(adopted: Mapping[Path, UserCode] | None = None) -> Iterator[None]:
+    """Within it, a file is read once, so that an edit cannot change a run that is under way.
+
+    `adopted` are another process's files, which this machine may lack.
+    """
+    token = _in_use.set(_current() if adopted is None else _InUse(dict(adopted)))
+    try:
+        for path, code in (adopted or {}).items():
+            _loaded[path] = code
+            with contextlib.suppress(UsageError):  # it is raised again if the task needs the file
+                load_module(path)
+        yield
+    finally:
+        _in_use.reset(token)
+
+
+def _current() -> _InUse:
+    return _in_use.get() or _InUse()
+
+
+def _has_ignored_options(cls: type) -> bool:
+    """Without the decorator, a class can neither add an option nor change one's default."""
+    if "__dataclass_fields__" in vars(cls):
+        return False
+    inherited = dataclasses.fields(cls) if dataclasses.is_dataclass(cls) else ()
+    changes_a_default = any(field.name in vars(cls) for field in inherited)
+    return changes_a_default or any(isinstance(v, dataclasses.Field) for v in vars(cls).values())

@@ -4,7 +4,9 @@ import contextlib
 import json
 import os
 import shutil
-from collections.abc import Callable, Iterator
+import time
+import zlib
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +17,13 @@ from torch import Tensor
 
 from swarm.core.errors import UsageError
 from swarm.io.formats import FORMAT, check_format, expecting
+
+DRAFT = ".draft"  # ends the name of the hidden folder in which a file is being written
+PAUSES = (0.01, 0.03, 0.1, 0.3, 1.0)  # seconds between attempts to replace a file that is in use
+
+
+class FileInUse(UsageError):
+    """Windows refuses to replace a file while another process reads it."""
 
 
 def write_whole(path: Path, content: bytes) -> None:
@@ -27,13 +36,19 @@ def save_tree(path: Path, kind: str, tree: Any) -> None:
     arrays: dict[str, Any] = {}  # views, since a replay may be much of the memory
 
     def refer(tensor: Tensor) -> dict[str, str]:
+        if not isinstance(tensor, Tensor):
+            raise UsageError(
+                f"a {kind} holds tensors, numbers, text, and lists and dicts of them, "
+                f"not a {type(tensor).__name__}; see what the learner saves"
+            )
         name = str(len(arrays))
         arrays[name] = tensor.contiguous().numpy(force=True)
         return {"$tensor": name}
 
     header = json.dumps({"format": FORMAT, "kind": kind, "tree": tree}, default=refer)
+    metadata = {"swarm": header, "crc32": _checksum(header, arrays.values())}
     with _replacing(path) as draft:
-        safetensors.numpy.save_file(arrays, draft, {"swarm": header})
+        safetensors.numpy.save_file(arrays, draft, metadata)
 
 
 def load_tree(path: Path, kind: str, migrate: Callable[[Any, int], Any] | None = None) -> Any:
@@ -49,7 +64,11 @@ def load_tree(path: Path, kind: str, migrate: Callable[[Any, int], Any] | None =
 
     try:
         with safetensors.safe_open(path, "pt") as file:
-            header = json.loads((file.metadata() or {}).get("swarm", "{}"), object_hook=fill)
+            metadata = file.metadata() or {}
+            header = json.loads(metadata.get("swarm", "{}"), object_hook=fill)
+            arrays = (file.get_tensor(str(index)).numpy() for index in range(len(file.keys())))
+            if "crc32" in metadata and metadata["crc32"] != _checksum(metadata["swarm"], arrays):
+                raise ValueError("its contents do not match its checksum")
     except FileNotFoundError:
         raise UsageError(f"there is no file {path}") from None
     except (OSError, ValueError, safetensors.SafetensorError) as error:
@@ -63,13 +82,20 @@ def load_tree(path: Path, kind: str, migrate: Callable[[Any, int], Any] | None =
     return header["tree"]
 
 
+def _checksum(header: str, arrays: Iterable[Any]) -> str:
+    checksum = zlib.crc32(header.encode())
+    for array in arrays:
+        checksum = zlib.crc32(array, checksum)
+    return f"{checksum:08x}"
+
+
 @contextlib.contextmanager
 def _replacing(path: Path) -> Iterator[Path]:
     """Yields a draft that replaces a file in one step, so a crash or a full disk leaves the old.
 
     It lies in a folder of its own: safetensors writes through a private file beside it.
     """
-    drafts = path.with_name(f".{path.name}.draft")
+    drafts = path.with_name(f".{path.name}{DRAFT}")
     draft = drafts / path.name
     try:
         drafts.mkdir(parents=True, exist_ok=True)
@@ -77,8 +103,18 @@ def _replacing(path: Path) -> Iterator[Path]:
         draft.chmod(drafts.stat().st_mode & 0o666)
         with draft.open("rb+") as file:
             os.fsync(file.fileno())
-        draft.replace(path)
+        _replace(draft, path)
     except (OSError, safetensors.SafetensorError) as error:
         raise UsageError(f"cannot write {path}: {getattr(error, 'strerror', error)}") from error
     finally:
         shutil.rmtree(drafts, ignore_errors=True)
+
+
+def _replace(draft: Path, path: Path) -> None:
+    """A reader such as the viewer soon lets go."""
+    for pause in (0, *PAUSES):
+        time.sleep(pause)
+        with contextlib.suppress(PermissionError):
+            draft.replace(path)
+            return
+    raise FileInUse(f"cannot replace {path}: it is open in another program, or is protected")

@@ -52,6 +52,7 @@ class Arena:
         self.match, self.seed, self.run = match, seed, run
         self.spec = match.env.teams[match.team]
         self.steps = 0
+        self.candidates = self.non_finite = 0  # played, and those whose return was not finite
         self._env = match.make_env()  # collect's own, so that play does not disturb its episodes
         self._views: dict[str, View] = {}
         self._memories: dict[str, Memory] = {}
@@ -117,8 +118,11 @@ class Arena:
         episodes = concatenate([played for played, _ in results])
         self.steps += int(episodes.steps.sum())
         shape = (len(population), len(seeds))
+        returns = episodes.returns.unflatten(0, shape)
+        self.candidates += len(population)
+        self.non_finite += int((~returns.isfinite()).flatten(1).any(1).sum())
         return Generation(
-            episodes.returns.unflatten(0, shape),
+            returns,
             episodes.behaviours.unflatten(0, shape),
             [observed for _, observed in results],
         )

@@ -1,9 +1,11 @@
 """A Match: a task, the team in question, and the policies of all the other teams."""
 
 import itertools
-from collections.abc import Callable, Mapping
+import logging
+from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from time import monotonic
 from typing import Any, Protocol
 
 import torch
@@ -17,6 +19,14 @@ from swarm.core.policy import Memory, Policy
 # Whole episodes are played in batches of at most this size: more would take memory and gain little.
 WORLDS_AT_ONCE, AGENTS_AT_ONCE = 1024, 16_384
 GPU_BATCHES = 64  # a GPU takes so many of them at once
+SECONDS_IN_SILENCE = 10  # before a word on long episodes; each later pause is twice as long
+
+# Swarm's own figures, in results, curves and tables. A task's metric of such a name is renamed.
+OWN_FIGURES = (
+    *("return", "score", "steps", "episodes", "seconds", "team", "learner"),
+    *("scenario", "family", "seed", "status", "error", "parameters", "peak_memory_bytes"),
+    *("step_count", "run", "test", "level", "note", "opponent"),
+)
 
 
 @dataclass(frozen=True)
@@ -105,7 +115,7 @@ class Match:
         running, steps = torch.ones_like(seeds, dtype=torch.bool), torch.zeros_like(seeds)
         returns = torch.zeros(views[self.team].alive.shape)
         metrics: dict[str, Tensor] = {}
-        some_ended = False
+        some_ended, start, silence = False, monotonic(), SECONDS_IN_SILENCE
         for time in itertools.count(1):
             actions, memories = self.act(policy, views, memories)
             step = self.env.step(actions)
@@ -114,6 +124,9 @@ class Match:
             reward = step.rewards[self.team]
             returns += reward.where(running[:, None], 0) if some_ended else reward
             views = step.views
+            if monotonic() - start > silence:
+                silence *= 2
+                logging.getLogger("swarm").info(f"Playing whole episodes: at step {time:,}.")
             ending = running if time == horizon else running & (step.terminated | step.truncated)
             if ending.any():
                 some_ended = True
@@ -125,4 +138,13 @@ class Match:
         return Episodes(returns, steps, self.env.behaviour(self.team), metrics)
 
     def own_metrics(self, metrics: Mapping[str, Tensor]) -> dict[str, Tensor]:
-        return own_metrics(metrics, self.team)
+        own = own_metrics(metrics, self.team)
+        return {reported_name(name, own): values for name, values in own.items()}
+
+
+def reported_name(metric: str, others: Container[str]) -> str:
+    """The name of a task's metric in results: `task_score` for `score`."""
+    name = metric
+    while name in OWN_FIGURES or (name != metric and name in others):
+        name = f"task_{name}"
+    return name

@@ -122,7 +122,7 @@ class Body:
     ground_friction: float = 0.0  # Coulomb coefficient of a body without a drive
     fixed: bool = False
     solid: bool = True  # a fixed body that is not solid is a zone painted on the ground
-    colour: str = "grey"  # blue, orange, green, red, purple, sky, yellow, grey, black or #rrggbb
+    colour: str = "grey"  # blue, orange, green, red, purple, sky, yellow, a CSS name or #rrggbb
     team: str = ""
     drive: Drive | None = None
     signal: Literal["speaker", "led"] | None = None

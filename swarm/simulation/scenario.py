@@ -3,13 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
 
 from swarm.core.env import teammates
-from swarm.core.options import option
+from swarm.core.options import inherit_annotations, option
 from swarm.core.policy import Policy
 from swarm.sensors.neighbours import nearest
 from swarm.sensors.state import body_states
@@ -34,6 +34,10 @@ class Scenario(ABC):
     horizon: int = option(100, "control steps until the time limit", ge=1, le=1_000_000)
 
     size_option: ClassVar[str] = ""  # the option that sets the first team's size, if one does
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        inherit_annotations(cls)
 
     @abstractmethod
     def stage(self) -> Stage:

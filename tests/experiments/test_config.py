@@ -2,8 +2,9 @@ import pytest
 import tomli_w
 
 from swarm.core.errors import UsageError
-from swarm.experiments.config.layers import assignments, merge, read_toml
+from swarm.experiments.config.layers import assignments, merge
 from swarm.experiments.config.settings import Settings
+from swarm.experiments.config.toml import read_toml
 from swarm.experiments.training.plan import make_plan
 
 CLEAN = """

@@ -35,6 +35,16 @@ def shorten(name):
     save_tree(POLICY, "policy", tree | {name: tree[name][..., :-1]})
 
 
+def poison():
+    policy = load_policy(POLICY)
+    save_policy(policy.with_weights(policy.weights * float("nan")), POLICY.parent)
+
+
+def zero_the_end():
+    save_policy(load_policy(POLICY), POLICY.parent)  # with a checksum
+    POLICY.write_bytes(POLICY.read_bytes()[:-100] + bytes(100))
+
+
 def checkpoint_of(learner):
     shutil.copy(STORED / learner / CHECKPOINT.name, CHECKPOINT)
 
@@ -52,6 +62,8 @@ def checkpoint_of(learner):
         (POLICY, lambda: save_tree(POLICY, "policy", {}), EVAL, "no entry 'spec'"),
         (POLICY, lambda: shorten("weights"), EVAL, "65 weights"),
         (POLICY, lambda: shorten("moments"), EVAL, "13 observations"),
+        (POLICY, poison, EVAL, "NaN"),
+        (POLICY, zero_the_end, EVAL, "checksum"),
         (CURVE, lambda: CURVE.write_text('{"epoch": 1}\n'), WATCH, "swarm resume"),
         (CURVE, lambda: CURVE.write_text("[1]\n"), WATCH, "swarm resume"),
     ],

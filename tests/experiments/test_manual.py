@@ -54,7 +54,7 @@ def test_a_pages_code_runs(page, swarm, monkeypatch):
     monkeypatch.setattr("swarm.experiments.training.plan.usual_episodes", lambda *_: 2)
     monkeypatch.setattr("swarm.experiments.comparison.films.SECONDS", 0.5)
     monkeypatch.setattr("swarm.experiments.demo.FILM_SECONDS", 0.5)
-    monkeypatch.setitem(watch.__kwdefaults__, "duration", 0.5)
+    monkeypatch.setitem(watch.__wrapped__.__kwdefaults__, "duration", 0.5)
     monkeypatch.setattr(sys, "argv", ["script", "--record", "film.gif"])
     for display in ("DISPLAY", "WAYLAND_DISPLAY"):
         monkeypatch.delenv(display, raising=False)

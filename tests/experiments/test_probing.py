@@ -100,7 +100,7 @@ def test_a_missing_extra_names_its_install_command(swarm, monkeypatch, command, 
     monkeypatch.setitem(sys.modules, module, None)
     status, _, error = swarm(*command.split())
     assert status == 2
-    assert f"pip install -e '.[{extra}]'" in error
+    assert f'pip install -e ".[{extra}]"' in error
 
 
 def test_tuning_finds_the_setting_that_learns_and_train_takes_it(swarm):

@@ -166,8 +166,8 @@ def test_a_signal_saves_first_and_gives_the_resume_command(number):
 @pytest.mark.parametrize("learner", ["idqn", "openai-es"])
 def test_a_run_killed_at_random_moments_ends_as_an_uninterrupted_one(learner):
     # It saves after every improvement, so that many kills fall during a save.
-    eager = "from swarm.experiments import cli, training; training.SECONDS_BETWEEN_CHECKPOINTS = 0"
-    python = [sys.executable, "-c", f"{eager}; cli.main()"]
+    imports = "from swarm.experiments import cli; from swarm.experiments.training import train"
+    python = [sys.executable, "-c", f"{imports}; train.SECONDS_BETWEEN_CHECKPOINTS = 0; cli.main()"]
     steps, moments = {"madrl": 150_000, "es": 2_000_000}[LEARNERS[learner].family], random.Random(0)
     arguments = brief_command(learner, steps, "run")[3:]
     for _ in range(20):

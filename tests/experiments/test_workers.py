@@ -142,13 +142,13 @@ def test_a_comparison_on_a_cluster_comes_home_in_parts(cluster, monkeypatch):
 
 def test_a_users_file_travels_to_workers_that_cannot_see_it(cluster):
     file = Path("gone.py").absolute()
-    file.write_text("def answer(): return 42, __file__")
+    file.write_text("def answer():\n    from beside import ANSWER\n    return ANSWER")
+    Path("beside.py").write_text("ANSWER = 42")
     answer = plugins.load_module(file).answer
     file.unlink()
+    Path("beside.py").unlink()
     with open_workers(None, cluster.address) as workers:
-        value, source = workers.submit(answer).result()
-    assert value == 42
-    assert source != str(file)
+        assert workers.submit(answer).result() == 42
 
 
 @pytest.mark.parametrize("kind", ["cluster", "workers"])
@@ -199,7 +199,7 @@ class Counted(Remote):
 def test_no_candidates_weights_travel(monkeypatch):
     counted = Counted()
     monkeypatch.setattr("swarm.experiments.parallel.launch.Processes", lambda _: counted)
-    monkeypatch.setattr(plugins, "_sources", {})
+    monkeypatch.setattr(plugins, "_loaded", {})
     options = TWO_SHARDS | {"learner.hidden": "128,128", "scenario.horizon": 2}
     run = train("spread", "openai-es", steps=1, options=options, workers=2, progress=False)
     vector = 4 * load_policy(run).weights.numel()

@@ -61,3 +61,12 @@ def test_a_newer_format_is_refused(file, monkeypatch):
     monkeypatch.setattr(formats, "FORMAT", 0)
     with pytest.raises(UsageError, match=rf"{file.name} has format 2.*upgrade"):
         load_tree(file, "checkpoint")
+
+
+def test_a_change_to_any_byte_of_the_contents_is_noticed(file):
+    save_tree(file, "checkpoint", {"weights": torch.arange(1.0, 5), "steps": 1234})
+    whole = file.read_bytes()
+    for index in (*range(len(whole) - 16, len(whole)), whole.index(b"1234")):
+        file.write_bytes(whole[:index] + bytes([whole[index] ^ 2]) + whole[index + 1 :])
+        with pytest.raises(UsageError, match="checksum"):
+            load_tree(file, "checkpoint")

@@ -1,5 +1,6 @@
 """A learner for Swarm.
 
+swarm check FILE:MyLearner
 swarm list FILE:MyLearner
 swarm train spread FILE:MyLearner --steps 2M
 """

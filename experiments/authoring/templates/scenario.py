@@ -35,6 +35,8 @@ class MyScenario(RobotScenario):
     robots: int = option(3, "number of robots", ge=1, le=50)
     goal_radius: float = option(0.25, "radius of the goal zone, in metres", gt=0, le=1)
 
+    size_option = "robots"  # the option that `swarm stress` varies to test other team sizes
+
     def stage(self) -> Stage:
         """What never changes: the bodies, their teams and the arena."""
         drive = Drive("differential", SPEED, AXLE)

@@ -1,0 +1,14 @@
+"""What holds from the start of a command to its end."""
+
+import contextlib
+from collections.abc import Iterator
+
+from swarm.bridges.closing import closing_environments
+from swarm.io import plugins
+
+
+@contextlib.contextmanager
+def command_scope() -> Iterator[None]:
+    """The user's files are read once, and outside environments are closed afterwards."""
+    with plugins.pinning(), closing_environments():
+        yield

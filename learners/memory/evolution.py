@@ -1,0 +1,65 @@
+"""What learners with a population need. The factors count the copies that are alive at the peak."""
+
+from swarm.learners.common.population import FitnessEvaluator
+from swarm.learners.es.cem import EliteSearch
+from swarm.learners.es.cma_es import CovarianceSearch
+from swarm.learners.es.mu_lambda import ParentSearch
+from swarm.learners.es.ns_es import NoveltySearch
+from swarm.learners.es.pes_vd import DecomposedEvolution
+from swarm.learners.hybrid.cem_rl import CEMRLLearner
+from swarm.learners.hybrid.erl import ERLLearner
+from swarm.learners.loops.evolution import Evolution
+from swarm.learners.memory.gradient import off_policy
+from swarm.learners.memory.sizes import FLOAT, Need, Sizes
+
+# How many times each holds its whole population, in float32. pycma keeps several in float64.
+COPIES = {CovarianceSearch: 14, ParentSearch: 4, EliteSearch: 3}
+USUAL_COPIES = 2.5
+COVARIANCE_COPIES = 5  # in float64, while it is decomposed
+FEWER_EPISODES = "learner.population or learner.episodes"
+
+
+def evolution(learner: Evolution, sizes: Sizes) -> list[Need]:
+    strategy, weights = learner.strategy, len(learner.evaluator.start)
+    needs = _generation(learner.evaluator, sizes, COPIES.get(type(strategy), USUAL_COPIES))
+    if isinstance(strategy, CovarianceSearch) and strategy.full:
+        remedy = "learner.hidden, or set learner.covariance=diagonal"
+        needs.append(Need(COVARIANCE_COPIES * 8 * weights**2, "the covariance", remedy, True))
+    return needs
+
+
+def novelty(learner: NoveltySearch, sizes: Sizes) -> list[Need]:
+    return _generation(learner.evaluator, sizes, USUAL_COPIES)
+
+
+def decomposed(learner: DecomposedEvolution, sizes: Sizes) -> list[Need]:
+    kept = min(learner.options.head_updates, sizes.horizon) * sizes.transition(state=True)
+    heads = 3 * FLOAT * sizes.agents * sum(learner.head.widths)
+    return _generation(learner.evaluator, sizes, USUAL_COPIES, kept + heads)
+
+
+def hybrid(learner: ERLLearner | CEMRLLearner, sizes: Sizes) -> list[Need]:
+    options = learner.evaluator.options
+    steps = options.population * options.episodes * sizes.horizon
+    recorded = Need(
+        3 * steps * sizes.transition(state=True), "a generation's steps", FEWER_EPISODES
+    )
+    generation = _generation(learner.evaluator, sizes, COPIES[type(learner.strategy)])
+    return [*off_policy(learner.ddpg, sizes), *generation, recorded]
+
+
+def _generation(
+    evaluator: FitnessEvaluator, sizes: Sizes, copies: float, observed: float = 0
+) -> list[Need]:
+    """`observed` is what an Observer keeps of each world."""
+    options, weights = evaluator.options, len(evaluator.start)
+    episodes = options.population * options.episodes
+    at_once = min(episodes, max(sizes.arena.match.worlds_at_once, 2 * options.episodes))
+    whole = at_once // options.episodes * sizes.network.size * evaluator.last_layer_only
+    population = FLOAT * (copies * options.population * weights + whole)
+    played = at_once * (sizes.world + observed) + episodes * 2 * FLOAT * (sizes.agents + 5)
+    what = f"a population of {options.population:,} x {weights:,} weights"
+    return [
+        Need(population, what, "learner.population or learner.hidden", lasting=True),
+        Need(played, f"a generation of {episodes:,} episodes", FEWER_EPISODES),
+    ]

@@ -1,0 +1,94 @@
+"""The bytes of the things that a learner holds."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from swarm.agents.networks.team import TeamNetwork
+from swarm.core.env import View
+from swarm.rollout.arena import Arena
+from swarm.simulation.simulation import Simulation
+
+FLOAT = 4
+BODY = 150  # bytes of a body in the few copies of a World that a step makes
+UNKNOWN_HORIZON = 200  # steps; an outside environment does not say
+
+
+@dataclass(frozen=True)
+class Need:
+    bytes: float
+    what: str
+    remedy: str  # the options that make it smaller
+    lasting: bool = False  # or else it is freed before the next one is taken
+
+
+def total(needs: list[Need]) -> float:
+    lasting = sum(need.bytes for need in needs if need.lasting)
+    return lasting + max((need.bytes for need in needs if not need.lasting), default=0)
+
+
+def is_perceptron(network: TeamNetwork) -> bool:
+    return not (network.memory_size or network.design.uses_radio)
+
+
+@dataclass(frozen=True)
+class Sizes:
+    """Each is for one step of one world, with all the team's agents."""
+
+    arena: Arena
+    network: TeamNetwork
+
+    @property
+    def agents(self) -> int:
+        return self.arena.spec.agents
+
+    @property
+    def horizon(self) -> int:
+        env = self.arena.match.env
+        return env.scenario.horizon if isinstance(env, Simulation) else UNKNOWN_HORIZON
+
+    @property
+    def world(self) -> float:
+        """A world that is being played, and a network that acts in it."""
+        env = self.arena.match.env
+        bodies = len(env.stage.bodies) if isinstance(env, Simulation) else self.agents
+        outputs = self.outputs * (2 if self.network.head.kind == "categorical" else 1)  # softmax
+        return BODY * bodies + self.transition() + outputs + 2 * self.forward(self.network)
+
+    @property
+    def outputs(self) -> int:
+        return self.agents * self.network.head.width(self.network.outputs) * FLOAT
+
+    @property
+    def memory(self) -> int:
+        return self._minds(self.network) * self.network.memory_size * FLOAT
+
+    def transition(self, state: bool = False) -> int:
+        """The views before and after a step, its actions and its rewards."""
+        view = self._view
+        tensors = view.observation, view.alive, view.legal, view.neighbours, view.seed, view.step
+        one_view = sum(tensor[0].nbytes for tensor in tensors)
+        one_view += state * self.arena.spec.state_size * FLOAT
+        return 2 * one_view + self.agents * 3 * FLOAT
+
+    def inputs(self, network: TeamNetwork) -> int:
+        return self.agents * network.spec.observation_size * FLOAT
+
+    def forward(self, network: TeamNetwork) -> float:
+        """What a network holds at once without gradients. A perceptron's kernel holds nothing."""
+        return 0 if is_perceptron(network) else self.backward(network) / 4
+
+    def backward(self, network: TeamNetwork) -> float:
+        """What a network keeps for its gradient."""
+        design, units = network.design, sum(width for _, width in network.layers.shapes)
+        if not is_perceptron(network):
+            units *= 2
+        if design.uses_radio and not network.bits:  # each neighbour's message
+            units += self._view.neighbours.shape[-1] * design.hidden[-1]
+        return self._minds(network) * units * FLOAT
+
+    def _minds(self, network: TeamNetwork) -> int:
+        return 1 if network.design.control == "centralized" else self.agents
+
+    @cached_property
+    def _view(self) -> View:
+        return self.arena.match.env.reset()[self.arena.match.team]
