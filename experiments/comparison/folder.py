@@ -53,7 +53,12 @@ class Entry:
         # What is missing or damaged is made again from the checkpoint.
         with contextlib.suppress(FileNotFoundError, ValueError, LookupError, TypeError):
             stored, settings = json.loads((self.run.path / RESULT).read_bytes()), self.plan.settings
-            if settings.spent(self.run.metrics(settings.team)[-1]) >= 1:
+            curve = self.run.metrics(settings.team)
+            if "points" in stored:
+                is_whole = len(curve) == stored["points"]
+            else:  # in format 1
+                is_whole = settings.spent(curve[-1]) >= 1
+            if is_whole:
                 return {key: stored[key] for key in RESULT_KEYS}
         return None
 

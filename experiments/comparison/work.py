@@ -82,6 +82,7 @@ def _train_and_score(run: Run, deadline: float) -> None:
             "baselines": {name: figures["return"] for name, figures in evaluator.baselines.items()},
             "parameters": policy.weights.numel(),
             "peak_memory": peak,
+            "points": sum(row["team"] == team for row in trainer.rows),  # of the curve
         }
         write_whole(run.path / RESULT, json.dumps(result, indent=2).encode())
 

@@ -13,6 +13,7 @@ CURES = {  # by what the line looks like
     r'"[^"]*\\': BACKSLASH_CURE,
     r"[=,\[]\s*(True|False|TRUE|FALSE)\b": "write true and false in lower case",
     r"=\s*(None|null)\b": "leave the line out to get the default",
+    r"\xa0": "replace the no-break space, which copying may bring, by a plain one",
     r"[\u2018\u2019\u201c\u201d]": 'use straight quotes, as in "text"',
     r"=\s*[\d.]+ ?[kKmMgG]\b": 'put a number with a suffix in quotes, as in "2M"',
     r"=\s*-?[\d.]+\s*,": "write a list as [64, 64], and a number as 0.5 or 1_000",
@@ -46,4 +47,4 @@ def _shown(text: str, error: tomllib.TOMLDecodeError) -> str:
     line = text.split("\n")[int(number[1]) - 1] if number else text.rstrip().rpartition("\n")[2]
     line = line.strip()[:LONGEST_SHOWN]
     cure = next((f"; {cure}" for look, cure in CURES.items() if re.search(look, line)), "")
-    return f"{cure}\n  {line}" if line.replace("\t", " ").isprintable() else cure
+    return f"{cure}\n  {line}" if " ".join(line.split()).isprintable() else cure

@@ -13,7 +13,7 @@ from swarm.learners.memory.gradient import off_policy
 from swarm.learners.memory.sizes import FLOAT, Need, Sizes
 
 # How many times each holds its whole population, in float32. pycma keeps several in float64.
-COPIES = {CovarianceSearch: 14, ParentSearch: 4, EliteSearch: 3}
+COPIES = {CovarianceSearch: 20, ParentSearch: 4, EliteSearch: 3}
 USUAL_COPIES = 2.5
 COVARIANCE_COPIES = 5  # in float64, while it is decomposed
 FEWER_EPISODES = "learner.population or learner.episodes"

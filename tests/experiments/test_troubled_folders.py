@@ -105,7 +105,9 @@ def test_watching_a_run_that_is_starting_says_that_it_waits(swarm, monkeypatch, 
 
 
 def test_long_episodes_show_their_progress_and_ctrl_c_ends_the_first_scoring():
-    program = "from swarm.rollout import match; match.SECONDS_IN_SILENCE = 0.1\n"
+    # A shell starts its background jobs with Ctrl-C ignored.
+    program = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)\n"
+    program += "from swarm.rollout import match; match.SECONDS_IN_SILENCE = 0.1\n"
     program += "from swarm.experiments.cli import main; raise SystemExit(main())"
     arguments = ["train", "spread", "ga", "--set", "scenario.horizon=1M"]
     with subprocess.Popen(

@@ -27,6 +27,7 @@ def toml(text):
         ("learner = \u201cqmix\u201d", "straight quotes"),
         ("learner.lr = 0,5", "a number as 0.5"),
         ("learner.lr = .5", "as in 0.5"),
+        ("steps =\xa05", "no-break space"),
         ("team = None", "leave the line out"),
         ("steps: 5", "name = value"),
         ("learner.hidden = [64, 64", "Unclosed array"),
