@@ -45,8 +45,9 @@ def save_tree(path: Path, kind: str, tree: Any) -> None:
         arrays[name] = tensor.contiguous().numpy(force=True)
         return {"$tensor": name}
 
-    header = json.dumps({"format": FORMAT, "kind": kind, "tree": tree}, default=refer)
-    metadata = {"swarm": header, "crc32": _checksum(header, arrays.values())}
+    header = json.loads(json.dumps({"format": FORMAT, "kind": kind, "tree": tree}, default=refer))
+    header["crc32"] = _checksum(header, arrays.values())
+    metadata = {"swarm": json.dumps(header)}  # several entries would be stored in any order
     with _replacing(path) as draft:
         safetensors.numpy.save_file(arrays, draft, metadata)
 
@@ -64,11 +65,9 @@ def load_tree(path: Path, kind: str, migrate: Callable[[Any, int], Any] | None =
 
     try:
         with safetensors.safe_open(path, "pt") as file:
-            metadata = file.metadata() or {}
-            header = json.loads(metadata.get("swarm", "{}"), object_hook=fill)
-            arrays = (file.get_tensor(str(index)).numpy() for index in range(len(file.keys())))
-            if "crc32" in metadata and metadata["crc32"] != _checksum(metadata["swarm"], arrays):
-                raise ValueError("its contents do not match its checksum")
+            text = (file.metadata() or {}).get("swarm", "{}")
+            _verify(json.loads(text), file)
+            header = json.loads(text, object_hook=fill)
     except FileNotFoundError:
         raise UsageError(f"there is no file {path}") from None
     except (OSError, ValueError, safetensors.SafetensorError) as error:
@@ -82,8 +81,15 @@ def load_tree(path: Path, kind: str, migrate: Callable[[Any, int], Any] | None =
     return header["tree"]
 
 
-def _checksum(header: str, arrays: Iterable[Any]) -> str:
-    checksum = zlib.crc32(header.encode())
+def _verify(header: dict[str, Any], file: Any) -> None:
+    """A file of format 1 has no checksum."""
+    arrays = (file.get_tensor(str(index)).numpy() for index in range(len(file.keys())))
+    if "crc32" in header and header.pop("crc32") != _checksum(header, arrays):
+        raise ValueError("its contents do not match its checksum")
+
+
+def _checksum(header: dict[str, Any], arrays: Iterable[Any]) -> str:
+    checksum = zlib.crc32(json.dumps(header).encode())
     for array in arrays:
         checksum = zlib.crc32(array, checksum)
     return f"{checksum:08x}"
