@@ -54,7 +54,7 @@ def q_learning(learner: QLearning, sizes: Sizes) -> list[Need]:
     layers = learner.mixer.module.modules() if learner.mixer else ()
     mixer = FLOAT * sum(layer.out_features for layer in layers if isinstance(layer, nn.Linear))
     mixer *= sizes.network.head.count
-    targets = 2.2 * sizes.outputs + mixer
+    targets = (2.2 if learner.recipe.head == "categorical" else 1.5) * sizes.outputs + mixer
     gradients = sizes.backward(sizes.network) + 2 * sizes.outputs + 2 * mixer
     if learner.recipe.head == "quantile":  # each against each
         gradients += FLOAT * sizes.agents * sizes.network.head.count**2
@@ -90,7 +90,7 @@ def _replayed(
     step = replay.bytes / replay.capacity / options.rollout_length
     batch = options.batch_size * options.rollout_length
     drawn = batch * min(options.updates, options.updates_per_target)
-    targets += 2 * step + 2 * sizes.memory + sizes.forward(sizes.network)
+    targets += 2 * step + 2 * sizes.memory + sizes.forward(sizes.network) / 2
     rollout = options.worlds * (2 * step * options.rollout_length + sizes.world)
     return [
         Need(replay.bytes, "the replay buffer", "learner.buffer_size", lasting=True),
