@@ -91,28 +91,42 @@ def configure(cls: type[T], values: Mapping[str, object], prefix: str = "") -> T
         if isinstance(value, float) and math.isinf(value) and value == _fields(cls)[name].default:
             continue  # an infinite value is taken only as the author's own default
         chosen[name] = _convert(value, hints[name], _metadata(cls, name).get("limits", {}), label)
-    return cls(**chosen)
+    return cls(**(_undecorated_defaults(cls) | chosen))
 
 
 def describe(cls: type) -> list[dict[str, Any]]:
     """Each option of a dataclass: its name, default, help, limits, choices and condition."""
     hints = get_type_hints(cls)
+    defaults = {name: field.default for name, field in _fields(cls).items()}
+    defaults |= _undecorated_defaults(cls)
     return [
         {
             "name": name,
-            "default": None if field.default is dataclasses.MISSING else field.default,
+            "default": None if default is dataclasses.MISSING else default,
             "about": _metadata(cls, name).get("about", ""),
             "limits": _metadata(cls, name).get("limits", {}),
             "choices": get_args(hints[name]) if get_origin(hints[name]) is Literal else (),
             "when": _metadata(cls, name).get("when", ""),
         }
-        for name, field in _fields(cls).items()
+        for name, default in defaults.items()
     ]
 
 
 def _fields(cls: type) -> dict[str, dataclasses.Field[Any]]:
     declared = dataclasses.fields(cls) if dataclasses.is_dataclass(cls) else ()
     return {field.name: field for field in declared if field.init}
+
+
+def _undecorated_defaults(cls: type) -> dict[str, Any]:
+    """Those that a subclass sets without @dataclass, which its constructor would ignore."""
+    defaults = {}
+    for name in _fields(cls):
+        members = next((vars(base) for base in cls.__mro__ if name in vars(base)), None)
+        if not members or "__dataclass_fields__" in members:
+            continue
+        if not isinstance(members[name], property | dataclasses.Field):
+            defaults[name] = members[name]
+    return defaults
 
 
 def _metadata(cls: type, name: str) -> Mapping[str, Any]:

@@ -58,9 +58,8 @@ def load_class(name: str, base: type) -> type[Any]:
     if inspect.isabstract(found):
         missing = ", ".join(sorted(vars(found)["__abstractmethods__"]))
         raise UsageError(f"{found.__name__} must define these methods too: {missing}")
-    for cls in found.__mro__:
-        if _has_ignored_options(cls):
-            raise UsageError(f"{cls.__name__} has options, so it needs @dataclass(frozen=True)")
+    if any(isinstance(value, dataclasses.Field) for value in vars(found).values()):
+        raise UsageError(f"{found.__name__} has options, so it needs @dataclass(frozen=True)")
     return found
 
 
@@ -129,12 +128,3 @@ def pinning(adopted: Mapping[Path, UserCode] | None = None) -> Iterator[None]:
 
 def _current() -> _InUse:
     return _in_use.get() or _InUse()
-
-
-def _has_ignored_options(cls: type) -> bool:
-    """Without the decorator, a class can neither add an option nor change one's default."""
-    if "__dataclass_fields__" in vars(cls):
-        return False
-    inherited = dataclasses.fields(cls) if dataclasses.is_dataclass(cls) else ()
-    changes_a_default = any(field.name in vars(cls) for field in inherited)
-    return changes_a_default or any(isinstance(v, dataclasses.Field) for v in vars(cls).values())

@@ -101,7 +101,15 @@ def _files_of(module: tuple[str, ...], folder: Path) -> Iterator[str]:
         is_file = (folder / f"{name}.py").is_file() and not (folder / name / "__init__.py").exists()
         if not (is_file or (folder / name).is_dir()) or is_installed(module[0]):
             return
-        yield f"{name}.py" if is_file else f"{name}/__init__.py"
+        file = f"{name}.py" if is_file else f"{name}/__init__.py"
+        if length == 1 and not (folder / file).exists() and _is_importable(name):
+            return  # a plain folder yields to a real module, such as the checkout that it holds
+        yield file
+
+
+def _is_importable(module: str) -> bool:
+    spec = None if module in _FINDER.modules else importlib.util.find_spec(module)
+    return bool(spec and spec.origin)
 
 
 def _module_name(file: str) -> str:

@@ -176,10 +176,18 @@ def test_an_option_without_an_annotation_counts():
     assert Run(run).settings.learner.options["population"] == 6
 
 
-def test_a_default_that_no_decorator_would_apply_is_refused(swarm):
+def test_a_default_counts_without_the_decorator():
     write()
     Path("task.py").write_text(Path("task.py").read_text().replace("@dataclass(frozen=True)", ""))
-    assert "Task has options, so it needs @dataclass" in swarm("check", "task.py:Task")[2]
+    assert make("task.py:Task").scenario.horizon == 2
+    assert make("task.py:Task", horizon=3).scenario.horizon == 3
+
+
+def test_a_plain_folder_beside_a_file_hides_no_module_of_its_name(monkeypatch):
+    Path("lab_rules").mkdir()
+    Path("lab_rules/lab_rules.py").write_text("PAY = 4")
+    monkeypatch.syspath_prepend(Path("lab_rules").absolute())
+    assert evaluate(write(imports="from lab_rules import PAY", reward="PAY"))["return"] == 8
 
 
 def test_an_option_called_name_keeps_its_default_and_the_run_opens(swarm):
