@@ -17,6 +17,7 @@ from swarm.core.env import TeamSpec, View
 from swarm.core.errors import UsageError
 from swarm.core.noise import Noise
 from swarm.core.policy import Memory
+from swarm.rollout.actors import compiled_by
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,7 @@ class NeuralPolicy:
         """`[world, agent, feature]` what each agent sends when it acts; None unless networked."""
         return self.network.messages(self.weights, self._seen(view), memory)
 
+    @compiled_by("swarm.agents.kernels.actors.greedy_actor")
     def act(self, view: View, memory: Memory, rng: Noise) -> tuple[Tensor, Memory]:
         outputs, memory = self.outputs(view, memory)
         if self.network.design.actions == "discrete":

@@ -4,11 +4,11 @@ import contextlib
 from collections.abc import Iterator
 
 from swarm.bridges.closing import closing_environments
-from swarm.io import plugins
+from swarm.io import notices, plugins
 
 
 @contextlib.contextmanager
 def command_scope() -> Iterator[None]:
-    """The user's files are read once, and outside environments are closed afterwards."""
-    with plugins.pinning(), closing_environments():
+    """The user's files are read once, notices are given once, and outside environments are closed."""
+    with plugins.pinning(), closing_environments(), notices.afresh():
         yield

@@ -13,6 +13,7 @@ from swarm.core.errors import UsageError, choose
 from swarm.core.options import configure
 from swarm.core.policy import Policy, Random
 from swarm.io import plugins
+from swarm.rules.simulation import simulate
 from swarm.scenarios import games, mpe, robots
 from swarm.simulation.scenario import Scenario
 from swarm.simulation.simulation import Simulation
@@ -65,7 +66,7 @@ class Task:
                 raise UsageError(f"{self.name} is an outside environment: it runs on the CPU only")
             source = sources.find(self.name)
             return Outside(source, self.options, worlds=worlds, seed=seed, radio=self.radio)
-        return Simulation(
+        return simulate(
             self.scenario(), worlds=worlds, seed=seed, engine=self.engine, radio=self.radio
         )
 

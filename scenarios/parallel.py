@@ -11,14 +11,14 @@ from gymnasium import spaces
 from gymnasium.utils import EzPickle
 from numpy.typing import NDArray
 from pettingzoo import ParallelEnv
-from torch import Tensor
 
 from swarm.core.env import TeamSpec, own_metrics
 from swarm.core.errors import UsageError, choose
 from swarm.core.noise import episode_seeds, next_seeds
 from swarm.core.options import configure
+from swarm.rules.simulation import simulate
+from swarm.rules.single import single_episode
 from swarm.scenarios.catalog import proper_name, scenario_class
-from swarm.simulation.simulation import Simulation
 
 if TYPE_CHECKING:
     from swarm.viz.renderer import Renderer
@@ -64,7 +64,7 @@ class ParallelScenario(ParallelEnv, EzPickle):  # type: ignore[misc]
     ) -> None:
         EzPickle.__init__(self, name, options, continuous, render_mode, engine)
         scenario = configure(scenario_class(name), options, "scenario")
-        self._simulation = Simulation(scenario, engine=engine)
+        self._simulation = simulate(scenario, engine=engine)
         teams, stage = self._simulation.teams, self._simulation.stage
         can_command = all(all(spec.commands) for spec in teams.values())
         if continuous and not can_command:
@@ -90,7 +90,7 @@ class ParallelScenario(ParallelEnv, EzPickle):  # type: ignore[misc]
             for agent, (team, slot) in self._seats.items()
         }
         self.state_space = _unbounded(teams[stage.teams[0]].state_size)
-        self._views = self._simulation.views()
+        self._episode = single_episode(self._simulation, self.continuous_actions)
         masked = any(scenario.legal(self._simulation.world, team) is not None for team in teams)
         self._masked = masked and not self.continuous_actions
         self._seed = torch.tensor([secrets.randbits(63)])
@@ -106,36 +106,36 @@ class ParallelScenario(ParallelEnv, EzPickle):  # type: ignore[misc]
         """With a seed, the episode that `make(name, seed=seed)` starts with; else the next."""
         fresh = seed is not None
         self._seed = episode_seeds(1, int(seed or 0), "worlds") if fresh else next_seeds(self._seed)
-        self._views, self._finished = self._simulation.reset(self._seed), set[str]()
+        self._episode.reset(self._seed)
+        self._finished = set[str]()
         self.agents = self._present()
         self._show()
         return self._observations(self.agents), self._infos(self.agents, {})
 
-    @torch.inference_mode()  # with one world, torch's bookkeeping is much of the cost
     def step(
         self, actions: Mapping[str, Any]
     ) -> tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]:
         if not self.agents:
             raise UsageError("no episode is under way; call reset() first")
-        step = self._simulation.step(self._by_team(actions))
-        self._views = step.reached
-        present, ended, out_of_time = self._present(), bool(step.terminated), bool(step.truncated)
+        self._hand_over(actions)
+        paid, ended, out_of_time, metrics = self._episode.step()
+        present = self._present()
         concerned = list(dict.fromkeys(self.agents + present))
         leaving = set(concerned) if ended else set(concerned).difference(present)
         self._finished |= leaving
         self.agents = [] if ended or out_of_time else present
-        rewards = self._by_agent({t: paid.tolist() for t, paid in step.rewards.items()}, concerned)
+        rewards = self._by_agent(paid, concerned)
         self._show()
         return (
             self._observations(concerned),
             rewards,
             {agent: agent in leaving for agent in concerned},
             {agent: out_of_time and agent not in leaving for agent in concerned},
-            self._infos(concerned, step.metrics),
+            self._infos(concerned, metrics),
         )
 
     def state(self) -> NDArray[np.float32]:
-        return next(iter(self._views.values())).state.numpy()[0].copy()
+        return next(iter(self._episode.views().values())).state.numpy()[0].copy()
 
     def render(self) -> NDArray[np.uint8] | None:
         if not self.render_mode:
@@ -144,7 +144,7 @@ class ParallelScenario(ParallelEnv, EzPickle):  # type: ignore[misc]
             from swarm.viz.renderer import Renderer
 
             self._renderer = Renderer(self._simulation.scenario, self.render_mode)
-        world = next(iter(self._views.values())).world
+        world = next(iter(self._episode.views().values())).world
         assert world is not None
         return self._renderer.render(world)
 
@@ -159,43 +159,38 @@ class ParallelScenario(ParallelEnv, EzPickle):  # type: ignore[misc]
 
     def _present(self) -> list[str]:
         """PettingZoo lets no agent return, so one that has left stays out."""
-        alive = {team: view.alive.tolist()[0] for team, view in self._views.items()}
+        alive = {team: flags.tolist() for team, flags in self._episode.alive.items()}
         seats = self._seats.items()
         return [a for a, (team, slot) in seats if alive[team][slot] and a not in self._finished]
 
-    def _by_team(self, actions: Mapping[str, Any]) -> dict[str, Tensor]:
-        rows = {
-            team: np.zeros((1, spec.agents, max(spec.commands)), np.float32)
-            if self.continuous_actions
-            else np.zeros((1, spec.agents), np.int64)
-            for team, spec in self._simulation.teams.items()
-        }
+    def _hand_over(self, actions: Mapping[str, Any]) -> None:
+        rows = self._episode.actions
+        for row in rows.values():
+            row.fill(0)
         for agent in self.agents:
             (team, slot), space = self._seats[agent], self.action_spaces[agent]
             action = actions.get(agent)
             if action is None:
                 raise UsageError(f"step needs an action for {agent}")
             if self.continuous_actions and np.shape(action) == space.shape:
-                rows[team][0, slot, : len(action)] = action
+                rows[team][slot, : len(action)] = action
             elif not self.continuous_actions and _is_choice(action, space):
-                rows[team][0, slot] = action
+                rows[team][slot] = action
             else:
                 raise UsageError(f"{agent} takes an action in {space}, not {action!r}")
-        return {team: torch.from_numpy(row) for team, row in rows.items()}
 
     def _by_agent(self, values: Mapping[str, Any], agents: list[str]) -> ByAgent:
-        """From each team's `[1, agent, ...]`."""
+        """From each team's `[agent, ...]`."""
         seats = ((agent, *self._seats[agent]) for agent in agents)
-        return {agent: values[team][0][slot] for agent, team, slot in seats}
+        return {agent: values[team][slot] for agent, team, slot in seats}
 
     def _observations(self, agents: list[str]) -> ByAgent:
-        # Copies: an observation may share memory with the World, and callers write into theirs.
-        seen = {team: view.observation.numpy().copy() for team, view in self._views.items()}
+        # Copies: the next step overwrites the originals, and callers write into theirs.
+        seen = {team: rows.copy() for team, rows in self._episode.observations.items()}
         return self._by_agent(seen, agents)
 
-    def _infos(self, agents: list[str], metrics: Mapping[str, Tensor]) -> ByAgent:
-        figures = {name: value.item() for name, value in metrics.items()}
-        by_team = {team: own_metrics(figures, team) for team in self._views}
+    def _infos(self, agents: list[str], metrics: Mapping[str, float]) -> ByAgent:
+        by_team = {team: own_metrics(metrics, team) for team in self._simulation.teams}
         infos: ByAgent = {agent: dict(by_team[self._seats[agent].team]) for agent in agents}
         if self._masked:
             for agent, info in infos.items():
@@ -204,7 +199,7 @@ class ParallelScenario(ParallelEnv, EzPickle):  # type: ignore[misc]
 
     def _mask(self, team: str, slot: int) -> NDArray[np.int8]:
         choices = self._simulation.teams[team].choices[slot]
-        return self._views[team].legal[0, slot, :choices].numpy().astype(np.int8)
+        return self._episode.views()[team].legal[0, slot, :choices].numpy().astype(np.int8)
 
 
 def _name_agents(teams: Mapping[str, TeamSpec]) -> dict[str, Seat]:

@@ -3,9 +3,10 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from swarm.sensors.rays import proximity
-from swarm.sensors.sound import microphones
-from swarm.simulation.bodies import Camera, Microphones, Rays
+from swarm.sensors.camera import Camera
+from swarm.sensors.rays import LineOfSight, Rays, proximity
+from swarm.sensors.sound import Microphones, microphones
+from swarm.simulation.bodies import Sensor
 from swarm.viz.camera import Lens
 from swarm.viz.canvas import Canvas
 from swarm.viz.glyphs import Group, posed
@@ -46,10 +47,12 @@ class _Sensing:
         self.rows = shown - self.world.stage.span(self.body.team).start
         self.furthest = float(np.hypot(*sandbox.scene.extent(now)))
 
-    def draw(self, sensor: Rays | Camera | Microphones) -> None:
+    def draw(self, sensor: Sensor) -> None:
         match sensor:
             case Rays():
                 self._rays(Rays(sensor.angles, min(sensor.reach, self.furthest)))
+            case LineOfSight():
+                self._rays(Rays((0.0,), min(sensor.reach, self.furthest)))
             case Camera():
                 self._camera(sensor)
             case Microphones():

@@ -13,8 +13,9 @@ import torch
 from torch import Tensor
 
 from swarm.agents.kernels import tiles
-from swarm.agents.kernels.tiles import LINEAR, product
+from swarm.agents.kernels.tiles import LINEAR, product, times_derivative
 from swarm.agents.networks.layers import MLP
+from swarm.backend import vectors
 from swarm.backend.accelerate import plain_gradients
 from swarm.backend.kernel import Array, device, launch
 
@@ -25,7 +26,7 @@ _FLOAT = torch.empty(0, dtype=torch.float32, device="cpu")
 
 
 def perceptron(mlp: MLP, weights: Tensor, x: Tensor) -> Any:
-    """`MLP.__call__`, for float32 on a CPU whose vector instructions the tiles know."""
+    """`MLP.__call__`, for float32 on a CPU."""
     if not _applies(mlp, weights, x):
         return NotImplemented
     if weights.dim() > 1 and weights.shape[:-1] != x.shape[:-2]:
@@ -38,7 +39,7 @@ def perceptron(mlp: MLP, weights: Tensor, x: Tensor) -> Any:
 
 def _applies(mlp: MLP, weights: Tensor, x: Tensor) -> bool:
     plain = type(weights) is type(x) is Tensor and weights.dtype is x.dtype is torch.float32
-    if not (plain and weights.is_cpu and x.is_cpu and tiles.SUPPORTED):
+    if not (plain and weights.is_cpu and x.is_cpu and vectors.SUPPORTED):
         return False
     fits = x.shape[-1] == mlp.widths[0] and weights.shape[-1] == mlp.size  # they check no bounds
     return fits and x.numel() > 0 and max(mlp.widths[1:]) <= WIDEST
@@ -66,7 +67,8 @@ class _Differentiable(torch.autograd.Function):
             weights[:0] if by_weights is None else by_weights.numpy().reshape(weights.shape),
             x[:0] if by_x is None else by_x.numpy().reshape(x.shape),
         )
-        launch(_backward, len(x), plan.widths, plan.kind, *arrays, plan.transposes, plan.block[0])
+        scratch = plan.transposes, plan.block[0], _ONES
+        launch(_backward, len(x), plan.widths, plan.kind, *arrays, *scratch)
         return by_weights, by_x, None
 
 
@@ -121,7 +123,7 @@ def _forward(
             last = layer == len(widths) - 1
             outputs = layers[:, column : column + widths[layer]]
             outputs = out[g, first : first + BLOCK, :] if last else outputs
-            product(outputs, inputs, matrix, matrix[-1], None, LINEAR if last else kind)
+            product(outputs, inputs, matrix, matrix[-1:], LINEAR if last else kind)
             inputs, at, column = outputs, at + size, column + widths[layer]
 
 
@@ -138,6 +140,7 @@ def _backward(
     by_x: Array,
     transposes: Array,
     by_hidden: Array,
+    ones: Array,
 ) -> None:
     """`by_weights` and `by_x` are empty where they are not wanted."""
     _transpose(widths, weights[g], transposes)
@@ -151,16 +154,17 @@ def _backward(
             inputs = hidden[g, rows, end - fan_in : end] if layer > 1 else x[g, rows, :]
             if len(by_weights):
                 by_matrix = by_weights[g, at : at + size].reshape(-1, fan_out)
-                product(by_matrix[:-1], inputs.T, by_outputs, by_matrix, None, LINEAR)
-                ones = _ONES[:, : len(inputs)]
-                product(by_matrix[-1:], ones, by_outputs, by_matrix[-1], None, LINEAR)
+                product(by_matrix[:-1], inputs.T, by_outputs, by_matrix[:-1], LINEAR)
+                by_bias = by_matrix[-1:]
+                product(by_bias, ones[:, : len(inputs)], by_outputs, by_bias, LINEAR)
             transpose = transposes[at : at + fan_in * fan_out].reshape(-1, fan_in)
             if layer > 1:
                 by_inputs = by_hidden[: len(inputs), end - fan_in : end]
-                product(by_inputs, by_outputs, transpose, None, inputs, kind)
+                product(by_inputs, by_outputs, transpose, transpose[:0], LINEAR)
+                times_derivative(by_inputs, inputs, kind)
                 by_outputs, end = by_inputs, end - fan_in
             elif len(by_x):
-                product(by_x[g, rows], by_outputs, transpose, None, None, LINEAR)
+                product(by_x[g, rows], by_outputs, transpose, transpose[:0], LINEAR)
 
 
 @device

@@ -55,5 +55,5 @@ class Table(TeamNetwork):
 
     @cached_property
     def _powers(self) -> Tensor:
-        most = (self.spec.observation_size + self._tags.shape[1]) * self.spec.agents
+        most = (self.spec.observation_size + self.tags.shape[1]) * self.spec.agents
         return torch.tensor([pow(ROOT, power, ROWS) for power in range(most)])

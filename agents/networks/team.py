@@ -71,7 +71,7 @@ class TeamNetwork:
     @cached_property
     def layers(self) -> Layers:
         """One copy's, in the order in which `_step` uses them."""
-        inputs = self.spec.observation_size + self._tags.shape[1] + 2 * self.bits
+        inputs = self.spec.observation_size + self.tags.shape[1] + 2 * self.bits
         inputs += self._action_size
         outputs = self._width + 2 * self.bits
         if self.design.control == "centralized":
@@ -183,8 +183,8 @@ class TeamNetwork:
 
     def _inputs(self, view: View, memory: Memory) -> Tensor:
         parts = [view.observation]
-        if self._tags.shape[1]:
-            parts.append(self._tags.expand(*view.alive.shape, -1))
+        if self.tags.shape[1]:
+            parts.append(self.tags.expand(*view.alive.shape, -1))
         if memory is not None and self.bits:
             sent = memory[..., self._state_size : self._state_size + self.bits]
             parts += [sent, mean_message(sent, view.neighbours)]
@@ -238,7 +238,7 @@ class TeamNetwork:
         return self.design.rounds if self.design.uses_radio and not self.bits else 0
 
     @cached_property
-    def _tags(self) -> Tensor:
+    def tags(self) -> Tensor:
         """`[agent, feature]` what tells apart the agents that share weights."""
         design, agents, roles = self.design, self.spec.agents, len(self.spec.role_names)
         shared = design.control != "centralized" and design.sharing != "none"

@@ -8,7 +8,7 @@ from torch import Tensor
 from swarm.backend.threads import one_thread, working_time
 from swarm.core.noise import episode_seeds
 from swarm.experiments.evaluation.opponents import Players
-from swarm.rollout.match import Transition
+from swarm.rollout.steps import Transition
 from swarm.simulation.simulation import Simulation
 
 LONGEST_PLAY, TIMED_PLAY = 1000, 50  # steps

@@ -18,7 +18,8 @@ from swarm.experiments.config.layers import merge
 from swarm.experiments.config.settings import General
 from swarm.experiments.evaluation.opponents import Who, choose_players, default_name, find_policy
 from swarm.experiments.scope import command_scope
-from swarm.rollout.match import Episodes, Match
+from swarm.rollout.match import Match
+from swarm.rollout.steps import Episodes
 from swarm.scenarios.catalog import Task, named_policies
 from swarm.simulation.simulation import Simulation
 

@@ -17,6 +17,7 @@ from swarm.core.policy import Memory
 from swarm.learners.common import distributions
 from swarm.learners.common.batches import TrainBatch
 from swarm.learners.common.distributions import Categorical, Distribution
+from swarm.rollout.actors import compiled_by
 
 CONTINUOUS = {
     "squashed": distributions.SquashedGaussian,
@@ -92,6 +93,7 @@ class Sampler:
     log_std: Tensor
     outputs: list[Tensor] | None = None  # where to keep the network's at each step
 
+    @compiled_by("swarm.learners.kernels.actors.sampler")
     def act(self, view: View, memory: Memory, rng: Noise) -> tuple[Tensor, Memory]:
         outputs, memory = self.policy.raw(view, memory)
         if self.outputs is not None:

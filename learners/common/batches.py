@@ -13,7 +13,7 @@ from swarm.core.batch import Batch, map_tensors, stack
 from swarm.core.env import View
 from swarm.core.policy import Memory, Random
 from swarm.rollout.arena import Arena, Trajectory
-from swarm.rollout.match import Transition
+from swarm.rollout.steps import Transition
 
 B = TypeVar("B", bound=Batch)
 

@@ -11,7 +11,7 @@ from swarm.agents.normaliser import Normaliser, moments
 from swarm.core.env import TeamSpec
 from swarm.learners.common.optimiser import Adam, with_grad
 from swarm.learners.stateful import Stateful
-from swarm.rollout.match import Transition
+from swarm.rollout.steps import Transition
 
 HIDDEN, FEATURES, LR = 64, 16, 3e-3
 

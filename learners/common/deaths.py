@@ -27,7 +27,7 @@ from swarm.learners.common.batches import Sequences, zero_dead
 from swarm.learners.common.optimiser import Adam, with_grad
 from swarm.learners.stateful import Stateful
 from swarm.rollout.arena import Arena
-from swarm.rollout.match import Transition
+from swarm.rollout.steps import Transition
 
 HIDDEN, LR, UPDATES = 32, 1e-2, 4
 

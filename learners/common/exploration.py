@@ -15,6 +15,7 @@ from swarm.agents.policy import NeuralPolicy
 from swarm.core.env import View
 from swarm.core.noise import Noise
 from swarm.core.policy import Memory
+from swarm.rollout.actors import compiled_by
 
 
 def epsilon_greedy(q: Tensor, legal: Tensor, epsilon: float) -> Tensor:
@@ -43,18 +44,21 @@ def choices_first(logits: Tensor, legal: Tensor) -> Tensor:
 
 @dataclass(frozen=True)
 class Explorer:
-    """A Policy that draws by `probs(q, legal)`, and keeps the probability of each action."""
+    """A Policy that draws by `probs(q, legal)`, and may keep the probability of each action."""
 
     network: TeamNetwork
     q_values: Callable[[View, Memory], tuple[Tensor, Memory]]
     probs: Callable[[Tensor, Tensor], Tensor]
+    keeps_probs: bool = True
     action_probs: list[Tensor] = field(default_factory=list)
 
+    @compiled_by("swarm.learners.kernels.actors.q_explorer")
     def act(self, view: View, memory: Memory, rng: Noise) -> tuple[Tensor, Memory]:
         q, memory = self.q_values(view, memory)
         probs = self.probs(q, view.legal)
         action = draw(probs, rng)
-        self.action_probs.append(probs.gather(0, action[None])[0])
+        if self.keeps_probs:
+            self.action_probs.append(probs.gather(0, action[None])[0])
         return action, self.network.having_taken(memory, action)
 
 

@@ -18,6 +18,7 @@ from swarm.core.errors import UsageError
 from swarm.core.noise import Noise
 from swarm.core.policy import Memory, Policy
 from swarm.learners.recipe import Learner
+from swarm.rollout.actors import compiled_by
 from swarm.rollout.arena import Arena
 
 
@@ -103,6 +104,7 @@ class Ensemble:
 
     policies: tuple[NeuralPolicy, ...]
 
+    @compiled_by("swarm.learners.kernels.actors.ensemble")
     def act(self, view: View, memory: Memory, rng: Noise) -> tuple[Tensor, Memory]:
         chosen = view.seed % len(self.policies)
         seen = torch.stack([policy.normaliser(view.observation) for policy in self.policies])

@@ -6,6 +6,7 @@ from functools import partial, reduce
 from operator import add
 from typing import Any, Literal, Self
 
+import torch
 from torch import Tensor
 
 from swarm.agents.normaliser import moments
@@ -18,8 +19,9 @@ from swarm.core.options import option
 from swarm.core.policy import Memory
 from swarm.learners.common.sampling import Directions
 from swarm.learners.stateful import Stateful
+from swarm.rollout.actors import compiled_by
 from swarm.rollout.arena import Arena, Generation, Population
-from swarm.rollout.match import Observer, Transition
+from swarm.rollout.steps import ChunkObserver, Observer, StepByStep, Transition
 
 SAMPLE_EVERY = 16  # steps; neighbouring observations tell the normaliser little that is new
 
@@ -116,28 +118,38 @@ class _Candidates:
             weights[..., self.policy.network.last_layer] = last
         return replace(self, policy=self.policy.with_weights(weights))
 
+    @compiled_by("swarm.learners.kernels.actors.candidates")
     def act(self, view: View, memory: Memory, rng: Noise) -> tuple[Tensor, Memory]:
         """An Env refuses NaN, and one candidate whose world blew up must not end the run."""
         action, memory = self.policy.act(view, memory, rng)
         return action.nan_to_num() if action.is_floating_point() else action, memory
 
 
-class _MomentSampler:
+class _MomentSampler(ChunkObserver):
     """Sums the moments of a sample of the observations, and passes each step on."""
 
     def __init__(self, observer: Callable[[], Observer] | None) -> None:
-        self.inner = observer() if observer else None
+        self.inner = StepByStep(observer()) if observer else None
+        self.reads_state = self.inner is not None
         self.sums: list[Tensor] = []
-        self.steps = 0
+        self.time = 0
 
-    def see(self, transition: Transition, running: Tensor) -> None:
-        # Every one of the first few: a short game's later states must be seen too.
-        if self.steps % SAMPLE_EVERY == 0 or self.steps < 4:
-            view = transition.view
-            self.sums.append(moments(view.observation, view.alive & running[:, None]))
-        self.steps += 1
-        if self.inner:
-            self.inner.see(transition, running)
+    def wants(self, time: int) -> bool:
+        return self.inner is not None or _is_sampled(time)
+
+    def see_chunk(self, steps: Transition, running: Tensor) -> None:
+        counted = steps.view.alive & running[..., None]
+        if self.inner:  # then it gets every step
+            times = range(self.time, self.time + len(running))
+            counted &= torch.tensor([_is_sampled(time) for time in times])[:, None, None]
+            self.time = times.stop
+            self.inner.see_chunk(steps, running)
+        self.sums.append(moments(steps.view.observation, counted))
 
     def result(self) -> tuple[Any, Any]:
-        return sum(self.sums), self.inner.result() if self.inner else None
+        return sum(self.sums), self.inner.observer.result() if self.inner else None
+
+
+def _is_sampled(time: int) -> bool:
+    """Every one of the first few is: a short game's later states must be seen too."""
+    return time % SAMPLE_EVERY == 0 or time < 4

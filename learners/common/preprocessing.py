@@ -14,7 +14,7 @@ from swarm.learners.common.deaths import PosthumousReturns
 from swarm.learners.common.options import GradientOptions
 from swarm.learners.stateful import Stateful
 from swarm.rollout.arena import Arena
-from swarm.rollout.match import Transition
+from swarm.rollout.steps import Transition
 
 SAMPLED_WORLDS = 64  # their observations and states are enough for the moments
 MIN_REWARD_RMS = 0.05  # or a small cost would seem large until the first real reward is found

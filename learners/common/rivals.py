@@ -8,7 +8,7 @@ from torch.nn.functional import one_hot, pad
 
 from swarm.core.env import TeamSpec, View
 from swarm.learners.common.batches import zero_dead
-from swarm.rollout.match import Transition
+from swarm.rollout.steps import Transition
 
 
 def rival_features(

@@ -12,7 +12,7 @@ from torch import Tensor
 from swarm.agents.networks.layers import MLP
 from swarm.agents.normaliser import Normaliser, moments
 from swarm.learners.common.optimiser import Adam
-from swarm.rollout.match import Transition
+from swarm.rollout.steps import Transition
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from swarm.core.batch import concatenate, map_tensors, stack
 from swarm.learners.common.population import FitnessEvaluator
 from swarm.learners.loops.off_policy import OffPolicy
 from swarm.rollout.arena import Arena, Generation, Trajectory
-from swarm.rollout.match import Transition
+from swarm.rollout.steps import Transition
 
 
 def play_into_replay(

@@ -40,6 +40,7 @@ from swarm.learners.common.rivals import rival_features
 from swarm.learners.properties import Properties
 from swarm.learners.recipe import Learner, Recipe
 from swarm.learners.stateful import Stateful
+from swarm.rollout.actors import compiled_by
 from swarm.rollout.arena import Arena, Trajectory
 
 OU_PERSISTENCE = 0.85  # DDPG's theta of 0.15
@@ -281,6 +282,7 @@ class _Explorer:
     action_transform: ActionTransform
     noise: float
 
+    @compiled_by("swarm.learners.kernels.actors.off_policy_explorer")
     def act(self, view: View, memory: Memory, rng: Noise) -> tuple[Tensor, Memory]:
         outputs, memory = self.policy.raw(view, memory)
         return self.action_transform.explore(outputs, view, self.noise, rng), memory

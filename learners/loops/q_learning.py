@@ -17,6 +17,7 @@ Q-values are `[time, sequence, agent, choice, count]`. `count` is 1, except wher
 atoms of a distribution or the members of an ensemble.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import ClassVar, Literal
@@ -116,12 +117,14 @@ class QLearningRecipe(ReplayOptions, Recipe):
 
     def action_probs(self, q: Tensor, legal: Tensor, env_steps: int | None = None) -> Tensor:
         """`[choice, ...]` how the agents explore after so many `env_steps`, or else in the end."""
-        env_steps = self.exploration_steps if env_steps is None else env_steps
+        return self.action_probs_at(self.exploration_steps if env_steps is None else env_steps)(q, legal)
+
+    def action_probs_at(self, env_steps: int) -> Callable[[Tensor, Tensor], Tensor]:
         if self.exploration == "boltzmann":
-            return boltzmann(q, legal, self.annealed(self.temperature, env_steps))
-        if self.exploration == "epsilon":
-            return epsilon_greedy(q, legal, self.annealed(self.epsilon, env_steps))
-        return epsilon_greedy(q, legal, 0)  # noisy weights and ensembles explore by being greedy
+            return partial(boltzmann, temperature=self.annealed(self.temperature, env_steps))
+        # Noisy weights and ensembles explore by being greedy.
+        epsilon = self.annealed(self.epsilon, env_steps) if self.exploration == "epsilon" else 0
+        return partial(epsilon_greedy, epsilon=epsilon)
 
     def network(self, spec: TeamSpec, seed: int) -> TeamNetwork:
         return TeamNetwork(spec, self.design, self.value_head(seed))
@@ -259,10 +262,11 @@ class QLearning(Stateful):
     def _collect(self, arena: Arena) -> None:
         """Play one rollout into the replay buffer."""
         recipe, env_steps = self.recipe, arena.steps
-        q_values = partial(self._exploring_q, replace(self.policy, network=self.network))
-        explorer = Explorer(
-            self.network, q_values, partial(recipe.action_probs, env_steps=env_steps)
-        )
+        policy = replace(self.policy, network=self.network)
+        is_plain = recipe.exploration not in ("bootstrapped", "noisy")
+        q_values = policy.outputs if is_plain else partial(self._exploring_q, policy)
+        probs = recipe.action_probs_at(env_steps)
+        explorer = Explorer(self.network, q_values, probs, keeps_probs=recipe.returns == "retrace")
         trajectory = arena.collect(
             explorer, recipe.rollout_length, recipe.worlds, state=self.uses_state
         )
@@ -275,10 +279,9 @@ class QLearning(Stateful):
     ) -> tuple[Tensor, Memory]:
         if self.recipe.exploration == "bootstrapped":
             return one_head(policy, view, memory)
-        if self.recipe.exploration == "noisy":
-            noise_std = self.weight_layout.noise_std(self.weights)
-            policy = policy.with_weights(add_noise(policy.weights, noise_std, self.generator))
-        return policy.outputs(view, memory)
+        noise_std = self.weight_layout.noise_std(self.weights)
+        noisy = policy.with_weights(add_noise(policy.weights, noise_std, self.generator))
+        return noisy.outputs(view, memory)
 
     def _sequences(
         self, rollout: Trajectory, action_probs: list[Tensor], env_steps: int

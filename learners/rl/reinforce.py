@@ -26,7 +26,7 @@ from swarm.learners.properties import Properties
 from swarm.learners.recipe import Learner, Recipe
 from swarm.learners.stateful import Stateful
 from swarm.rollout.arena import Arena, Trajectory
-from swarm.rollout.match import Transition
+from swarm.rollout.steps import Transition
 
 
 @dataclass(frozen=True)

@@ -4,15 +4,13 @@ import math
 from dataclasses import replace
 from typing import Any
 
-import torch
-from torch import Tensor
-
-from swarm.physics import geometry
-from swarm.sensors.camera import camera
-from swarm.sensors.ground import ground
-from swarm.sensors.rays import proximity
-from swarm.simulation.bodies import Body, Camera, Drive, Rays
-from swarm.simulation.world import World
+from swarm.backend.kernel import Record
+from swarm.physics.shapes import wrap
+from swarm.rules.geometry import bearing, distance
+from swarm.sensors.camera import Camera
+from swarm.sensors.ground import Ground
+from swarm.sensors.rays import Rays
+from swarm.simulation.bodies import Body, Drive, Sensor
 
 RADIUS, AXLE, SPEED, DT = 0.055, 0.072, 0.14, 0.3
 TURN_PER_STEP = 2 * SPEED / AXLE * DT  # when it spins on the spot
@@ -26,28 +24,17 @@ def body(kind: str, team: str, speed: float = SPEED, force: float = 1.0, **more:
     return replace(Body(kind, RADIUS, mass=0.3, colour="blue", team=team, drive=drive), **more)
 
 
-def local_senses(world: World, team: str, kinds: tuple[str, ...], zones: tuple[str, ...]) -> Tensor:
-    """Seven distance sensors, a ground sensor for `zones`, and a camera for `kinds` and LEDs."""
-    seen = camera(world, team, CAMERA, kinds).flatten(2)
-    return torch.cat([proximity(world, team, RAYS), ground(world, team, zones), seen], -1)
+def local_senses(kinds: tuple[str, ...], zones: tuple[str, ...]) -> tuple[Sensor, ...]:
+    """Seven distance sensors, a ground sensor for any `zones`, and a camera for `kinds` and LEDs."""
+    return RAYS, *[Ground(zones)] * bool(zones), replace(CAMERA, kinds=kinds)
 
 
-def bearing(reading: Tensor) -> Tensor:
-    """The angle of a `(range, cos, sin)` reading."""
-    return torch.atan2(reading[..., 2], reading[..., 1])
-
-
-def swerve(course: Tensor, distance: Tensor, obstacle: Tensor, clearance: float) -> Tensor:
-    """The bearing `course` to a point at `distance`, bent to pass an obstacle by `clearance`.
-
-    `obstacle` is a `(range, cos, sin)` reading, in the frame of `course`.
-    """
-    gap, towards = obstacle[..., 0], bearing(obstacle)
-    off = (course - towards + math.pi) % math.tau - math.pi
-    tangent = (clearance / gap.clamp_min(clearance)).asin()
-    blocked = (gap > 0) & (off.abs() < tangent) & (gap * off.cos() < distance)
-    return torch.where(blocked, towards + tangent.copysign(off), course)
-
-
-def head_for(course: Tensor, turn_per_step: float = TURN_PER_STEP) -> Tensor:
-    return geometry.head_for(course, turn_per_step)
+def swerve(robot: Record, course: float, way: float, obstacle: Record, clearance: float) -> float:
+    """The bearing `course` to a point `way` off, bent to pass an obstacle's centre by `clearance`."""
+    if not obstacle.active:
+        return course
+    gap, towards = distance(robot, obstacle), bearing(robot, obstacle)
+    off, tangent = wrap(course - towards), math.asin(clearance / max(gap, clearance))
+    if abs(off) < tangent and gap * math.cos(off) < way:
+        return towards + math.copysign(tangent, off)
+    return course

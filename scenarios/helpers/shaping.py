@@ -1,18 +1,18 @@
 """Dense rewards that cannot be farmed."""
 
 from abc import abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import ClassVar, Literal
 
-from torch import Tensor
-
+from swarm.backend.kernel import Array
 from swarm.core.options import option
-from swarm.simulation.scenario import Outcome, RobotScenario
-from swarm.simulation.world import World
+from swarm.rules.one_world import OneWorld
+from swarm.rules.scenario import RobotRules
 
 
 @dataclass(frozen=True)
-class ShapedScenario(RobotScenario):
+class ShapedScenario(RobotRules):
     """dense reward = sparse reward + potential after the step - potential before - time cost.
 
     Over an episode the potentials cancel but for the first and the last (Ng, Harada and Russell,
@@ -24,32 +24,39 @@ class ShapedScenario(RobotScenario):
     time_cost: ClassVar[float] = 0.0  # for each step
 
     @abstractmethod
-    def place(self, world: World) -> World:
-        """As `Scenario.spawn`."""
+    def place(self, world: OneWorld) -> None:
+        """As `Rules.start`."""
 
     @abstractmethod
-    def rules(self, before: World, after: World) -> Outcome:
-        """As `Scenario.resolve`, with the sparse reward."""
+    def sparse_rules(self, world: OneWorld) -> None:
+        """As `Rules.rules`, with the sparse reward."""
 
     @abstractmethod
-    def potential(self, world: World, team: str) -> Tensor:
-        """`[world, agent]` how well each agent stands."""
+    def potential(self, world: OneWorld, team: str, potentials: Array) -> None:
+        """Write how well each agent stands."""
 
-    def spawn(self, world: World) -> World:
-        world = self.place(world)
-        return world if self.reward == "sparse" else self._with_potentials(world)
+    @property
+    def extras(self) -> Mapping[str, int | None]:
+        """The last step's potentials, under the teams' names."""
+        stage = self.stage()
+        return {team: len(stage.bodies[stage.span(team)]) for team in stage.teams}
 
-    def resolve(self, before: World, after: World) -> Outcome:
-        outcome = self.rules(before, after)
-        if self.reward == "sparse":
-            return outcome
-        world = self._with_potentials(outcome.world)
-        rewards = {
-            team: reward + (world.extras[team] - before.extras[team] - self.time_cost)
-            for team, reward in outcome.rewards.items()
-        }
-        return Outcome(world, rewards, outcome.terminated, outcome.metrics)
+    def start(self, world: OneWorld) -> None:
+        self.place(world)
+        if self.reward == "dense":
+            for team in world.stage.teams:
+                self.potential(world, team, world.extras[team])
 
-    def _with_potentials(self, world: World) -> World:
-        """They are kept in `extras` under the teams' names, to be computed once a step."""
-        return world.remember(**{team: self.potential(world, team) for team in world.stage.teams})
+    def rules(self, world: OneWorld) -> None:
+        self.sparse_rules(world)
+        if self.reward == "dense":
+            for team in world.stage.teams:
+                self._shape(world, team)
+
+    def _shape(self, world: OneWorld, team: str) -> None:
+        before = world.extras[team]
+        after = world.zeros(len(before))
+        self.potential(world, team, after)
+        for index, agent in enumerate(world.bodies(team)):
+            agent.reward += after[index] - before[index] - self.time_cost
+            before[index] = after[index]

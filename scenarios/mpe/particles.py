@@ -8,20 +8,22 @@ action (c + 1) / 2, which is how the PettingZoo bridge maps it, so policies carr
 import math
 from abc import abstractmethod
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
-import torch
-from torch import Tensor
 
-from swarm.backend.kernel import Array, device, launch
+from swarm.backend.kernel import Array
+from swarm.backend.structs import part
+from swarm.physics.scene import members
+from swarm.rules.geometry import (
+    distance,
+    square_distance,
+)
+from swarm.rules.one_world import OneWorld, span_of
+from swarm.rules.scenario import Rules
 from swarm.simulation.bodies import Body, Controls, Stage
-from swarm.simulation.scenario import Scenario
-from swarm.simulation.world import World
 
 DT, DAMPING, STIFFNESS, MARGIN = 0.1, 0.25, 100.0, 0.001
 ARRIVED = 0.1  # a landmark is reached from this close
-THRUST, TOP_SPEED, RADIUS, SOLID = range(4)  # the columns of Particles.table
 
 
 def one_of(count: int) -> Controls:
@@ -39,7 +41,7 @@ def particle_stage(*bodies: Body) -> Stage:
 
 
 @dataclass(frozen=True)
-class Particles(Scenario):
+class Particles(Rules):
     """A task for point masses."""
 
     horizon: int = 25
@@ -48,139 +50,113 @@ class Particles(Scenario):
     def motor(self, kind: str) -> tuple[float, float]:
         """The acceleration and the top speed of a kind of agent."""
 
-    @cached_property
-    def table(self) -> Array:
-        """`[body, (thrust, top speed, radius, solid)]`"""
-        rows = [
-            (*(self.motor(body.kind) if body.team else (0.0, 0.0)), body.radius, body.solid)
-            for body in self.stage().bodies
-        ]
-        return np.array(rows, np.float64)
+    @property
+    def thrusts(self) -> Array:
+        return np.array([self.motor(body.kind)[0] for body in self.stage().bodies if body.team])
 
-    @cached_property
-    def solids(self) -> Array:
-        return np.flatnonzero(self.table[:, SOLID]).astype(np.uint32)
+    @property
+    def top_speeds(self) -> Array:
+        return np.array([self.motor(body.kind)[1] for body in self.stage().bodies if body.team])
 
-    def spawn(self, world: World) -> World:
-        """Everything lands anywhere within 1 of the centre, even on top of something else."""
-        pose = torch.zeros_like(world.pose)
-        pose[..., :2] = 2 * world.noise.uniform("places", pose.shape[1], 2) - 1
-        return world.but(pose=pose, active=torch.ones_like(world.active))
-
-    def move(self, world: World) -> World:
-        pose, velocity = world.pose.clone(), world.velocity.clone()
-        launch(
-            _move, len(pose), world.pose, world.active, world.command,
-            self.table, self.solids, _agents(world), pose, velocity,
-        )  # fmt: skip
-        return world.but(pose=pose, velocity=velocity)
-
-    def state(self, world: World) -> Tensor:
-        """Each agent's velocity and position, and its offset and distance to every later body."""
-        agents, (worlds, bodies) = _agents(world), world.active.shape
+    @property
+    def state_size(self) -> int:
+        agents, bodies = len(self.thrusts), len(self.stage().bodies)
         pairs = agents * bodies - agents * (agents + 1) // 2
-        out = world.pose.new_empty(worlds, 4 * agents + 3 * pairs)
-        launch(_state, worlds, world.pose, world.velocity, agents, out)
-        return out
+        return 4 * agents + 3 * pairs
+
+    def start(self, world: OneWorld) -> None:
+        """Everything lands anywhere within 1 of the centre, even on top of something else."""
+        for body in everything(world):
+            x, y = world.uniform("places", 2 * body.index), world.uniform("places", 2 * body.index + 1)
+            world.put(body, 2.0 * x - 1.0, 2.0 * y - 1.0)
+
+    def dynamics(self, world: OneWorld) -> None:
+        """A body moves by its old velocity, so a push shows in its position one step later."""
+        agents, thrusts, top_speeds = agents_of(world), self.thrusts, self.top_speeds
+        solids, forces = _solids(world), world.zeros(2 * len(agents))
+        for index, agent in enumerate(agents):
+            command, half_thrust = world.command(agent), 0.5 * thrusts[index]
+            fx, fy = half_thrust * (command[2] - command[1]), half_thrust * (command[4] - command[3])
+            for other in solids:
+                square, touching = square_distance(agent, other), agent.radius + other.radius
+                if other.active & (square > 0.0) & (square < (touching + 20 * MARGIN) ** 2):
+                    force = _repulsion(math.sqrt(square), touching)
+                    fx, fy = fx + force * (agent.x - other.x), fy + force * (agent.y - other.y)
+            forces[2 * index], forces[2 * index + 1] = fx, fy
+        for index, agent in enumerate(agents):
+            if agent.active:
+                agent.x, agent.y = agent.x + DT * agent.vx, agent.y + DT * agent.vy
+                vx = (1 - DAMPING) * agent.vx + DT * forces[2 * index]
+                vy = (1 - DAMPING) * agent.vy + DT * forces[2 * index + 1]
+                square, top = vx * vx + vy * vy, top_speeds[index]
+                slowing = top / math.sqrt(square) if square > top * top else 1.0
+                agent.vx, agent.vy = slowing * vx, slowing * vy
+
+    def global_state(self, world: OneWorld, state: Array) -> None:
+        """Each agent's velocity and position, and its offset and distance to every later body."""
+        at = 0
+        for agent in agents_of(world):
+            state[at], state[at + 1], state[at + 2], state[at + 3] = agent.vx, agent.vy, agent.x, agent.y
+            at += 4
+            for other in everything(world)[agent.index + 1 :]:
+                state[at], state[at + 1] = other.x - agent.x, other.y - agent.y
+                state[at + 2], at = distance(agent, other), at + 3
 
 
-def surroundings(world: World, team: str, width: int, tracked: int) -> Tensor:
-    """`[world, agent, width]`: own velocity and position, offsets to the landmarks and to the other
-    agents, the velocities of those others that are among the last `tracked` agents, then zeros.
+@dataclass(frozen=True)
+class Surroundings:
+    """A sensor of its own velocity and position, and the offsets to the landmarks and other agents.
+
+    Then come the velocities of those others that are among the last `tracked` agents, and zeros.
     """
-    span, agents = world.stage.span(team), _agents(world)
-    out = world.pose.new_zeros(len(world.pose), span.stop - span.start, width)
-    launch(_see, len(out), world.pose, world.velocity, span.start, agents, agents - tracked, out)
-    return out
+
+    size: int
+    tracked: int = 0
+
+    def read(self, world: OneWorld, robots: Array, readings: Array) -> None:
+        agents = agents_of(world)
+        landmarks = part(everything(world), len(agents), len(world.stage.bodies))
+        tracked = part(agents, len(agents) - self.tracked, len(agents))
+        for agent, seen in zip(robots, readings, strict=True):
+            x, y, own = agent.x, agent.y, agent.index
+            seen[0], seen[1], seen[2], seen[3], at = agent.vx, agent.vy, x, y, 4
+            for landmark in landmarks:
+                seen[at], seen[at + 1], at = landmark.x - x, landmark.y - y, at + 2
+            for other in agents:
+                if other.index != own:
+                    seen[at], seen[at + 1], at = other.x - x, other.y - y, at + 2
+            for other in tracked:
+                if other.index != own:
+                    seen[at], seen[at + 1], at = other.vx, other.vy, at + 2
 
 
-def push(force: Tensor) -> Tensor:
-    """The five commands that push with `force [..., 2]`, each axis limited to 1."""
-    x, y = force.clamp(-1, 1).unbind(-1)
-    return torch.stack([torch.zeros_like(x), -x, x, -y, y], -1)
+def everything(world: OneWorld) -> Array:
+    return part(world.arrays.scene.shapes, 0, len(world.stage.bodies))
 
 
-def approach(offset: Tensor, velocity: Tensor) -> Tensor:
-    """Commands that bring an agent to rest at `offset` from where it is: PD control."""
-    return push(10 * (offset - 0.25 * velocity))
+def agents_of(world: OneWorld) -> Array:
+    """Those of all teams."""
+    return part(world.arrays.scene.shapes, 0, span_of(world.stage, world.stage.teams[-1])[1])
 
 
-def _agents(world: World) -> int:
-    return world.stage.span(world.stage.teams[-1]).stop
+def push(command: Array, fx: float, fy: float) -> None:
+    """Set the five commands that push with this force, each axis limited to 1."""
+    x, y = min(max(fx, -1.0), 1.0), min(max(fy, -1.0), 1.0)
+    command[1], command[2], command[3], command[4] = -x, x, -y, y
 
 
-@device
-def gap(pose: Array, w: int, i: int, j: int) -> float:
-    """In a kernel: the distance between the centres of two bodies."""
-    return math.sqrt(square_gap(pose, w, i, j))
+def approach(command: Array, dx: float, dy: float, vx: float, vy: float) -> None:
+    """Set the commands that bring an agent to rest at (dx, dy) from where it is: PD control."""
+    push(command, 10.0 * (dx - 0.25 * vx), 10.0 * (dy - 0.25 * vy))
 
 
-@device
-def square_gap(pose: Array, w: int, i: int, j: int) -> float:
-    dx, dy = pose[w, i, 0] - pose[w, j, 0], pose[w, i, 1] - pose[w, j, 1]
-    return dx * dx + dy * dy
+def _solids(world: OneWorld) -> Array:
+    """They stand first, and an agent is solid if any body is."""
+    return part(world.arrays.scene.shapes, 0, len(members(world.stage, solids=True)[0]))
 
 
-@device
-def _move(
-    w: int, old: Array, active: Array, command: Array, table: Array, solids: Array, agents: int,
-    pose: Array, velocity: Array,
-) -> None:  # fmt: skip
-    for i in range(agents):
-        if not active[w, i]:
-            continue
-        fx = table[i, THRUST] * (command[w, i, 2] - command[w, i, 1]) / 2
-        fy = table[i, THRUST] * (command[w, i, 4] - command[w, i, 3]) / 2
-        for j in solids[: len(solids) * bool(table[i, SOLID])]:
-            touching = table[i, RADIUS] + table[j, RADIUS]
-            if active[w, j] & (0 < square_gap(old, w, i, j) < (touching + 20 * MARGIN) ** 2):
-                force = _repulsion(gap(old, w, i, j), touching)
-                fx += force * (old[w, i, 0] - old[w, j, 0])
-                fy += force * (old[w, i, 1] - old[w, j, 1])
-        # A body moves by its old velocity, so a push shows in its position one step later.
-        pose[w, i, 0] += DT * velocity[w, i, 0]
-        pose[w, i, 1] += DT * velocity[w, i, 1]
-        vx = (1 - DAMPING) * velocity[w, i, 0] + DT * fx
-        vy = (1 - DAMPING) * velocity[w, i, 1] + DT * fy
-        square, top = vx * vx + vy * vy, table[i, TOP_SPEED]
-        slowing = top / math.sqrt(square) if square > top * top else 1.0
-        velocity[w, i, 0], velocity[w, i, 1] = slowing * vx, slowing * vy
-
-
-@device
-def _repulsion(distance: float, touching: float) -> float:
+def _repulsion(gap: float, touching: float) -> float:
     """Force over distance: a spring on the overlap, smoothed by a softplus."""
-    depth = (touching - distance) / MARGIN
-    softplus = depth if depth > 20 else math.log1p(math.exp(depth))
-    return STIFFNESS * MARGIN * softplus / distance
-
-
-@device
-def _see(
-    w: int, pose: Array, velocity: Array, first: int, agents: int, first_tracked: int, out: Array
-) -> None:
-    for a in range(out.shape[1]):
-        i = first + a
-        x, y = pose[w, i, 0], pose[w, i, 1]
-        out[w, a, 0], out[w, a, 1] = velocity[w, i, 0], velocity[w, i, 1]
-        out[w, a, 2], out[w, a, 3], at = x, y, 4
-        for j in range(agents, pose.shape[1]):
-            out[w, a, at], out[w, a, at + 1], at = pose[w, j, 0] - x, pose[w, j, 1] - y, at + 2
-        for j in range(agents):
-            if j != i:
-                out[w, a, at], out[w, a, at + 1], at = pose[w, j, 0] - x, pose[w, j, 1] - y, at + 2
-        for j in range(first_tracked, agents):
-            if j != i:
-                out[w, a, at], out[w, a, at + 1], at = velocity[w, j, 0], velocity[w, j, 1], at + 2
-
-
-@device
-def _state(w: int, pose: Array, velocity: Array, agents: int, out: Array) -> None:
-    at = 0
-    for i in range(agents):
-        x, y = pose[w, i, 0], pose[w, i, 1]
-        out[w, at], out[w, at + 1] = velocity[w, i, 0], velocity[w, i, 1]
-        out[w, at + 2], out[w, at + 3], at = x, y, at + 4
-        for j in range(i + 1, pose.shape[1]):
-            out[w, at], out[w, at + 1] = pose[w, j, 0] - x, pose[w, j, 1] - y
-            out[w, at + 2], at = gap(pose, w, i, j), at + 3
+    depth = (touching - gap) / MARGIN
+    softplus = depth if depth > 20.0 else math.log1p(math.exp(depth))
+    return STIFFNESS * MARGIN * softplus / gap

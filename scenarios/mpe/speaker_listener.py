@@ -6,24 +6,29 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
-from swarm.backend.kernel import Array, device, launch
-from swarm.core.policy import Policy, Reactive
-from swarm.physics.geometry import length
+from swarm.backend.kernel import Array, Record
+from swarm.core.policy import Policy
+from swarm.rules.geometry import (
+    distance,
+)
+from swarm.rules.one_world import OneWorld
+from swarm.rules.scripts import Script
 from swarm.scenarios.mpe.particles import (
     ARRIVED,
     PUSH,
     Particles,
     approach,
-    gap,
+    everything,
     one_of,
     particle_stage,
 )
+from swarm.sensors.reading import Reading
 from swarm.simulation.bodies import Body, Stage
-from swarm.simulation.scenario import Outcome
 from swarm.simulation.world import World
 
-SPEAKER, LISTENER, FIRST_LANDMARK = range(3)
+SPEAKER, LISTENER = range(2)
 WORDS = 3  # and as many landmarks
+LISTENS_TO = 2 + 3 * WORDS  # numbers
 BRIGHT, DIM = 0.65, 0.15  # the channels of a landmark's colour
 
 
@@ -31,84 +36,101 @@ BRIGHT, DIM = 0.65, 0.15  # the channels of a landmark's colour
 class SpeakerListener(Particles):
     """A speaker that cannot move tells a listener which landmark to go to (MPE)."""
 
+    metrics = ("success", "distance")
+    extras = ("goal",)  # the landmark's number
+    state_size = LISTENS_TO + WORDS + 3
+
     def stage(self) -> Stage:
         agent = Body("", 0.075, solid=False, team="agents")
         landmark = Body("landmark", 0.04, fixed=True, solid=False)
+        sees, listens = (Reading(goals_colour, WORDS),), (Reading(listen, LISTENS_TO),)
         return particle_stage(
-            replace(agent, kind="speaker", colour="grey", custom_controls=one_of(WORDS)),
-            replace(agent, kind="listener", colour="orange", custom_controls=PUSH),
+            replace(agent, kind="speaker", colour="grey", custom_controls=one_of(WORDS), sensors=sees),
+            replace(agent, kind="listener", colour="orange", custom_controls=PUSH, sensors=listens),
             *(replace(landmark, colour=colour) for colour in ("red", "green", "blue")),
         )
 
     def motor(self, kind: str) -> tuple[float, float]:
         return 5.0 if kind == "listener" else 0.0, math.inf
 
-    def spawn(self, world: World) -> World:
-        goal = (WORDS * world.noise.uniform("goal")).long()
-        silence = torch.full_like(world.command, -1)
-        return replace(super().spawn(world), command=silence).remember(goal=goal)
+    def start(self, world: OneWorld) -> None:
+        super().start(world)
+        world.extras["goal"] = int(WORDS * world.uniform("goal"))
+        for body in everything(world):
+            silence = world.command(body)
+            for column in range(len(silence)):
+                silence[column] = -1.0
 
-    def observe(self, world: World) -> dict[str, Tensor]:
-        out = world.pose.new_zeros(len(world.pose), 2, 2 + 3 * WORDS)
-        launch(_see, len(out), world.pose, world.velocity, world.command, world.extras["goal"], out)
-        return {"agents": out}
+    def rules(self, world: OneWorld) -> None:
+        gap = distance(world.body("listener"), _goal(world))
+        world.pay("agents", -gap * gap)
+        world.metrics["success"], world.metrics["distance"] = gap < ARRIVED, gap
 
-    def state(self, world: World) -> Tensor:
+    def global_state(self, world: OneWorld, state: Array) -> None:
         """The listener's observation, the goal's colour, and the way and distance to the goal."""
-        out = world.pose.new_empty(len(world.pose), 3)
-        launch(_way_to_goal, len(out), world.pose, world.extras["goal"], out)
-        speaker, listener = self.observe(world)["agents"].unbind(1)
-        return torch.cat([listener, speaker[:, :WORDS], out], 1)
-
-    def resolve(self, before: World, after: World) -> Outcome:
-        way = after.pose.new_empty(len(after.pose), 3)
-        launch(_way_to_goal, len(way), after.pose, after.extras["goal"], way)
-        distance = way[:, 2].contiguous()
-        reward = -distance.square()
-        metrics = {"success": distance < ARRIVED, "distance": distance}
-        return Outcome(after, {"agents": torch.stack([reward, reward], 1)}, metrics=metrics)
+        listener, goal = world.body("listener"), _goal(world)
+        _write_listeners_view(world, state)
+        _write_colour(world, state[LISTENS_TO:])
+        state[-3], state[-2], state[-1] = goal.x - listener.x, goal.y - listener.y, distance(listener, goal)
 
     def policies(self, team: str) -> dict[str, Policy]:
-        return {"scripted": Reactive(name_the_colour), "deaf": Reactive(go_to_the_middle)}
+        return {"scripted": Script(team, name_the_colour), "deaf": Script(team, go_to_the_middle)}
 
     def field(self, world: World, points: Tensor) -> Tensor:
         """A glow around the goal."""
-        goal = world.position("landmark")[torch.arange(len(points)), world.extras["goal"]]
-        return (1 - length(points - goal[:, None]) / 0.3).clamp_min(0)
+        goal = world.position("landmark")[torch.arange(len(points)), world.extras["goal"].long()]
+        return (1 - (points - goal[:, None]).norm(dim=-1) / 0.3).clamp_min(0)
 
 
-def name_the_colour(observation: Tensor) -> Tensor:
+def goals_colour(world: OneWorld, speakers: Array, readings: Array) -> None:
+    _write_colour(world, readings[0])
+
+
+def listen(world: OneWorld, listeners: Array, readings: Array) -> None:
+    """Its velocity, the offsets to the landmarks, and how loud each word is."""
+    _write_listeners_view(world, readings[0])
+
+
+def name_the_colour(world: OneWorld, agents: Array, commands: Array) -> None:
     """The speaker says the goal's number. The listener makes for the middle until it hears it."""
-    colour, heard = observation[:, SPEAKER, : PUSH.size], observation[:, LISTENER, -WORDS:]
-    word = torch.where(colour > (BRIGHT + DIM) / 2, 1.0, -1.0)
-    belief = (heard + 1e-6) / (heard + 1e-6).sum(1, keepdim=True)
-    return torch.stack([word, _listen(observation[:, LISTENER], belief)], 1)
+    for word in range(PUSH.size):
+        commands[SPEAKER, word] = 1.0 if word == world.extras["goal"] else -1.0
+    _go_by_belief(world, 1.0, commands[LISTENER])
 
 
-def go_to_the_middle(observation: Tensor) -> Tensor:
+def go_to_the_middle(world: OneWorld, agents: Array, commands: Array) -> None:
     """The listener ignores the speaker: the mark that communication has to beat."""
-    moves = _listen(observation[:, LISTENER], observation.new_full((1, WORDS), 1 / WORDS))
-    return torch.stack([torch.full_like(moves, -1), moves], 1)
+    for word in range(PUSH.size):
+        commands[SPEAKER, word] = -1.0
+    _go_by_belief(world, 0.0, commands[LISTENER])
 
 
-def _listen(seen: Tensor, belief: Tensor) -> Tensor:
-    velocity, landmarks = seen[:, :2], seen[:, 2:-WORDS].unflatten(1, (WORDS, 2))
-    return approach((belief[..., None] * landmarks).sum(1), velocity)
+def _go_by_belief(world: OneWorld, hearing: float, command: Array) -> None:
+    """To the mean of the landmarks, each weighted by how loud its word is."""
+    listener, total, dx, dy = world.body("listener"), 0.0, 0.0, 0.0
+    for word, landmark in enumerate(world.bodies("landmark")):
+        belief = hearing * _loudness(world, word) + 1e-6
+        dx, dy = dx + belief * (landmark.x - listener.x), dy + belief * (landmark.y - listener.y)
+        total += belief
+    approach(command, dx / total, dy / total, listener.vx, listener.vy)
 
 
-@device
-def _see(w: int, pose: Array, velocity: Array, command: Array, goal: Array, out: Array) -> None:
-    out[w, LISTENER, 0], out[w, LISTENER, 1] = velocity[w, LISTENER, 0], velocity[w, LISTENER, 1]
-    for k in range(WORDS):
-        out[w, SPEAKER, k] = BRIGHT if k == goal[w] else DIM
-        out[w, LISTENER, 2 + 2 * k] = pose[w, FIRST_LANDMARK + k, 0] - pose[w, LISTENER, 0]
-        out[w, LISTENER, 3 + 2 * k] = pose[w, FIRST_LANDMARK + k, 1] - pose[w, LISTENER, 1]
-        out[w, LISTENER, 2 + 2 * WORDS + k] = (command[w, SPEAKER, k] + 1) / 2
+def _write_colour(world: OneWorld, out: Array) -> None:
+    for channel in range(WORDS):
+        out[channel] = BRIGHT if channel == world.extras["goal"] else DIM
 
 
-@device
-def _way_to_goal(w: int, pose: Array, goal: Array, out: Array) -> None:
-    target = FIRST_LANDMARK + goal[w]
-    out[w, 0] = pose[w, target, 0] - pose[w, LISTENER, 0]
-    out[w, 1] = pose[w, target, 1] - pose[w, LISTENER, 1]
-    out[w, 2] = gap(pose, w, LISTENER, target)
+def _write_listeners_view(world: OneWorld, out: Array) -> None:
+    listener = world.body("listener")
+    out[0], out[1] = listener.vx, listener.vy
+    for word, landmark in enumerate(world.bodies("landmark")):
+        out[2 + 2 * word], out[3 + 2 * word] = landmark.x - listener.x, landmark.y - listener.y
+        out[2 + 2 * WORDS + word] = _loudness(world, word)
+
+
+def _loudness(world: OneWorld, word: int) -> float:
+    return (world.command(world.body("speaker"))[word] + 1.0) / 2.0
+
+
+def _goal(world: OneWorld) -> Record:
+    return world.bodies("landmark")[int(world.extras["goal"])]

@@ -2,29 +2,26 @@
 
 import math
 from dataclasses import dataclass
-from functools import partial
 from typing import Literal
 
-import torch
-from torch import Tensor
-
-from swarm.backend.kernel import ZERO, Array, device, f32, launch
+from swarm.backend.kernel import Array
 from swarm.core.options import option
-from swarm.core.policy import Policy, Reactive
-from swarm.scenarios.helpers.rover import head_for
+from swarm.core.policy import Policy
+from swarm.rules.geometry import (
+    head_for,
+    length,
+)
+from swarm.rules.one_world import OneWorld
+from swarm.rules.scripts import Controller
 from swarm.scenarios.helpers.shaping import ShapedScenario
-from swarm.sensors.neighbours import clusters
-from swarm.sensors.rays import line_of_sight, proximity
-from swarm.sensors.sound import microphones
-from swarm.simulation.bodies import Body, Drive, Microphones, Rays, Stage
-from swarm.simulation.placement import scatter
-from swarm.simulation.scenario import Outcome
-from swarm.simulation.world import World
+from swarm.sensors.neighbours import largest_cluster
+from swarm.sensors.rays import LineOfSight, Rays
+from swarm.sensors.sound import Microphones
+from swarm.simulation.bodies import Body, Drive, Stage
 
 RADIUS, MASS = 0.037, 0.152
 WHEELS = Drive("differential", speed=0.128, axle=0.051, noise=0.05)
 INFRARED = Rays(tuple(math.radians(a) for a in (-142, -90, -45, -18, 18, 45, 90, 142)), 0.12)
-SIGHT = Rays((0.0,), math.inf)
 LINK = 4 * RADIUS  # centres this close belong to one cluster
 GATHERED = 0.9  # the share of the robots that success needs in one cluster
 
@@ -41,80 +38,69 @@ class Aggregation(ShapedScenario):
     dt: float = option(0.2, "seconds in a control step", ge=0.01, le=0.5)
 
     size_option = "robots"
-
-    @property
-    def ears(self) -> Microphones:
-        return Microphones((0.0, math.pi / 2, math.pi, -math.pi / 2), self.hearing)
+    metrics = ("success", "largest_cluster", "dispersion")
 
     def stage(self) -> Stage:
         hears = self.inputs == "sound"
+        ears = Microphones((0.0, math.pi / 2, math.pi, -math.pi / 2), self.hearing)
         robot = Body(
             "e-puck", RADIUS, mass=MASS, colour="blue", team="robots", drive=WHEELS,
             signal="speaker" if hears else None,
-            sensors=(INFRARED, self.ears) if hears else (SIGHT,),
+            sensors=(INFRARED, ears) if hears else (LineOfSight("robots"),),
         )  # fmt: skip
         return Stage((robot,) * self.robots, (self.arena, self.arena), self.dt)
 
-    def place(self, world: World) -> World:
-        return scatter(world, "robots")
+    def place(self, world: OneWorld) -> None:
+        world.scatter("robots")
 
-    def observe(self, world: World) -> dict[str, Tensor]:
-        if self.inputs == "line-of-sight":
-            return {"robots": line_of_sight(world, "robots", "robots")[..., None].float()}
-        senses = proximity(world, "robots", INFRARED), microphones(world, "robots", self.ears)
-        return {"robots": torch.cat(senses, -1)}
+    def sparse_rules(self, world: OneWorld) -> None:
+        share = largest_cluster(world, "robots", LINK)
+        is_gathered = share >= GATHERED - 1e-6
+        if is_gathered:
+            world.pay("robots", 5 / self.horizon)
+        (x, y), squares = _centroid(world), 0.0
+        for robot in world.bodies("robots"):
+            squares += (robot.x - x) ** 2 + (robot.y - y) ** 2
+        world.metrics["success"], world.metrics["largest_cluster"] = is_gathered, share
+        world.metrics["dispersion"] = squares / (2 * RADIUS) ** 2
 
-    def rules(self, before: World, after: World) -> Outcome:
-        share = clusters(after, "robots", LINK)
-        gathered = share >= GATHERED - 1e-6
-        dispersion = _from_centroid(after)[1] / (2 * RADIUS) ** 2
-        reward = (gathered * (5 / self.horizon))[:, None].expand(-1, self.robots)
-        metrics = {"success": gathered, "largest_cluster": share, "dispersion": dispersion}
-        return Outcome(after, {"robots": reward}, metrics=metrics)
-
-    def potential(self, world: World, team: str) -> Tensor:
-        return _from_centroid(world)[0].mul_(-15 / self.arena)
+    def potential(self, world: OneWorld, team: str, potentials: Array) -> None:
+        x, y = _centroid(world)
+        for index, robot in enumerate(world.bodies(team)):
+            potentials[index] = -15 / self.arena * length(robot.x - x, robot.y - y)
 
     def policies(self, team: str) -> dict[str, Policy]:
         if self.inputs == "sound":
-            turn = 2 * WHEELS.speed / WHEELS.axle * self.dt
-            return {"scripted": Reactive(partial(follow_sound, turn_per_step=turn))}
-        return {"scripted": Reactive(gauci), "gauci": Reactive(gauci), "blinded": Reactive(blinded)}
+            return {"scripted": Controller(team, self._follow_sound)}
+        seeing = Controller(team, gauci)
+        return {"scripted": seeing, "gauci": seeing, "blinded": Controller(team, blinded)}
+
+    def _follow_sound(self, readings: Array, memory: Array, command: Array) -> None:
+        """Call out, and drive to where it is loudest."""
+        ahead, left, behind, right = _level(readings[8]), _level(readings[9]), _level(readings[10]), _level(readings[11])
+        turn_per_step = 2 * WHEELS.speed / WHEELS.axle * self.dt
+        command[0], command[1] = head_for(math.atan2(left - right, ahead - behind), turn_per_step)
+        command[2] = 1.0
 
 
-def follow_sound(observation: Tensor, turn_per_step: float) -> Tensor:
-    """Call out, and drive to where it is loudest."""
-    heard = observation[..., -4:].clamp(0, 0.9999)
-    ahead, left, behind, right = (heard / (1 - heard)).unbind(-1)  # undoes the saturation
-    wheels = head_for(torch.atan2(left - right, ahead - behind), turn_per_step)
-    return torch.cat([wheels, torch.ones_like(wheels[..., :1])], -1)
-
-
-def gauci(sees_robot: Tensor) -> Tensor:
+def gauci(readings: Array, memory: Array, command: Array) -> None:
     """Gauci et al. (2014): back round a circle, and spin on the spot while a robot is in sight."""
-    left = torch.where(sees_robot > 0.5, 1.0, -0.7)
-    return torch.cat([left, torch.full_like(left, -1.0)], -1)
+    command[0], command[1] = 1.0 if readings[0] > 0.5 else -0.7, -1.0
 
 
-def blinded(sees_robot: Tensor) -> Tensor:
+def blinded(readings: Array, memory: Array, command: Array) -> None:
     """Gauci's controller with its sensor covered."""
-    return gauci(torch.zeros_like(sees_robot))
+    command[0], command[1] = -0.7, -1.0
 
 
-def _from_centroid(world: World) -> tuple[Tensor, Tensor]:
-    """`[world, robot]` the distances, and `[world]` the sum of their squares."""
-    distances, squares = torch.empty_like(world.signal), world.pose.new_empty(len(world.pose))
-    launch(_spread, len(squares), world.pose, distances, squares)
-    return distances, squares
+def _level(heard: float) -> float:
+    """Undoes a microphone's saturation."""
+    clamped = min(max(heard, 0.0), 0.9999)
+    return clamped / (1.0 - clamped)
 
 
-@device
-def _spread(w: int, pose: Array, distances: Array, squares: Array) -> None:
-    x = y = total = ZERO
-    for robot in range(pose.shape[1]):
-        x, y = x + pose[w, robot, 0], y + pose[w, robot, 1]
-    x, y = x / f32(pose.shape[1]), y / f32(pose.shape[1])
-    for robot in range(pose.shape[1]):
-        dx, dy = pose[w, robot, 0] - x, pose[w, robot, 1] - y
-        distances[w, robot], total = math.sqrt(dx * dx + dy * dy), total + dx * dx + dy * dy
-    squares[w] = total
+def _centroid(world: OneWorld) -> tuple[float, float]:
+    robots, x, y = world.bodies("robots"), 0.0, 0.0
+    for robot in robots:
+        x, y = x + robot.x, y + robot.y
+    return x / float(len(robots)), y / float(len(robots))

@@ -3,19 +3,21 @@
 import math
 from dataclasses import dataclass
 
-import torch
-from torch import Tensor
-
+from swarm.backend.kernel import Array, Record
 from swarm.core.options import option
-from swarm.core.policy import Policy, Scripted
-from swarm.physics.geometry import direction, length
-from swarm.scenarios.helpers.rover import bearing, swerve
+from swarm.core.policy import Policy
+from swarm.physics.shapes import facing, wrap
+from swarm.rules.geometry import (
+    bearing,
+    distance,
+    sight,
+)
+from swarm.rules.one_world import OneWorld
+from swarm.rules.scripts import Script
+from swarm.scenarios.helpers import rover
 from swarm.scenarios.helpers.shaping import ShapedScenario
-from swarm.sensors.neighbours import nearest
+from swarm.sensors.neighbours import HeadingOf, Nearest
 from swarm.simulation.bodies import Body, Drive, Stage
-from swarm.simulation.placement import scatter
-from swarm.simulation.scenario import Outcome
-from swarm.simulation.world import World
 
 WINGS, DT = Drive("flyer", speed=0.25, noise=0.05, turn_rate=2.0), 0.3
 BASE = Body("base", 0.25, fixed=True, solid=False, colour="yellow")
@@ -34,96 +36,111 @@ class Combat(ShapedScenario):
     arena: float = option(4.0, "side of the square, in metres", ge=2, le=1000)
 
     size_option = "defenders"
+    metrics = ("success", "attackers.success", "defenders_left", "attackers_left")
 
     def stage(self) -> Stage:
         def flyer(kind: str, colour: str) -> Body:
-            return Body(kind, 0.06, solid=False, colour=colour, team=f"{kind}s", drive=WINGS)
+            team, enemy = f"{kind}s", ENEMY[f"{kind}s"]
+            sensors = Nearest(enemy, 2), Nearest(team, 2), Nearest("base"), HeadingOf(enemy)
+            return Body(kind, 0.06, solid=False, colour=colour, team=team, drive=WINGS, sensors=sensors)
 
         flyers = [flyer("defender", "blue")] * self.defenders
         flyers += [flyer("attacker", "red")] * self.attackers
         return Stage((*flyers, BASE), (self.arena, self.arena), DT)
 
-    def place(self, world: World) -> World:
+    def place(self, world: OneWorld) -> None:
         side = self.arena
-        world = world.put("base", (-0.35 * side, 0.0))
-        world = scatter(world, "defenders", size=(0.2 * side, 0.5 * side), centre=(-0.3 * side, 0))
-        return scatter(world, "attackers", size=(0.2 * side, 0.9 * side), centre=(0.35 * side, 0))
+        world.put(world.body("base"), -0.35 * side, 0.0)
+        world.scatter("defenders", size=(0.2 * side, 0.5 * side), centre=(-0.3 * side, 0.0))
+        world.scatter("attackers", size=(0.2 * side, 0.9 * side), centre=(0.35 * side, 0.0))
 
-    def observe(self, world: World) -> dict[str, Tensor]:
-        def view(team: str) -> Tensor:
-            enemies = nearest(world, team, ENEMY[team], 2)
-            first = enemies.index[..., 0]
-            turn = world.heading(ENEMY[team]).gather(1, first.clamp_min(0)) - world.heading(team)
-            others = enemies, nearest(world, team, team, 2), nearest(world, team, "base")
-            readings = [seen.reading.flatten(2) for seen in others]
-            return torch.cat([*readings, direction(turn) * (first >= 0)[..., None]], -1)
+    def sparse_rules(self, world: OneWorld) -> None:
+        hits = world.zeros(self.defenders + self.attackers)
+        for team in ENEMY:  # both fire before any falls, so two can trade
+            _fire(world, team, hits)
+        for team in ENEMY:
+            flying = 0
+            for flyer in world.bodies(team):
+                if hits[flyer.index]:
+                    flyer.active = False
+                    flyer.reward -= 1.0
+                flying += flyer.active
+            world.metrics[f"{team}_left"] = flying
+        base = world.body("base")
+        is_breached = world.nearest(base, "attackers", BASE.radius).active
+        is_cleared = world.metrics["attackers_left"] == 0
+        victory = VICTORY * (float(is_cleared) - float(is_breached))
+        world.pay("defenders", victory)
+        world.pay("attackers", -victory)
+        world.metrics["success"] = not is_breached and (is_cleared or world.step >= self.horizon)
+        world.metrics["attackers.success"] = is_breached
+        if is_breached or is_cleared:
+            world.end()
 
-        return {team: view(team) for team in ENEMY}
-
-    def rules(self, before: World, after: World) -> Outcome:
-        world, points = after, {}
-        shots = {team: _fire(after, team) for team in ENEMY}  # both at once: two can trade
-        for team, enemy in ENEMY.items():
-            credit, lost = shots[team][0], shots[enemy][1]
-            world, points[team] = world.remove(team, lost), credit - lost.float()
-        flying = {team: world.present(team).sum(1) for team in ENEMY}
-        breached = ((_to_base(world) < BASE.radius) & world.present("attackers")).any(1)
-        cleared = flying["attackers"] == 0
-        victory = VICTORY * (cleared.float() - breached.float())[:, None]
-        rewards = {"defenders": points["defenders"] + victory}
-        rewards["attackers"] = points["attackers"] - victory
-        held = ~breached & (cleared | (after.step >= self.horizon))
-        metrics = {"success": held, "attackers.success": breached}
-        metrics |= {f"{team}_left": count for team, count in flying.items()}
-        return Outcome(world, rewards, breached | cleared, metrics)
-
-    def potential(self, world: World, team: str) -> Tensor:
+    def potential(self, world: OneWorld, team: str, potentials: Array) -> None:
         """Attackers near the base; defenders near an attacker, and facing it."""
-        if team == "attackers":
-            return _to_base(world) * (-4 / self.arena)
-        distance, ahead, _ = nearest(world, team, "attackers").reading[:, :, 0].unbind(-1)
-        return (0.25 * (1 + ahead) + 0.5 * (1 - distance / self.arena)) * (distance > 0)
+        for index, flyer in enumerate(world.bodies(team)):
+            if team == "attackers":
+                potentials[index] = -4 / self.arena * distance(flyer, world.body("base"))
+            elif flyer.active:
+                gap, ahead, _ = sight(flyer, world.nearest(flyer, "attackers"))
+                if gap > 0.0:
+                    potentials[index] = 0.25 * (1.0 + ahead) + 0.5 * (1.0 - gap / self.arena)
 
     def policies(self, team: str) -> dict[str, Policy]:
-        return {"scripted": Scripted(intercept if team == "defenders" else raid)}
+        return {"scripted": Script(team, intercept if team == "defenders" else raid)}
 
 
-def intercept(world: World) -> Tensor:
+def intercept(world: OneWorld, defenders: Array, commands: Array) -> None:
     """Share out the attackers from south to north, and fly at where one's own will be."""
-    ours, theirs = world.present("defenders"), world.present("attackers")
-    own, enemy = world.position("defenders"), world.position("attackers")
-    rank = own[..., 1].where(ours, math.inf).argsort(1).argsort(1)
-    place = (rank + 0.5) * theirs.sum(1, keepdim=True) / ours.sum(1, keepdim=True).clamp_min(1)
-    order = enemy[..., 1].where(theirs, math.inf).argsort(1)
-    target = order.gather(1, place.long().clamp_max(order.shape[1] - 1))
-    way = enemy.take_along_dim(target[..., None], 1) - own
-    lead = 0.5 * (length(way) - RANGE["defenders"]).clamp_min(0)
-    way = way + lead[..., None] * direction(world.heading("attackers").gather(1, target))
-    return _turn(torch.atan2(way[..., 1], way[..., 0]) - world.heading("defenders"))
+    attackers = world.bodies("attackers")
+    by_rank, ours, theirs = world.zeros(len(attackers)), 0, 0
+    for index, attacker in enumerate(attackers):
+        if attacker.active:
+            by_rank[_further_south(attacker, attackers)], theirs = index, theirs + 1
+    for defender in defenders:
+        ours += defender.active
+    for defender, command in zip(defenders, commands, strict=True):
+        if defender.active:
+            rank = int((_further_south(defender, defenders) + 0.5) * theirs / ours)
+            target = attackers[int(by_rank[rank])]
+            lead, (east, north) = 0.5 * max(distance(defender, target) - RANGE["defenders"], 0.0), facing(target)
+            dx, dy = target.x - defender.x + lead * east, target.y - defender.y + lead * north
+            command[0] = _turn(math.atan2(dy, dx) - defender.heading)
 
 
-def raid(world: World) -> Tensor:
+def raid(world: OneWorld, attackers: Array, commands: Array) -> None:
     """Fly at the base, and round the nearest defender."""
-    base = nearest(world, "attackers", "base").reading[:, :, 0]
-    threat = nearest(world, "attackers", "defenders", reach=1.0).reading[:, :, 0]
-    return _turn(swerve(bearing(base), base[..., 0], threat, 0.3))
+    base = world.body("base")
+    for attacker, command in zip(attackers, commands, strict=True):
+        threat = world.nearest(attacker, "defenders", reach=1.0)
+        course = rover.swerve(attacker, bearing(attacker, base), distance(attacker, base), threat, 0.3)
+        command[0] = _turn(course)
 
 
-def _fire(world: World, team: str) -> tuple[Tensor, Tensor]:
-    """Each flyer aims at its nearest enemy. Its share of a knock-out, and which enemies are hit."""
-    seen = nearest(world, team, ENEMY[team], reach=RANGE[team])
-    hit, target = (
-        (seen.reading[:, :, 0, 1] > math.cos(CONE)).float(),
-        seen.index[..., 0].clamp_min(0),
-    )
-    hits = torch.zeros_like(world.heading(ENEMY[team])).scatter_add_(1, target, hit)
-    return hit / hits.gather(1, target).clamp_min(1), hits > 0
+def _fire(world: OneWorld, team: str, hits: Array) -> None:
+    """Each flyer aims at its nearest enemy. Those that hit one share a point for it."""
+    flyers = world.bodies(team)
+    targets = world.zeros(len(flyers))
+    for index, flyer in enumerate(flyers):
+        enemy = world.nearest(flyer, ENEMY[team], RANGE[team])
+        _, ahead, _ = sight(flyer, enemy)
+        targets[index] = enemy.index if flyer.active and ahead > math.cos(CONE) else -1
+        if targets[index] >= 0:
+            hits[enemy.index] += 1.0
+    for flyer, target in zip(flyers, targets, strict=True):
+        if target >= 0:
+            flyer.reward += 1.0 / hits[int(target)]
 
 
-def _to_base(world: World) -> Tensor:
-    return length(world.position("attackers") - world.position("base"))
+def _further_south(flyer: Record, team: Array) -> int:
+    """How many of its active teammates are."""
+    count = 0
+    for other in team:
+        is_level = other.y == flyer.y and other.index < flyer.index
+        count += other.active and (other.y < flyer.y or is_level)
+    return count
 
 
-def _turn(course: Tensor) -> Tensor:
-    shortest = (course + math.pi) % math.tau - math.pi
-    return (shortest / (WINGS.turn_rate * DT)).clamp(-1, 1)[..., None]
+def _turn(course: float) -> float:
+    return min(max(wrap(course) / (WINGS.turn_rate * DT), -1.0), 1.0)

@@ -1,22 +1,29 @@
 """Robots find food and drag it to their nest."""
 
+import math
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Literal
 
-import torch
-from torch import Tensor
-
+from swarm.backend.kernel import Array, Record
 from swarm.core.errors import UsageError
 from swarm.core.options import option
-from swarm.core.policy import Policy, Scripted
-from swarm.physics.geometry import length
+from swarm.core.policy import Policy
+from swarm.rules.geometry import (
+    bearing,
+    distance,
+    head_for,
+    length,
+    sight,
+    square_distance,
+)
+from swarm.rules.one_world import OneWorld
+from swarm.rules.scripts import Script
 from swarm.scenarios.helpers import rover
 from swarm.scenarios.helpers.shaping import ShapedScenario
-from swarm.sensors.neighbours import nearest
+from swarm.sensors.neighbours import Nearest
+from swarm.sensors.reading import Reading
 from swarm.simulation.bodies import Body, Stage
-from swarm.simulation.placement import scatter
-from swarm.simulation.scenario import Outcome
-from swarm.simulation.world import World
 
 NEST = Body("nest", 0.25, fixed=True, solid=False, colour="yellow")
 FOOD = Body("food", 0.035, mass=0.05, ground_friction=0.1, colour="green", grippable=True)
@@ -42,6 +49,7 @@ class Foraging(ShapedScenario):
 
     size_option = "robots"
     time_cost = 0.01
+    metrics = ("delivered", "spoilt", "success")
 
     def __post_init__(self) -> None:
         if not self.food + self.heavy:
@@ -51,103 +59,144 @@ class Foraging(ShapedScenario):
         if self.heavy and self.robots < 2:
             raise UsageError("scenario.heavy items need at least 2 scenario.robots")
 
+    @property
+    def extras(self) -> Mapping[str, int | None]:
+        return {**super().extras, "trips": self.robots}
+
     def stage(self) -> Stage:
-        sensors = (rover.RAYS, rover.CAMERA) if self.inputs == "local" else ()
+        poison = ("poison",) * bool(self.poison)
+        load = Reading(self._feel_load, 1 + len(poison) + bool(self.heavy))
+        senses = (Reading(self._see_wanted_food, 3), *map(Nearest, ("nest", "robots", *poison)))
+        local = rover.local_senses(("food", "nest", "robots", *poison), ("nest",))
+        sensors = load, *(local if self.inputs == "local" else senses)
         robots = (rover.body("forager", "robots", gripper=True, sensors=sensors),) * self.robots
         items = (FOOD,) * self.food + (HEAVY,) * self.heavy + (POISON,) * self.poison
         return Stage((*robots, *items, NEST), (self.arena, self.arena), rover.DT)
 
-    def place(self, world: World) -> World:
-        world = scatter(world.put("nest", (0.0, 0.0)), "robots")
-        world = self._grow(world)
-        world = self._grow(world, "poison") if self.poison else world
-        trips = torch.zeros_like(world.heading("robots"))
-        return world.remember(
-            trips=trips, delivered=trips[:, 0].clone(), spoilt=trips[:, 0].clone()
-        )
-
-    def observe(self, world: World) -> dict[str, Tensor]:
-        share, wanted = self._loads(world)
-        parts = [(share > 0)[..., None]]
+    def place(self, world: OneWorld) -> None:
+        world.put(world.body("nest"), 0.0, 0.0)
+        world.scatter("robots")
+        self._grow(world, "food")
         if self.poison:
-            parts += [self._holds_poison(world)[..., None]]
-        if self.heavy:
-            parts += [self._stuck(world, wanted)[..., None]]
-        kinds = ("food", "nest", "robots") + ("poison",) * bool(self.poison)
-        if self.inputs == "local":
-            parts += [rover.local_senses(world, "robots", kinds, ("nest",))]
-        else:
-            seen = replace(world, active=wanted)
-            parts += [nearest(seen, "robots", kind).reading[:, :, 0] for kind in kinds]
-        return {"robots": torch.cat(parts, -1)}
+            self._grow(world, "poison")
 
-    def rules(self, before: World, after: World) -> Outcome:
-        home = after.active & (length(after.pose[..., :2]) < NEST.radius)
-        home[:, : self.robots] = home[:, -1] = False
-        food, extras = after.stage.span("food"), after.extras
-        delivered, spoilt = home[:, food].sum(1), home[:, food.stop :].sum(1)
-        emptied = home.gather(1, after.grip.clamp_min(0))
-        world = after.remember(
-            trips=extras["trips"] + self._loads(after)[0] * emptied[:, : self.robots],
-            delivered=extras["delivered"] + delivered,
-            spoilt=extras["spoilt"] + spoilt,
-        )
-        world = replace(world, active=world.active & ~home, grip=world.grip.where(~emptied, -1))
-        done = world.extras["delivered"] >= self.food + self.heavy
-        metrics = {name: world.extras[name] for name in ("delivered", "spoilt")}
-        metrics["success"] = done & (metrics["spoilt"] == 0)
-        reward = (delivered - 2.0 * spoilt)[:, None].expand(-1, self.robots)
+    def sparse_rules(self, world: OneWorld) -> None:
+        holders, trips = self._holders(world), world.extras["trips"]
+        for index, robot in enumerate(world.bodies("robots")):
+            if _is_home(world.held_by(robot)):
+                trips[index] += self._share(robot, holders)
+                robot.grip = -1
+        delivered = _take_in(world, "food")
+        spoilt = _take_in(world, "poison") if self.poison else 0.0
+        world.pay("robots", delivered - 2.0 * spoilt)
+        world.metrics["delivered"] += delivered
+        world.metrics["spoilt"] += spoilt
+        is_done = world.metrics["delivered"] >= self.food + self.heavy
+        world.metrics["success"] = is_done and world.metrics["spoilt"] == 0
         if self.respawn:
-            return Outcome(self._grow(world), {"robots": reward}, None, metrics)
-        return Outcome(world, {"robots": reward}, done, metrics)
+            self._grow(world, "food")
+        elif is_done:
+            world.end()
 
-    def potential(self, world: World, team: str) -> Tensor:
-        share, wanted = self._loads(world)
-        to_food = nearest(replace(world, active=wanted), team, "food").reading[:, :, 0, 0]
-        homeward = share * (HOLDING - length(world.position(team)) * (2 / self.arena))
-        errand = homeward.where(share > 0, to_food * (-2 / self.arena))
-        return TRIP * world.extras["trips"] + errand - self._holds_poison(world).float()
+    def potential(self, world: OneWorld, team: str, potentials: Array) -> None:
+        holders, half_arena = self._holders(world), self.arena / 2
+        for index, robot in enumerate(world.bodies(team)):
+            share = self._share(robot, holders)
+            if share > 0.0:
+                errand = share * (HOLDING - length(robot.x, robot.y) / half_arena)
+            else:
+                food = self._wanted_food(world, robot, holders)
+                errand = -distance(robot, food) / half_arena if robot.active and food.active else 0.0
+            potentials[index] = TRIP * world.extras["trips"][index] + errand
+            potentials[index] -= float(self._holds_poison(robot))
 
     def policies(self, team: str) -> dict[str, Policy]:
-        return {"scripted": Scripted(self._fetch)}
+        return {"scripted": Script(team, self._fetch)}
 
-    def _fetch(self, world: World) -> Tensor:
+    def _feel_load(self, world: OneWorld, robots: Array, readings: Array) -> None:
+        """Whether it holds food; if there is any, poison; and if any is heavy, food short of help."""
+        holders = self._holders(world)
+        for robot, reading in zip(robots, readings, strict=True):
+            holds_food = self._holds_food(robot)
+            reading[0] = holds_food
+            if self.poison:
+                reading[1] = self._holds_poison(robot)
+            if self.heavy:
+                reading[-1] = holds_food and self._is_wanted(world.held_by(robot), holders)
+
+    def _see_wanted_food(self, world: OneWorld, robots: Array, readings: Array) -> None:
+        holders = self._holders(world)
+        for robot, reading in zip(robots, readings, strict=True):
+            reading[0], reading[1], reading[2] = sight(robot, self._wanted_food(world, robot, holders))
+
+    def _fetch(self, world: OneWorld, robots: Array, commands: Array) -> None:
         """Grip the nearest item that wants a robot, and drag it home round what is in the way."""
-        share, wanted = self._loads(world)
+        holders, open_items = self._holders(world), 0
         # With at most one heavy item open for two robots, they cannot all end up waiting for help.
-        heavy = slice(self.robots + self.food, world.stage.span("food").stop)
-        wanted[:, heavy] &= world.active[:, heavy].cumsum(1) <= self.robots // 2
-        food = nearest(replace(world, active=wanted), "robots", "food")
-        nest = nearest(world, "robots", "nest").reading[:, :, 0]
-        loaded, found = share > 0, food.index[..., 0] >= 0
-        target = nest.where(loaded[..., None], food.reading[:, :, 0])
-        course, distance = rover.bearing(target), target[..., 0]
-        alone = world.grip[:, : self.robots, None] < heavy.start  # partners do not dodge
-        for kind, clearance in [("robots", 0.13)] + [("poison", 0.17)] * bool(self.poison):
-            obstacle = nearest(world, "robots", kind, reach=0.35).reading[:, :, 0]
-            obstacle = obstacle * alone if kind == "robots" else obstacle
-            course = rover.swerve(course, distance, obstacle, clearance)
-        wheels = rover.head_for(course) * (loaded | found)[..., None]
-        grip = loaded | (found & (distance < 0.15) & ~self._holds_poison(world))
-        return torch.cat([wheels, grip[..., None] * 2.0 - 1], -1)
+        for item in world.bodies("food")[self.food :]:
+            open_items += item.active
+            if open_items > self.robots // 2:
+                holders[item.index] = 2.0
+        for robot, command in zip(robots, commands, strict=True):
+            is_loaded = self._holds_food(robot)
+            target = world.body("nest") if is_loaded else self._wanted_food(world, robot, holders)
+            course, way = bearing(robot, target), distance(robot, target)
+            if robot.grip < self.robots + self.food:  # partners do not dodge
+                course = rover.swerve(robot, course, way, world.nearest(robot, "robots", 0.35), 0.13)
+            if self.poison:
+                course = rover.swerve(robot, course, way, world.nearest(robot, "poison", 0.35), 0.17)
+            if target.active:
+                command[0], command[1] = head_for(course, rover.TURN_PER_STEP)
+            can_grip = target.active and way < 0.15 and not self._holds_poison(robot)
+            command[2] = 1.0 if is_loaded or can_grip else -1.0
 
-    def _grow(self, world: World, kind: str = "food") -> World:
-        size = (self.arena - 0.2,) * 2
-        return scatter(world, kind, size=size, away_from=("nest", NEST.radius + 0.2))
+    def _grow(self, world: OneWorld, kind: str) -> None:
+        world.scatter(kind, size=(self.arena - 0.2,) * 2, away_from=("nest", NEST.radius + 0.2))
 
-    def _loads(self, world: World) -> tuple[Tensor, Tensor]:
-        """Each robot's share of the food that it holds, and the bodies not yet fully manned."""
-        held = world.grip[:, : self.robots]
-        food = (held >= 0) & (held < world.stage.span("food").stop)
-        held = held.clamp_min(0)
-        holders = torch.zeros_like(world.signal).scatter_add_(1, held, food.float())
-        needed = 1 + (torch.arange(holders.shape[1], device=held.device) >= self.robots + self.food)
-        share = food * (needed / holders.clamp_min(needed)).gather(1, held)
-        return share, world.active & (holders < needed)
+    def _holders(self, world: OneWorld) -> Array:
+        """How many robots hold each item of food, by its index."""
+        holders = world.zeros(self.robots + self.food + self.heavy)
+        for robot in world.bodies("robots"):
+            if self._holds_food(robot):
+                holders[robot.grip] += 1.0
+        return holders
 
-    def _stuck(self, world: World, wanted: Tensor) -> Tensor:
-        held = world.grip[:, : self.robots]
-        return (held >= 0) & wanted.gather(1, held.clamp_min(0)) & ~self._holds_poison(world)
+    def _needed(self, index: int) -> float:
+        """The robots that it takes to drag an item."""
+        return 2.0 if index >= self.robots + self.food else 1.0
 
-    def _holds_poison(self, world: World) -> Tensor:
-        return world.grip[:, : self.robots] >= world.stage.span("food").stop
+    def _is_wanted(self, item: Record, holders: Array) -> bool:
+        return item.active & (holders[item.index] < self._needed(item.index))
+
+    def _wanted_food(self, world: OneWorld, robot: Record, holders: Array) -> Record:
+        """The nearest item that is not yet fully manned, or else an inactive body."""
+        nearest, least = world.nobody, math.inf
+        for item in world.bodies("food"):
+            if self._is_wanted(item, holders) & (square_distance(robot, item) < least):
+                nearest, least = item, square_distance(robot, item)
+        return nearest
+
+    def _share(self, robot: Record, holders: Array) -> float:
+        """A robot's share of the food that it holds."""
+        if not self._holds_food(robot):
+            return 0.0
+        return self._needed(robot.grip) / max(holders[robot.grip], self._needed(robot.grip))
+
+    def _holds_food(self, robot: Record) -> bool:
+        return 0 <= robot.grip < self.robots + self.food + self.heavy
+
+    def _holds_poison(self, robot: Record) -> bool:
+        return robot.grip >= self.robots + self.food + self.heavy
+
+
+def _is_home(item: Record) -> bool:
+    return item.active and length(item.x, item.y) < NEST.radius
+
+
+def _take_in(world: OneWorld, kind: str) -> float:
+    """Remove the items of a kind that lie in the nest, and count them."""
+    count = 0.0
+    for item in world.bodies(kind):
+        if _is_home(item):
+            item.active, count = False, count + 1.0
+    return count

@@ -1,20 +1,21 @@
 """A U-shaped wall between a team and its goal: following the reward leads into it."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
-import torch
-from torch import Tensor
-
+from swarm.backend.kernel import Array
 from swarm.core.options import option
-from swarm.core.policy import Policy, Scripted
-from swarm.physics.geometry import length, unit
+from swarm.core.policy import Policy
+from swarm.rules.geometry import (
+    distance,
+    length,
+)
+from swarm.rules.one_world import OneWorld
+from swarm.rules.scripts import Script
 from swarm.scenarios.helpers.shaping import ShapedScenario
+from swarm.sensors.reading import Reading
 from swarm.simulation.bodies import Body, Drive, Stage
-from swarm.simulation.placement import scatter
-from swarm.simulation.scenario import Outcome
-from swarm.simulation.world import World
 
 ROBOT = Body(
     "robot", 0.04, mass=0.2, colour="blue", team="robots", drive=Drive("holonomic", 0.2, noise=0.05)
@@ -33,52 +34,69 @@ class Trap(ShapedScenario):
     arena: float = option(2.0, "side of the square, in metres", ge=1, le=1000)
 
     size_option = "robots"
+    metrics = ("success", "arrived", "distance")
 
     def stage(self) -> Stage:
         back, mouth, side = (x * self.arena / 2 for x in (BACK, MOUTH, HALF_WIDTH))
         walls = pairwise([(mouth, side), (back, side), (back, -side), (mouth, -side)])
         goal = Body("goal", GOAL_RADIUS * self.arena / 2, fixed=True, solid=False, colour="green")
-        return Stage((*(ROBOT,) * self.robots, goal), (self.arena,) * 2, 0.3, tuple(walls))
+        robot = replace(ROBOT, sensors=(Reading(way_to_goal, 2),))
+        return Stage((*(robot,) * self.robots, goal), (self.arena,) * 2, 0.3, tuple(walls))
 
-    def place(self, world: World) -> World:
+    def place(self, world: OneWorld) -> None:
         half = self.arena / 2
-        world = world.put("goal", (GOAL * half, 0.0))
+        world.put(world.body("goal"), GOAL * half, 0.0)
         side = max(0.3 * half, 4 * ROBOT.radius * math.sqrt(self.robots))
-        world = scatter(world, "robots", size=(side, side), centre=(START * half, 0.0))
-        return world.put("robots", world.position("robots"))  # all face east
+        world.scatter("robots", size=(side, side), centre=(START * half, 0.0))
+        for robot in world.bodies("robots"):
+            robot.heading = 0.0  # all face east
 
-    def observe(self, world: World) -> dict[str, Tensor]:
-        return {"robots": world.position("goal") - world.position("robots")}
+    def sparse_rules(self, world: OneWorld) -> None:
+        goal, arrived, total = world.body("goal"), 0, 0.0
+        for robot in world.bodies("robots"):
+            arrived += distance(robot, goal) < goal.radius
+            total += distance(robot, goal)
+        world.metrics["success"] = arrived == self.robots
+        world.metrics["arrived"], world.metrics["distance"] = arrived / self.robots, total / self.robots
+        if arrived == self.robots:
+            world.pay("robots", 1.0)
+            world.end()
 
-    def rules(self, before: World, after: World) -> Outcome:
-        distance = self._distance(after)
-        home = distance < GOAL_RADIUS
-        done = home.all(1)
-        metrics = {"success": done, "arrived": home.float().mean(1)}
-        metrics["distance"] = distance.mean(1) * (self.arena / 2)
-        return Outcome(after, {"robots": done[:, None].expand_as(home).float()}, done, metrics)
-
-    def potential(self, world: World, team: str) -> Tensor:
+    def potential(self, world: OneWorld, team: str, potentials: Array) -> None:
         """The distance as the crow flies, which is what deceives."""
-        return -self._distance(world).clamp_min(GOAL_RADIUS)
+        for index, robot in enumerate(world.bodies(team)):
+            potentials[index] = -max(distance(robot, world.body("goal")) / (self.arena / 2), GOAL_RADIUS)
 
     def policies(self, team: str) -> dict[str, Policy]:
-        return {"scripted": Scripted(self._go_round), "direct": Scripted(_direct)}
+        return {"scripted": Script(team, self._go_round), "direct": Script(team, _direct)}
 
-    def _go_round(self, world: World) -> Tensor:
+    def _go_round(self, world: OneWorld, robots: Array, commands: Array) -> None:
         """Back out of the U, round the nearer arm, and along its outside."""
-        x, y = (world.position("robots") / (self.arena / 2)).unbind(-1)
-        side, margin = y.abs(), 2 * ROBOT.radius / (self.arena / 2)
-        outside = side > HALF_WIDTH
-        aim_x = torch.where(outside, BACK + 2 * margin, MOUTH - 1.5 * margin)
-        aim_y = torch.where(outside | (x < MOUTH), HALF_WIDTH + margin, HALF_WIDTH - margin)
-        detour = unit(torch.stack([aim_x - x, aim_y.copysign(y) - y], -1))
-        return torch.where(x[..., None] > BACK, _direct(world), detour)
+        half = self.arena / 2
+        margin = 2 * ROBOT.radius / half
+        _direct(world, robots, commands)
+        for robot, command in zip(robots, commands, strict=True):
+            x, y = robot.x / half, robot.y / half
+            if x <= BACK:
+                is_outside = abs(y) > HALF_WIDTH
+                aim_x = BACK + 2 * margin if is_outside else MOUTH - 1.5 * margin
+                aim_y = HALF_WIDTH + margin if is_outside or x < MOUTH else HALF_WIDTH - margin
+                command[0], command[1] = _unit(aim_x - x, math.copysign(aim_y, y) - y)
 
-    def _distance(self, world: World) -> Tensor:
-        return length(world.position("goal") - world.position("robots")) / (self.arena / 2)
+
+def way_to_goal(world: OneWorld, robots: Array, readings: Array) -> None:
+    goal = world.body("goal")
+    for robot, reading in zip(robots, readings, strict=True):
+        reading[0], reading[1] = goal.x - robot.x, goal.y - robot.y
 
 
-def _direct(world: World) -> Tensor:
+def _direct(world: OneWorld, robots: Array, commands: Array) -> None:
     """Follow the reward."""
-    return unit(world.position("goal") - world.position("robots"))
+    goal = world.body("goal")
+    for robot, command in zip(robots, commands, strict=True):
+        command[0], command[1] = _unit(goal.x - robot.x, goal.y - robot.y)
+
+
+def _unit(x: float, y: float) -> tuple[float, float]:
+    norm = max(length(x, y), 1e-9)
+    return x / norm, y / norm

@@ -40,12 +40,16 @@ def accelerated_by(kernel_name: str) -> Callable[[F], F]:
 
 @contextlib.contextmanager
 def plain_torch() -> Iterator[None]:
-    """Within it, this thread runs every accelerated function as it is defined."""
+    """Within it, this thread runs every accelerated function as it is defined, and no rollout is compiled."""
     token = _plain_only.set(True)
     try:
         yield
     finally:
         _plain_only.reset(token)
+
+
+def is_plain_only() -> bool:
+    return _plain_only.get()
 
 
 def plain_gradients(

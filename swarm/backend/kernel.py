@@ -5,11 +5,13 @@ a CPU loop and a CUDA launch can share it.
 """
 
 import contextlib
+import dis
 import functools
 import hashlib
 import inspect
 import logging
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar, cast
 
@@ -21,7 +23,8 @@ from torch import Tensor
 
 Array: TypeAlias = Any  # a tensor, as a kernel sees it
 Record: TypeAlias = Any  # a row of a structured array, whose fields a kernel reads as attributes
-F = TypeVar("F", bound=Callable[..., Any])
+Function: TypeAlias = Callable[..., Any]
+F = TypeVar("F", bound=Function)
 
 # The numbers of kernels, which annotations call float and int.
 f32 = cast(Callable[[Any], float], np.float32)
@@ -31,18 +34,41 @@ u32, i64 = cast(Callable[[Any], int], np.uint32), cast(Callable[[Any], int], np.
 ZERO, HALF, ONE, TWO, TINY, FAR = map(f32, (0, 0.5, 1, 2, 1e-12, 1e15))
 
 # Without reference counting, passing an array to a device function costs nothing.
-_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "fastmath": {"contract"}}
+OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "fastmath": {"contract"}}
 
 
-def device(function: F) -> F:
+@dataclass(frozen=True)
+class Records:
+    """A float32 tensor `[..., word]` that a kernel sees as a structured array `[...]`."""
+
+    tensor: Tensor
+    dtype: np.dtype[Any]
+
+
+def device(function: F, **options: Any) -> F:
     """Mark a kernel body, or a function that bodies call."""
-    return register_jitable(forceinline=True, **_OPTIONS)(function)
+    return register_jitable(**{"forceinline": True} | OPTIONS | options)(marked(function))
+
+
+def marked(function: F) -> F:
+    """Mark a device function that numba is taught in some other way."""
+    vars(function)["is_device"] = True
+    return function
 
 
 def summing(function: F) -> F:
     """Mark a device function whose sums may be taken in any order, so that they vectorise."""
-    options = _OPTIONS | {"fastmath": {"contract", "reassoc", "nsz"}}
-    return register_jitable(forceinline=True, **options)(function)
+    return device(function, fastmath={"contract", "reassoc", "nsz"})
+
+
+def exact(function: F) -> F:
+    """Mark a device function that must round alike wherever it is inlined."""
+    return device(function, fastmath=False)
+
+
+def not_inlined(function: F) -> F:
+    """Mark a large device function that has several callers."""
+    return device(function, forceinline=False)
 
 
 def launch(
@@ -64,10 +90,44 @@ def launch(
         gpu.launch(body, count, arguments, extra)
 
 
-def record(floats: str = "", indices: str = "", flags: str = "") -> np.dtype[Any]:
-    """The type of a structured array, from the names of its float32, uint32 and bool fields."""
-    groups = ((floats, np.float32), (indices, np.uint32), (flags, np.bool_))
-    return np.dtype([(name, kind) for names, kind in groups for name in names.split()], align=True)
+def record(
+    floats: str = "", indices: str = "", flags: str = "", signed: str = "", longs: str = ""
+) -> np.dtype[Any]:
+    """A structured array's type, from its float32, uint32, bool, int32 and int64 fields' names."""
+    groups = {"i8": longs, "f4": floats, "u4": indices, "i4": signed, "?": flags}
+    fields = [(name, kind) for kind, names in groups.items() for name in names.split()]
+    return np.dtype((np.record, np.dtype(fields, align=True)))
+
+
+@functools.cache
+def version(function: Function) -> int:
+    """A hash of all the source that a device function is compiled from."""
+    functions = reached_from(function)
+    # A function that was translated from a user's has its whole code in its name.
+    names = {each.__name__ for each in functions if hasattr(each, "is_translated")}
+    files = {each.__code__.co_filename for each in functions if each.__name__ not in names}
+    files |= set(map(str, Path(__file__).parent.glob("*.py")))
+    hashes = sorted([*names, *map(_file_hash, files)])
+    return int(hashlib.sha256("".join(hashes).encode()).hexdigest()[:12], 16)
+
+
+@functools.cache
+def reached_from(function: Function) -> frozenset[Function]:
+    """A device function and all that it calls."""
+    return frozenset([function]).union(*map(reached_from, callees(function).values()))
+
+
+def callees(function: Function) -> dict[str, Function]:
+    """The functions among its globals that it names."""
+    steps = dis.get_instructions(function)
+    names = {step.argval for step in steps if step.opname == "LOAD_GLOBAL"}
+    found = {name: function.__globals__.get(name) for name in names}
+    return {name: callee for name, callee in found.items() if inspect.isfunction(callee)}
+
+
+@functools.cache
+def _file_hash(file: str) -> str:
+    return hashlib.sha256(Path(file).read_bytes()).hexdigest()
 
 
 def _on_cpu(arguments: tuple[object, ...]) -> bool:
@@ -83,6 +143,8 @@ def _as_arrays(arguments: tuple[Any, ...]) -> list[object]:
     return [
         each.numpy()
         if isinstance(each, Tensor)
+        else each.tensor.numpy().view(each.dtype)[..., 0]
+        if isinstance(each, Records)
         else each._make(_as_arrays(each))
         if hasattr(each, "_fields")
         else each
@@ -92,27 +154,19 @@ def _as_arrays(arguments: tuple[Any, ...]) -> list[object]:
 
 @functools.cache
 def _loop(body: Callable[..., None]) -> Callable[..., None]:
-    sources = b"".join(sorted(Path(file).read_bytes() for file in _source_files(body)))
-    version = int(hashlib.sha256(sources).hexdigest()[:12], 16)
+    source_hash = version(body)
 
     def loop(count: int, *arguments: object) -> None:
         # numba keys its disk cache on what a closure holds, and watches no file but this one.
-        _ = version
+        _ = source_hash
         for index in range(count):
             body(index, *arguments)
 
     loop.__qualname__ = f"{body.__module__}.{body.__name__}"  # a cache file of its own
-    compiled = numba.njit(nogil=True, **_OPTIONS)(loop)
+    compiled = numba.njit(nogil=True, **OPTIONS)(loop)
     with contextlib.suppress(RuntimeError):  # no folder can be written: compile on every run
         compiled.enable_caching()
     return cast(Callable[..., None], compiled)
-
-
-def _source_files(function: Callable[..., Any]) -> set[str]:
-    """The files of a device function and of all that it calls."""
-    callees = (function.__globals__.get(name) for name in function.__code__.co_names)
-    nested = (_source_files(callee) for callee in callees if inspect.isfunction(callee))
-    return {function.__code__.co_filename}.union(*nested)
 
 
 class _CompileNotice(event.Listener):
@@ -121,7 +175,8 @@ class _CompileNotice(event.Listener):
     given = False
 
     def on_start(self, started: Any) -> None:
-        if not self.given and started.data["dispatcher"].py_func.__module__ == __name__:
+        module = started.data["dispatcher"].py_func.__module__ or ""
+        if not self.given and module.startswith("swarm."):
             self.given = True
             logging.getLogger("swarm").info("Compiling kernels; later runs load them from disk.")
 

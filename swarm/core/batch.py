@@ -49,13 +49,13 @@ class Deferred:
     def __init__(self, name: str) -> None:
         self.name = name
 
-    def __get__(self, batch: object, owner: type) -> Tensor:
+    def __get__(self, batch: object, owner: type) -> Any:
         if batch is None:
             raise AttributeError(self.name)
         value = vars(batch)[self.name]
-        return cast(Tensor, value if isinstance(value, Tensor) else value())
+        return value() if callable(value) else value
 
-    def __set__(self, batch: object, value: Tensor | Callable[[], Tensor]) -> None:
+    def __set__(self, batch: object, value: Any) -> None:
         vars(batch)[self.name] = value
 
 

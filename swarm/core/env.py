@@ -59,7 +59,8 @@ class View(Batch):
     world: World | None = None  # for scripted policies and the viewer; learners never get it
 
 
-View.state = Deferred("state")  # type: ignore[assignment]  # in the class it would be a default
+# In the class, these would be defaults.
+View.state, View.world = Deferred("state"), Deferred("world")  # type: ignore[assignment]
 
 
 def teammates(alive: Tensor) -> Tensor:

@@ -13,9 +13,18 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from swarm.backend.kernel import Array, device, f32, launch
+from swarm.backend.kernel import ONE, TWO, Array, device, f32, i64, launch
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+# Least-squares fits for `draw_normal`, from the highest power down.
+_CENTRE = tuple(map(f32, (
+    3.29348302e-08, 4.84324012e-07, -4.89796543e-06, -6.19864800e-06, 3.08789303e-04,
+    -1.77307022e-03, -5.90772139e-03, 3.48802707e-01, 2.12331348e+00,
+)))  # fmt: skip
+_TAILS = tuple(map(f32, (
+    -2.57677756e-04, 1.20234021e-04, 1.87751248e-03, -5.17093205e-03, 8.12913044e-03,
+    -1.07870833e-02, 1.33468872e-02, 1.41658163e+00, 4.00643442e+00,
+)))  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -77,6 +86,33 @@ def draw(key: np.uint64, index: int) -> float:
 
 
 @device
+def draw_normal(key: np.uint64, index: int) -> float:
+    """In a kernel: what `Noise.normal` makes of that number, to 1e-6.
+
+    erfinv(x) / x is a smooth function of w = -log(1 - x^2) (Giles, 2010). It is a polynomial in w
+    here, and in the root of w in the tails.
+    """
+    x = TWO * draw(key, index) - ONE
+    w = -f32(math.log((ONE - x) * (ONE + x)))
+    if w < f32(5):
+        return x * _polynomial(w - f32(2.5), _CENTRE)
+    return x * _polynomial(f32(math.sqrt(w)) - f32(3), _TAILS)
+
+
+@device
+def next_seed(seed: int) -> int:
+    return i64(_mix(np.uint64(seed)) >> np.uint64(1))
+
+
+@device
+def _polynomial(x: float, terms: tuple[float, ...]) -> float:
+    value = f32(0)
+    for term in terms:
+        value = value * x + term
+    return value
+
+
+@device
 def _mix(value: np.uint64) -> np.uint64:
     value = value + _GOLDEN
     value = (value ^ (value >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
@@ -93,4 +129,4 @@ def _fill(world: int, seed: Array, step: Array, purpose: int, out: Array) -> Non
 
 @device
 def _follow(world: int, seeds: Array, out: Array) -> None:
-    out[world] = _mix(np.uint64(seeds[world])) >> np.uint64(1)
+    out[world] = next_seed(seeds[world])

@@ -2,18 +2,14 @@
 
 import functools
 import math
-from typing import NamedTuple
 
 import numpy as np
-import torch
-from torch import Tensor
 
-from swarm.backend.kernel import HALF, ONE, TWO, ZERO, Array, Record, device, f32, launch, record
+from swarm.backend.kernel import HALF, ONE, TWO, ZERO, Array, Record, device, f32, record, u32
 from swarm.core.noise import draw, purpose_id, stream
-from swarm.physics.scene import Scene, arrange, make_scene, search
+from swarm.physics.scene import Members, Scene, arrange, search
 from swarm.physics.shapes import clearance
 from swarm.simulation.bodies import Body, Stage
-from swarm.simulation.world import MOTOR, World
 
 GRIP_REACH = f32(0.5)  # from its rim, in radii of the robot; a grip breaks at twice this
 
@@ -21,41 +17,12 @@ _DIFFERENTIAL, _HOLONOMIC, _FLYER = 1, 2, 3
 _DRIVES = {"differential": _DIFFERENTIAL, "holonomic": _HOLONOMIC, "flyer": _FLYER}
 _WHEELS = purpose_id("wheels")
 # `signal` and `gripper` are the columns of those commands, or 0 for a body that has none.
-_EQUIPMENT = record("speed turn_rate noise", "drive signal gripper", "led grippable")
+EQUIPMENT = record("speed turn_rate noise", "drive signal gripper", "led")
 
 
-class Actuation(NamedTuple):
-    speeds: Tensor  # [world, body, (ahead, left, turn)] in the body's own frame
-    signal: Tensor
-    grip: Tensor
-
-
-class _Orders(NamedTuple):
-    command: Array
-    active: Array
-    gain: Array
-    seed: Array
-    step: Array
-
-
-class Actuators:
-    def __init__(self, stage: Stage) -> None:
-        self._stage = stage
-        describe = functools.cache(functools.partial(_describe, width=stage.command_width))
-        self._equipment = np.array([describe(body) for body in stage.bodies], _EQUIPMENT)
-        self._gripping = bool(self._equipment["gripper"].any())
-        self._signalling = bool(self._equipment["signal"].any())
-        self._items = tuple(dict.fromkeys(body.kind for body in stage.bodies if body.grippable))
-
-    def __call__(self, world: World) -> Actuation:
-        orders = _Orders(world.command, world.active, world.gain, world.seed, world.step)
-        speeds, grip = torch.empty_like(world.pose), world.grip
-        signal = world.signal.clone() if self._signalling else world.signal
-        launch(_actuate, speeds.shape[0], orders, self._equipment, speeds, signal)
-        if self._gripping:
-            grip, scene = grip.clone(), make_scene(self._stage, *self._items)
-            launch(_grasp, len(grip), orders, self._equipment, world.pose, grip, scratch=scene)
-        return Actuation(speeds, signal, grip)
+def equipment_of(stage: Stage) -> Array:
+    describe = functools.cache(functools.partial(_describe, width=stage.command_width))
+    return np.array([describe(body) for body in stage.bodies], EQUIPMENT)
 
 
 def _describe(body: Body, width: int) -> tuple[float, ...]:
@@ -73,63 +40,63 @@ def _describe(body: Body, width: int) -> tuple[float, ...]:
         signal if body.signal and body.team and signal < width else 0,
         gripper if body.gripper and body.team and gripper < width else 0,
         body.signal == "led",
-        body.grippable,
     )
 
 
 @device
-def _actuate(w: int, orders: _Orders, equipment: Array, speeds: Array, signal: Array) -> None:
-    key = stream(orders.seed[w], orders.step[w], _WHEELS)
-    for own in range(len(equipment)):
-        kit, command = equipment[own], orders.command[w, own]
-        speeds[w, own, 0] = speeds[w, own, 1] = speeds[w, own, 2] = 0
-        if not orders.active[w, own]:
+def actuate(arrays: Record) -> None:
+    """Set signals, and each robot's aim: its mover's speeds ahead, to the left and round."""
+    equipment, command, episode = arrays.physics.equipment, arrays.command, arrays.episode[0]
+    key = stream(episode.seed, episode.step, _WHEELS)
+    for own in range(len(command)):
+        kit, body, aim = equipment[own], arrays.scene.shapes[own], arrays.physics.movers[own]
+        aim.vx = aim.vy = aim.spin = 0
+        if not body.active:
             continue
         if kit.signal:
-            level = command[kit.signal]
-            signal[w, own] = f32(level > 0) if kit.led else HALF * (level + ONE)
+            level = command[own, kit.signal]
+            body.signal = f32(level > 0) if kit.led else HALF * (level + ONE)
         if kit.drive:
-            first, second = command[0], command[1] if len(command) > 1 else ZERO
+            first, second = command[own, 0], command[own, 1] if command.shape[1] > 1 else ZERO
             if kit.drive == _HOLONOMIC:
                 scale = ONE / max(math.sqrt(first * first + second * second), ONE)
                 first, second = first * scale, second * scale
             if kit.noise:
                 first *= ONE + kit.noise * (TWO * draw(key, 2 * own) - ONE)
                 second *= ONE + kit.noise * (TWO * draw(key, 2 * own + 1) - ONE)
-            _aim(kit, first, second, orders.gain[w, own, MOTOR], speeds[w, own])
+            _aim(kit, first, second, body.motor_gain, aim)
 
 
 @device
-def _aim(kit: Record, first: float, second: float, gain: float, speeds: Array) -> None:
+def _aim(kit: Record, first: float, second: float, gain: float, aim: Record) -> None:
     speed, turn_rate = kit.speed * gain, kit.turn_rate * gain
     if kit.drive == _DIFFERENTIAL:
-        speeds[0], speeds[2] = HALF * (first + second) * speed, HALF * (second - first) * turn_rate
+        aim.vx, aim.spin = HALF * (first + second) * speed, HALF * (second - first) * turn_rate
     elif kit.drive == _HOLONOMIC:
-        speeds[0], speeds[1] = first * speed, second * speed
+        aim.vx, aim.vy = first * speed, second * speed
     else:
-        speeds[0], speeds[2] = speed, first * turn_rate
+        aim.vx, aim.spin = speed, first * turn_rate
 
 
 @device
-def _grasp(
-    w: int, orders: _Orders, equipment: Array, pose: Array, grip: Array, scene: Scene
-) -> None:
-    arrange(scene, pose[w], orders.active[w])
-    for own in range(len(equipment)):
+def grasp(scene: Scene, equipment: Array, command: Array, items: Members) -> None:
+    """A closed gripper keeps what it holds, or takes the nearest item within its reach."""
+    arrange(scene, items)
+    for own in range(len(command)):
+        robot = scene.shapes[own]
         if not equipment[own].gripper:
             continue
-        held, grip[w, own] = grip[w, own], -1
-        if not orders.active[w, own] or orders.command[w, own, equipment[own].gripper] <= 0:
+        held, robot.grip = robot.grip, -1
+        if not robot.active or command[own, equipment[own].gripper] <= 0:
             continue
-        x, y, radius = pose[w, own, 0], pose[w, own, 1], scene.shapes[own].reach
-        nearest = GRIP_REACH * radius
-        for slot in range(search(scene, x, y, radius + TWO * nearest)):
-            other = scene.found[slot]
-            if other == own or not equipment[other].grippable:
+        nearest = GRIP_REACH * robot.radius
+        for slot in range(search(scene, robot.x, robot.y, robot.radius + TWO * nearest)):
+            item = scene.shapes[scene.found[u32(slot)]]
+            if item.index == own:
                 continue
-            gap = clearance(scene.shapes[other], scene.edges, x, y)[0] - radius
-            if other == held and gap <= TWO * GRIP_REACH * radius:
-                grip[w, own] = held
+            gap = clearance(item, scene.edges, robot.x, robot.y)[0] - robot.radius
+            if item.index == held and gap <= TWO * GRIP_REACH * robot.radius:
+                robot.grip = held
                 break
             if gap <= nearest:
-                grip[w, own], nearest = other, gap
+                robot.grip, nearest = item.index, gap

@@ -28,12 +28,12 @@ def add_pair(scene: Scene, contacts: Array, count: int, a: int, b: int, margin: 
         a, b = b, a
     shape, disc = scene.shapes[a], scene.shapes[b]
     gap, nx, ny = clearance(shape, scene.edges, disc.x, disc.y)
-    if gap - disc.reach >= margin:
+    if gap - disc.radius >= margin:
         return count
     if shape.x == disc.x and shape.y == disc.y and not is_polygon(shape):
         nx, ny = cos_sin(_GOLDEN_ANGLE * f32(a + b))  # a heap spreads in all directions
-    x, y = disc.x - nx * disc.reach, disc.y - ny * disc.reach
-    return _add(contacts, count, a, b, (x, y, nx, ny, gap - disc.reach))
+    x, y = disc.x - nx * disc.radius, disc.y - ny * disc.radius
+    return _add(contacts, count, a, b, (x, y, nx, ny, gap - disc.radius))
 
 
 @device
@@ -41,7 +41,7 @@ def add_grip(scene: Scene, contacts: Array, count: int, item: int, holder: int) 
     """Keeps the holder's rim on the item: by a rod to a disc's centre, or a pivot on a polygon."""
     robot = scene.shapes[holder]
     gap, nx, ny = clearance(scene.shapes[item], scene.edges, robot.x, robot.y)
-    added = _add(contacts, count, item, holder, (robot.x, robot.y, nx, ny, gap - robot.reach))
+    added = _add(contacts, count, item, holder, (robot.x, robot.y, nx, ny, gap - robot.radius))
     if added > count:
         contacts[count].held = True
     return added
@@ -49,13 +49,13 @@ def add_grip(scene: Scene, contacts: Array, count: int, item: int, holder: int) 
 
 @device
 def add_bounds(scene: Scene, contacts: Array, count: int, own: int, margin: float) -> int:
-    """The contacts of a shape with the arena's sides, which count as the shape after the last."""
-    shape, grid, bounds = scene.shapes[own], scene.grid[0], u32(len(scene.shapes))
+    """The contacts of a shape with the arena's sides, which count as the last shape."""
+    shape, grid, bounds = scene.shapes[own], scene.grid[0], u32(len(scene.shapes) - 1)
     for axis in range(2):
         nx = math.copysign(ONE, shape.x) if axis == 0 else ZERO
         ny = math.copysign(ONE, shape.y) if axis == 1 else ZERO
         side = grid.half_height if axis else grid.half_width
-        gap = side - shape.x * nx - shape.y * ny - shape.reach
+        gap = side - shape.x * nx - shape.y * ny - shape.radius
         if gap >= margin:
             continue
         if not is_polygon(shape):

@@ -1,11 +1,7 @@
 """Plane geometry on tensors whose last axis is (x, y)."""
 
-import math
-
 import torch
 from torch import Tensor
-
-from swarm.backend.kernel import Array, device, launch
 
 
 def direction(angle: Tensor) -> Tensor:
@@ -36,24 +32,5 @@ def steer(wish: Tensor, turn_per_step: float) -> Tensor:
     `turn_per_step` is the angle that it turns in one control step when it spins on the spot.
     """
     ahead, left = wish.unbind(-1)
-    return head_for(torch.atan2(left, ahead), turn_per_step)
-
-
-def head_for(course: Tensor, turn_per_step: float) -> Tensor:
-    """`[..., wheel]` as `steer`, from the angle `course [...]`."""
-    wheels = course.new_empty(*course.shape, 2)
-    launch(
-        _head_for,
-        course.numel(),
-        course.contiguous().view(-1),
-        float(turn_per_step),
-        wheels.view(-1, 2),
-    )
-    return wheels
-
-
-@device
-def _head_for(robot: int, course: Array, turn_per_step: float, wheels: Array) -> None:
-    angle = course[robot] - math.tau * math.floor(course[robot] / math.tau + 0.5)
-    turn = min(max(angle / turn_per_step, -1.0), 1.0)
-    wheels[robot, 0], wheels[robot, 1] = 1 - abs(turn) - turn, 1 - abs(turn) + turn
+    turn = (torch.atan2(left, ahead) / turn_per_step).clamp(-1, 1)
+    return torch.stack([1 - turn.abs() - turn, 1 - turn.abs() + turn], -1)

@@ -13,8 +13,8 @@ import torch
 from pymunk import batch
 
 from swarm.backend.kernel import Array
-from swarm.physics.actuators import Actuators
 from swarm.physics.materials import materials, thinnest
+from swarm.rules.motors import actuation
 from swarm.simulation.bodies import Body, Stage
 from swarm.simulation.world import FRICTION, MASS, MOTOR, World
 
@@ -33,7 +33,7 @@ class PymunkEngine:
     """A world keeps its Space while it stays as the last step left it, and else gets a new one."""
 
     def __init__(self, stage: Stage) -> None:
-        self.stage, self._actuators = stage, Actuators(stage)
+        self.stage = stage
         self._materials, self._thinnest = materials(stage), thinnest(stage)
         self._spaces: dict[int, _Space] = {}
         self._last: World | None = None
@@ -42,7 +42,7 @@ class PymunkEngine:
         self._spaces, self._last = {}, None
 
     def step(self, world: World) -> World:
-        speeds, signal, grip = self._actuators(world)
+        speeds, signal, grip = actuation(world)
         pose, velocity = world.pose.clone(), world.velocity.clone()
         for w, changed in enumerate(self._changed(world)):
             if changed:

@@ -1,4 +1,4 @@
-"""The Scene: a kernel's working copy of one world's shapes, which finds those near a point.
+"""The Scene: one world's shapes as a kernel holds them, and the search for those near a point.
 
 A few shapes are searched as one list. Many are sorted into a uniform grid over their bounding box,
 with about one cell for each, so that time and memory grow linearly.
@@ -6,90 +6,106 @@ with about one cell for each, so that time and memory grow linearly.
 
 import functools
 import math
-import threading
 from typing import NamedTuple
 
 import numpy as np
 
-from swarm.backend.kernel import FAR, ONE, ZERO, Array, Record, device, f32, i64, record, u32
-from swarm.physics.shapes import cos_sin, is_polygon, outlines
+from swarm.backend.kernel import (
+    FAR,
+    ONE,
+    ZERO,
+    Array,
+    Record,
+    device,
+    f32,
+    i64,
+    not_inlined,
+    record,
+    u32,
+)
+from swarm.backend.structs import part
+from swarm.backend.vectors import LANES, bits, load, lowest_bit, width, zeros
+from swarm.physics.shapes import facing, is_polygon, outlines
 from swarm.simulation.bodies import Stage
+from swarm.translation.constants import beforehand
 
 GRID_FROM = 57  # shapes; below this a grid does not pay
 OVERSIZED = 16  # so many of the largest shapes stay out of the grid, and every search tries them
-LANES = 8  # a loop over a multiple of this many is all vector instructions
 
 _GRID = record("left bottom cell largest half_width half_height", "columns rows")
 PAIR = record(indices="a b")
-_ROOM_FOR_PAIRS = 256
+_ROOM_FOR_PAIRS, _SLOTS_AT_ONCE = 256, 56
 
 Box = tuple[int, int, int, int]  # columns from left to right, rows from bottom to top
+# The indices of the shapes that searches can find, and the greatest radius in the grid's cells.
+# That is -1 where they are too few for a grid.
+Members = tuple[Array, float]
 
 
 class Scene(NamedTuple):
-    shapes: Array  # the stage's bodies, then its walls
+    shapes: Array  # see `outlines`
     edges: Array
-    members: Array  # the shapes that searches can find, if they are active
-    grid: Array  # one record; `largest` is the greatest reach in the cells, or -1 without cells
+    grid: Array  # one record
     order: Array  # the active members: first those outside the grid, then cell by cell
-    circles: Array  # [(x, y, reach), slot] around them, in that order
+    circles: Array  # [(x, y, radius), slot] around them, in that order
     ends: Array  # the slot where those outside the grid end, then where each cell's do
     found: Array  # the result of the last search
     pairs: Array  # the result of the last `pair_up`
-    values: Array  # a number for each slot or find, for a kernel's own use
+    values: Array  # a float for each shape, for a kernel's own use
+    keys: Array  # the same, in whole numbers
 
 
-def make_scene(stage: Stage, *names: str, solids: bool = False, signal: str = "") -> Scene:
-    """Scratch in which to find some teams or kinds, all that is solid, and all with a signal."""
-    return _scene(stage, names, solids, signal, threading.get_ident())
-
-
-@functools.lru_cache(128)
-def _scene(stage: Stage, names: tuple[str, ...], solids: bool, signal: str, thread: int) -> Scene:
-    shapes, edges = outlines(stage)
-    chosen = shapes["solid"] & solids
-    chosen[: len(stage.bodies)] |= [body.signal == signal for body in stage.bodies]
-    for name in names:
-        chosen[stage.span(name)] = True
-    reaches, grid = np.sort(shapes["reach"][chosen]), np.zeros(1, _GRID)
-    grid["largest"] = reaches[-OVERSIZED - 1] if len(reaches) >= GRID_FROM else -1
-    grid["cell"] = FAR
+def make_scene(stage: Stage) -> Scene:
+    (shapes, edges), grid = outlines(stage), np.zeros(1, _GRID)
     grid["half_width"] = stage.size[0] / 2 if stage.bounded else FAR
     grid["half_height"] = stage.size[1] / 2 if stage.bounded else FAR
-    slots = len(reaches) + LANES
+    slots = len(shapes) + LANES  # a vector may start at the last shape
     return Scene(
-        shapes.copy(), edges, np.flatnonzero(chosen).astype(np.uint32), grid,
-        order=np.zeros(slots, np.uint32), circles=np.zeros((3, slots), np.float32),
-        ends=np.zeros(3 * slots, np.uint32), found=np.zeros(slots, np.uint32),
-        pairs=np.zeros(slots + _ROOM_FOR_PAIRS, PAIR), values=np.zeros(slots, np.float32),
+        shapes.copy(), edges, grid, order=np.zeros(slots, np.uint32),
+        circles=np.zeros((3, slots), np.float32), ends=np.zeros(3 * slots, np.uint32),
+        found=np.zeros(slots, np.uint32), pairs=np.zeros(slots + _ROOM_FOR_PAIRS, PAIR),
+        values=np.zeros(slots, np.float32), keys=np.zeros(slots, np.int64),
     )  # fmt: skip
 
 
-@device
-def place(shape: Record, pose: Array) -> None:
-    shape.x, shape.y = pose[0], pose[1]
-    if is_polygon(shape):
-        shape.cos, shape.sin = cos_sin(pose[2])
+@beforehand
+@functools.lru_cache(128)
+def members(
+    stage: Stage, names: tuple[str, ...] = (), solids: bool = False, signal: str = "",
+    grippable: bool = False,
+) -> Members:  # fmt: skip
+    """Some teams or kinds, all that is solid, all with a signal, and all that can be gripped."""
+    shapes = outlines(stage)[0]
+    chosen = shapes["solid"] & solids
+    if signal:
+        chosen[: len(stage.bodies)] |= [body.signal == signal for body in stage.bodies]
+    if grippable:
+        chosen[: len(stage.bodies)] |= [body.grippable for body in stage.bodies]
+    for name in names:
+        chosen[stage.span(name)] = True
+    radii = np.sort(shapes["radius"][chosen])
+    return np.flatnonzero(chosen), f32(radii[-OVERSIZED - 1] if len(radii) >= GRID_FROM else -1)
 
 
 @device
-def arrange(scene: Scene, pose: Array, active: Array) -> int:
-    """Put the members where one world has them, for searches to find. Counts the active ones."""
-    largest, loose, small = scene.grid[0].largest, 0, 0
-    for index in scene.members:
-        shape = scene.shapes[index]
-        if index < len(active):
-            if not active[index]:
-                continue
-            place(shape, pose[index])
-        if shape.reach > largest:
-            _enter(scene, u32(loose), index)
+def arrange(scene: Scene, members: Members) -> int:
+    """Make the active members ready for searches to find, and count them."""
+    (indices, largest), loose, small = members, 0, 0
+    scene.grid[0].largest, scene.grid[0].cell = largest, FAR
+    for index in indices:
+        shape = scene.shapes[u32(index)]
+        if not shape.active:
+            continue
+        if is_polygon(shape):
+            facing(shape)
+        if shape.radius > largest:
+            _enter(scene, u32(loose), u32(index))
             loose += 1
         else:
             scene.found[small], small = index, small + 1
     scene.ends[0] = loose
     if largest >= 0:
-        _fill_grid(scene, scene.found[:small])
+        _fill_grid(scene, small)
     return loose + small
 
 
@@ -99,9 +115,12 @@ def search(scene: Scene, x: float, y: float, radius: float) -> int:
     box, count = cover(scene, x, y, radius), 0
     for row in range(box[2] - 1, box[3] + 1):
         start, stop = slots_of(scene, box, row)
-        for slot in range(np.uint64(start), np.uint64(stop)):  # unsigned indices need no wrapping
-            scene.found[np.uint64(count)] = scene.order[slot]
-            count += _is_near(scene, slot, x, y, radius)
+        while start < stop:
+            near = _near(scene, start, stop, x, y, radius)
+            while near:
+                scene.found[u32(count)] = scene.order[u32(start + lowest_bit(near))]
+                near, count = near & (near - 1), count + 1
+            start += _SLOTS_AT_ONCE
     return count
 
 
@@ -110,29 +129,38 @@ def pair_up(scene: Scene, done: int, members: int, margin: float) -> tuple[int, 
     """List in `pairs` the shapes whose circles come within `margin` of each other, each pair once.
 
     It goes on from `done` of the arranged `members` until the list may overflow, and returns how
-    many are done and how many pairs it listed. One list costs less than a search for each shape,
-    because nothing branches on what is found.
+    many are done and how many pairs it listed.
     """
     count = 0
     while done < members and count < _ROOM_FOR_PAIRS:
-        own = np.uint64(done)
+        own = u32(done)
         x, y, radius = scene.circles[0, own], scene.circles[1, own], scene.circles[2, own] + margin
         box, shape = cover(scene, x, y, radius), scene.order[own]
         for row in range(box[2] - 1, box[3] + 1):
             start, stop = slots_of(scene, box, row)
-            for slot in range(np.uint64(start), np.uint64(min(stop, done))):
-                pair = scene.pairs[np.uint64(count)]
-                pair.a, pair.b = shape, scene.order[slot]
-                count += _is_near(scene, slot, x, y, radius)
+            stop = min(stop, done)
+            while start < stop:
+                near = _near(scene, start, stop, x, y, radius)
+                while near:
+                    pair = scene.pairs[u32(count)]
+                    pair.a, pair.b = shape, scene.order[u32(start + lowest_bit(near))]
+                    near, count = near & (near - 1), count + 1
+                start += _SLOTS_AT_ONCE
         done += 1
     return done, count
 
 
 @device
-def _is_near(scene: Scene, slot: int, x: float, y: float, radius: float) -> int:
-    dx, dy = scene.circles[0, slot] - x, scene.circles[1, slot] - y
-    within = scene.circles[2, slot] + radius
-    return int(dx * dx + dy * dy <= within * within)
+def _near(scene: Scene, start: int, stop: int, x: float, y: float, radius: float) -> int:
+    """A bit for each of the next slots, set if its circle is near. Nothing branches on that."""
+    lanes, count, near, done = zeros(LANES), min(stop - start, _SLOTS_AT_ONCE), 0, 0
+    while done < count:
+        dx = load(lanes, scene.circles, (0, start + done)) - x
+        dy = load(lanes, scene.circles, (1, start + done)) - y
+        within = load(lanes, scene.circles, (2, start + done)) + radius
+        near |= bits(dx * dx + dy * dy <= within * within) << done
+        done += width(lanes)
+    return near & ((1 << count) - 1)
 
 
 @device
@@ -155,15 +183,10 @@ def slots_of(scene: Scene, box: Box, row: int) -> tuple[int, int]:
     return i64(scene.ends[first + box[0]]), i64(scene.ends[first + box[1] + 1])
 
 
-@device
-def whole_lanes(count: int) -> int:
-    return (count + LANES - 1) & -LANES
-
-
-@device
-def _fill_grid(scene: Scene, members: Array) -> None:
-    """A counting sort by cell."""
-    grid, ends = scene.grid[0], scene.ends
+@not_inlined
+def _fill_grid(scene: Scene, count: int) -> None:
+    """A counting sort by cell of the first `count` that were found."""
+    grid, ends, members = scene.grid[0], scene.ends, part(scene.found, 0, count)
     left, bottom, right, top = FAR, FAR, -FAR, -FAR
     for index in members:
         shape = scene.shapes[index]
@@ -206,5 +229,5 @@ def _bucket(grid: Record, shape: Record) -> int:
 @device
 def _enter(scene: Scene, slot: int, index: int) -> None:
     shape, circles = scene.shapes[index], scene.circles
-    circles[0, slot], circles[1, slot], circles[2, slot] = shape.x, shape.y, shape.reach
+    circles[0, slot], circles[1, slot], circles[2, slot] = shape.x, shape.y, shape.radius
     scene.order[slot] = index

@@ -6,11 +6,31 @@ import math
 
 import numpy as np
 
-from swarm.backend.kernel import FAR, HALF, ONE, TINY, TWO, ZERO, Array, Record, device, f32, record
+from swarm.backend.kernel import (
+    FAR,
+    HALF,
+    ONE,
+    TINY,
+    TWO,
+    ZERO,
+    Array,
+    Record,
+    device,
+    exact,
+    f32,
+    record,
+)
+from swarm.backend.vectors import Vector, at_least, multiply_add, sqrt, where
 from swarm.simulation.bodies import Point, Stage
 
-# Its edges are `edges[first:last]`; a disc has none. `cos` and `sin` are kept for polygons only.
-SHAPE = record("x y cos sin reach", "first last", "solid")
+# A body or a wall in one world. `radius` is that of the circle around it. Its edges are
+# `edges[first:last]`, and a disc has none. `cos` and `sin` are those of the heading `faced`.
+SHAPE = record(
+    "x y heading vx vy spin signal reward mass_gain friction_gain motor_gain radius cos sin faced",
+    indices="first last",
+    signed="grip index",
+    flags="active solid",
+)
 # In its body's frame: where the edge starts, and its outward normal.
 EDGE = record("x y nx ny length")
 
@@ -22,11 +42,14 @@ _WHOLE = f32(1.5 * 2**23)  # a float32 of this size has no fraction
 
 @functools.lru_cache(32)
 def outlines(stage: Stage) -> tuple[Array, Array]:
-    """The shapes of a stage's bodies and then of its walls, and all their edges."""
-    shapes, edges = [], list[tuple[float, ...]]()
+    """The shapes of a stage before an episode, and all their edges.
 
-    def add(x: float, y: float, reach: float, corners: tuple[Point, ...], solid: bool) -> None:
-        shapes.append((x, y, 1, 0, reach, len(edges), len(edges) + len(corners), solid))
+    The bodies come first, then the walls. The last shape is never active: it stands for no body.
+    """
+    rows, edges = [], list[tuple[float, ...]]()
+
+    def add(x: float, y: float, radius: float, corners: tuple[Point, ...], solid: bool) -> None:
+        rows.append((x, y, radius, len(edges), len(edges) + len(corners), solid))
         for (ax, ay), (bx, by) in itertools.pairwise(corners + corners[:1]):
             length = math.hypot(bx - ax, by - ay)
             edges.append((ax, ay, (by - ay) / length, (ax - bx) / length, length))
@@ -36,15 +59,28 @@ def outlines(stage: Stage) -> tuple[Array, Array]:
     for (ax, ay), (bx, by) in stage.walls:
         x, y = (bx - ax) / 2, (by - ay) / 2
         add(ax + x, ay + y, math.hypot(x, y), ((-x, -y), (x, y)) if x or y else (), True)
-    return np.array(shapes, SHAPE), np.array(edges, EDGE)
+    add(0, 0, 0, (), False)
+    shapes = np.zeros(len(rows), SHAPE)
+    shapes[["x", "y", "radius", "first", "last", "solid"]] = rows
+    shapes[["mass_gain", "friction_gain", "motor_gain", "cos", "grip"]] = 1, 1, 1, 1, -1
+    shapes["index"], shapes["active"][len(stage.bodies) : -1] = [*range(len(rows) - 1), -1], True
+    return shapes, np.array(edges, EDGE)
 
 
 @device
+def facing(shape: Record) -> tuple[float, float]:
+    """The cosine and sine of its heading, which are worked out again only after it has turned."""
+    if shape.faced != shape.heading:
+        shape.faced, (shape.cos, shape.sin) = shape.heading, cos_sin(shape.heading)
+    return shape.cos, shape.sin
+
+
+@exact
 def cos_sin(angle: float) -> tuple[float, float]:
     """To 1e-6, by series for half the angle: several times faster than libm, with no branch."""
     half = HALF * wrap(angle)
     cos, sin = _series(half * half, _COSINE), half * _series(half * half, _SINE)
-    return ONE - TWO * sin * sin, TWO * sin * cos
+    return multiply_add(-TWO * sin, sin, ONE), TWO * sin * cos
 
 
 @device
@@ -53,18 +89,19 @@ def sinc(angle: float) -> float:
     return _series(angle * angle, _SINE) if abs(angle) < HALF * PI else cos_sin(angle)[1] / angle
 
 
-@device
+@exact
 def wrap(angle: float) -> float:
     """The same direction, from -pi to pi."""
     turns = f32(angle) * (HALF / PI) + _WHOLE - _WHOLE
-    return f32(angle) - turns * (TWO * PI)
+    return multiply_add(turns, -TWO * PI, f32(angle))
 
 
-@device
+@exact
 def _series(x: float, terms: tuple[float, ...]) -> float:
     """A polynomial of six terms, in pairs that do not wait for each other."""
-    high = terms[2] + terms[3] * x + x * x * (terms[4] + terms[5] * x)
-    return terms[0] + terms[1] * x + x * x * high
+    low, middle = multiply_add(terms[1], x, terms[0]), multiply_add(terms[3], x, terms[2])
+    high = multiply_add(terms[5], x, terms[4])
+    return multiply_add(multiply_add(high, x * x, middle), x * x, low)
 
 
 @device
@@ -91,8 +128,8 @@ def clearance(shape: Record, edges: Array, x: float, y: float) -> tuple[float, f
     if not is_polygon(shape):
         distance = math.sqrt(x * x + y * y)
         if distance < TINY:
-            return -shape.reach, ONE, ZERO
-        return distance - shape.reach, x / distance, y / distance
+            return -shape.radius, ONE, ZERO
+        return distance - shape.radius, x / distance, y / distance
     x, y = rotate(x, y, shape.cos, -shape.sin)
     gap, facing = -FAR, edges[shape.first]
     for index in range(shape.first, shape.last):
@@ -112,12 +149,12 @@ def clearance(shape: Record, edges: Array, x: float, y: float) -> tuple[float, f
 
 
 @device
-def ray_to_disc(x: float, y: float, radius: float, dx: float, dy: float) -> float:
+def ray_to_disc(x: float, y: float, radius: float, dx: Vector, dy: Vector) -> Vector:
     """How far a ray from the origin goes until it enters the disc around (x, y), or FAR."""
     ahead, aside = x * dx + y * dy, x * dy - y * dx
     depth = radius * radius - aside * aside
-    length = max(ahead - math.sqrt(abs(depth)), ZERO)
-    return length if (depth >= 0) & (ahead > 0) else FAR
+    length = at_least(ahead - sqrt(at_least(depth, ZERO)), ZERO)
+    return where((depth >= ZERO) & (ahead > ZERO), length, FAR)
 
 
 @device
@@ -125,8 +162,8 @@ def ray_length(shape: Record, edges: Array, x: float, y: float, dx: float, dy: f
     """How far a ray from a point, in a unit direction, goes until it enters a shape, or FAR."""
     x, y = x - shape.x, y - shape.y
     if not is_polygon(shape):
-        return ray_to_disc(-x, -y, shape.reach, dx, dy)
-    if abs(x * dy - y * dx) > shape.reach:
+        return ray_to_disc(-x, -y, shape.radius, dx, dy)
+    if abs(x * dy - y * dx) > shape.radius:
         return FAR
     x, y = rotate(x, y, shape.cos, -shape.sin)
     dx, dy = rotate(dx, dy, shape.cos, -shape.sin)

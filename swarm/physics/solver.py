@@ -1,6 +1,6 @@
 """One substep's contacts, by sequential impulses (Catto, 2005), in units of displacement.
 
-`press` changes the bodies' moves so that no gap closes past zero, with friction. `part` then
+`press` changes the bodies' moves so that no gap closes past zero, with friction. `separate` then
 removes what overlap is left, without giving any body speed.
 """
 
@@ -12,7 +12,7 @@ from swarm.physics.shapes import is_polygon
 # `dx, dy, turn` is a body's move in this substep, and `drag_*` the ground's share of it.
 MOVER = record(
     "dx dy turn drag_x drag_y drag_turn hold turn_hold inverse_mass inverse_moment friction "
-    "heading vx vy spin travel",
+    "start_x start_y start_heading vx vy spin travel",
     flags="busy",
 )
 
@@ -70,7 +70,7 @@ def brake(mover: Record) -> None:
 
 
 @device
-def part(contacts: Array, movers: Array, slop: float, crush: float) -> None:
+def separate(contacts: Array, movers: Array, slop: float, crush: float) -> None:
     """Shift overlapping bodies apart by equal shares, so that a light one is not crushed.
 
     A few sweeps do, except in a crowd that presses inwards. There a shift has to pass through many
@@ -80,16 +80,16 @@ def part(contacts: Array, movers: Array, slop: float, crush: float) -> None:
     most = PARTING_SWEEPS + SWEEPS_PER_LAYER * int(math.sqrt(len(contacts)))
     for sweep in range(most):
         relaxation = ONE if sweep < PARTING_SWEEPS else OVER_RELAXATION
-        deepest = _part_once(contacts, movers, slop, relaxation, False)
+        deepest = _separate_once(contacts, movers, slop, relaxation, False)
         if not deepest:
             return
         if sweep + 1 >= PARTING_SWEEPS and deepest < crush:
             break
-    _part_once(contacts, movers, slop, ONE, True)
+    _separate_once(contacts, movers, slop, ONE, True)
 
 
 @device
-def _part_once(
+def _separate_once(
     contacts: Array, movers: Array, slop: float, relaxation: float, only_fixed: bool
 ) -> float:
     """Returns the deepest overlap that it met."""

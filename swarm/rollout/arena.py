@@ -12,7 +12,9 @@ from swarm.core.batch import Batch, concatenate, stack
 from swarm.core.env import View
 from swarm.core.noise import episode_seeds
 from swarm.core.policy import Memory, Policy, forget
-from swarm.rollout.match import Episodes, Match, Observer, Transition
+from swarm.rollout.compiled import Rollout
+from swarm.rollout.match import Match
+from swarm.rollout.steps import ChunkObserver, Episodes, Observer, Transition
 from swarm.simulation.simulation import Simulation
 
 
@@ -54,7 +56,8 @@ class Arena:
         self.steps = 0
         self.candidates = self.non_finite = 0  # played, and those whose return was not finite
         self._env = match.make_env()  # collect's own, so that play does not disturb its episodes
-        self._views: dict[str, View] = {}
+        self._worlds = 0  # of the episodes that `collect` has under way
+        self._views: dict[str, View] = {}  # theirs, unless a compiled rollout has gone on since
         self._memories: dict[str, Memory] = {}
 
     def collect(
@@ -74,17 +77,39 @@ class Arena:
         then has steps from all parts of an episode, even where all episodes are equally long.
         """
         team = self.match.team
-        if not self._views or len(self._views[team].seed) != worlds:
+        if self._worlds != worlds:
             # An observation before and after each step, in float32, and each again when stacked.
             size = 16 * steps * worlds * self.spec.agents * self.spec.observation_size
             what = f"collecting {steps:,} steps of {worlds:,} worlds"
             check_memory(size, what, "learner.worlds or learner.rollout_length")
             self._views = self._env.reset(episode_seeds(worlds, self.seed, "collect", self.steps))
-            self._memories = {}
+            self._worlds, self._memories = worlds, {}
             if stagger and isinstance(self._env, Simulation):
                 self._env.stagger(every=steps)
-        first_memory, transitions = self._memories.get(team), []
-        omitted = {} if state else {"state": torch.empty(worlds, 0)}
+        first_memory = self._memories.get(team)
+        if rollout := self.match.compiled(self._env, policy, state):
+            transitions = self._collect_compiled(rollout, steps, others, state)
+        else:
+            transitions = self._collect_step_by_step(policy, steps, others, state)
+        self.steps += steps * worlds
+        return Trajectory(transitions, first_memory)
+
+    def _collect_compiled(self, rollout: Rollout, steps: int, others: bool, state: bool) -> Transition:
+        team = self.match.team
+        keep_outputs = rollout.actors[team].keep_outputs
+        rollout.go_on(self._memories)
+        teams = [team, *self.match.opponents] if others else [team]
+        played, _, outputs = rollout.run([True] * steps, teams, state, bool(keep_outputs))
+        self._views, self._memories, own = {}, rollout.memories, played.pop(team)
+        if keep_outputs:
+            keep_outputs(outputs.unflatten(2, (self.spec.agents, -1)), own)
+        return replace(own, others=played)
+
+    def _collect_step_by_step(self, policy: Policy, steps: int, others: bool, state: bool) -> Transition:
+        if not self._views:
+            assert isinstance(self._env, Simulation)
+            self._views = self._env.views()
+        transitions, omitted = [], {} if state else {"state": torch.empty(self._worlds, 0)}
         with torch.no_grad():
             for _ in range(steps):
                 actions, memories = self.match.act(policy, self._views, self._memories)
@@ -95,15 +120,14 @@ class Arena:
                 ended = step.terminated | step.truncated
                 self._memories = {name: forget(kept, ended) for name, kept in memories.items()}
                 self._views = step.views
-        self.steps += steps * worlds
-        return Trajectory(stack(transitions), first_memory)
+        return stack(transitions)
 
     def play(
         self,
         policy: Weighted,
         population: Tensor | Population,
         seeds: Tensor,
-        observer: Callable[[], Observer] | None = None,
+        observer: Callable[[], Observer | ChunkObserver] | None = None,
         horizon: int | None = None,
     ) -> Generation:
         """Every candidate plays the episodes of `seeds`, side by side, to the end or `horizon`."""
@@ -132,12 +156,13 @@ class Arena:
         self.match.opponents[team] = policy
 
     def state_dict(self) -> dict[str, Any]:
-        episodes = self._env.state_dict() if self._views else None
+        episodes = self._env.state_dict() if self._worlds else None
         return {"steps": self.steps, "env": episodes, "memories": dict(self._memories)}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.steps, self._memories = state["steps"], state["memories"]
         self._views = self._env.load_state_dict(state["env"]) if state["env"] else {}
+        self._worlds = len(self._views[self.match.team].seed) if self._views else 0
 
 
 @dataclass(frozen=True)
@@ -147,7 +172,7 @@ class _Job:
     match: Match
     policy: Weighted
     seeds: Tensor
-    observer: Callable[[], Observer] | None
+    observer: Callable[[], Observer | ChunkObserver] | None
     horizon: int | None
 
     def __call__(self, shard: Tensor | Population) -> tuple[Episodes, Any]:

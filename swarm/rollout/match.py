@@ -2,23 +2,30 @@
 
 import itertools
 import logging
+import threading
+import uuid
 from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from time import monotonic
-from typing import Any, Protocol
+from typing import Any
 
 import torch
 from torch import Tensor
 
-from swarm.core.batch import Batch
 from swarm.core.env import Env, Step, View, own_metrics
 from swarm.core.noise import Noise
 from swarm.core.policy import Memory, Policy
+from swarm.rollout.compiled import Rollout, compiled_rollout
+from swarm.rollout.steps import ChunkObserver, Episodes, Observer, StepByStep, Transition
+from swarm.rules.simulation import FusedSimulation
 
 # Whole episodes are played in batches of at most this size: more would take memory and gain little.
 WORLDS_AT_ONCE, AGENTS_AT_ONCE = 1024, 16_384
 GPU_BATCHES = 64  # a GPU takes so many of them at once
+# A launch on a CPU takes about so many agents' steps, so that Ctrl-C is heard, and records so many
+# numbers for an observer.
+STEPS_IN_A_LAUNCH, RECORDED_IN_A_LAUNCH = 2**21, 2**21
 SECONDS_IN_SILENCE = 10  # before a word on long episodes; each later pause is twice as long
 
 # Swarm's own figures, in results, curves and tables. A task's metric of such a name is renamed.
@@ -28,34 +35,7 @@ OWN_FIGURES = (
     *("step_count", "run", "test", "level", "note", "opponent"),
 )
 
-
-@dataclass(frozen=True)
-class Transition(Batch):
-    """One team's step."""
-
-    view: View
-    action: Tensor
-    reward: Tensor  # [world, agent]
-    terminated: Tensor  # [world]
-    truncated: Tensor  # [world]
-    reached: View  # before any restart: the one to bootstrap from
-    others: dict[str, "Transition"] = field(default_factory=dict)  # the other teams', on request
-
-
-@dataclass(frozen=True)
-class Episodes(Batch):
-    returns: Tensor  # [episode, agent]
-    steps: Tensor  # [episode]
-    behaviours: Tensor  # [episode, feature]
-    metrics: dict[str, Tensor]  # [episode]
-
-
-class Observer(Protocol):
-    def see(self, transition: Transition, running: Tensor) -> None:
-        """One step of every episode. Where `running [world]` is false it has ended already."""
-
-    def result(self) -> Any:
-        """What to keep. It may have to travel from a worker, so it should be small."""
+_LATEST: dict[tuple[uuid.UUID, int], Env] = {}
 
 
 @dataclass
@@ -63,10 +43,17 @@ class Match:
     make_env: Callable[[], Env]
     team: str
     opponents: dict[str, Policy]
+    identity: uuid.UUID = field(default_factory=uuid.uuid4, init=False, compare=False)
 
     @cached_property
     def env(self) -> Env:
-        return self.make_env()
+        """A worker gets a Match anew with every shard, and must not translate its rules each time."""
+        key = self.identity, threading.get_ident()
+        env = _LATEST.get(key) or self.make_env()
+        if isinstance(env, FusedSimulation):
+            _LATEST.clear()
+            _LATEST[key] = env
+        return env
 
     @property
     def worlds_at_once(self) -> int:
@@ -106,27 +93,31 @@ class Match:
         self,
         policy: Policy,
         seeds: Tensor,
-        observer: Observer | None = None,
+        observer: Observer | ChunkObserver | None = None,
         horizon: int | None = None,
     ) -> Episodes:
         """One whole episode for each seed, or its first `horizon` steps."""
+        chunks = observer if isinstance(observer, ChunkObserver | None) else StepByStep(observer)
+        if rollout := self.compiled(self.env, policy, state=bool(chunks and chunks.reads_state)):
+            return self._play_compiled(rollout, torch.as_tensor(seeds, dtype=torch.int64), chunks, horizon)
         views = self.env.reset(seeds, restart=False)
         memories: dict[str, Memory] = {}
         running, steps = torch.ones_like(seeds, dtype=torch.bool), torch.zeros_like(seeds)
         returns = torch.zeros(views[self.team].alive.shape)
         metrics: dict[str, Tensor] = {}
-        some_ended, start, silence = False, monotonic(), SECONDS_IN_SILENCE
+        some_ended, heartbeat = False, _Heartbeat()
         for time in itertools.count(1):
             actions, memories = self.act(policy, views, memories)
             step = self.env.step(actions)
-            if observer:
+            if observer and not isinstance(observer, ChunkObserver):
                 observer.see(self.transition(views, actions, step, others=False), running)
+            elif observer and observer.wants(time - 1):
+                omitted = {} if observer.reads_state else {"state": torch.empty(len(seeds), 0)}
+                observer.see_chunk(self.transition(views, actions, step, False, **omitted)[None], running[None])
             reward = step.rewards[self.team]
             returns += reward.where(running[:, None], 0) if some_ended else reward
             views = step.views
-            if monotonic() - start > silence:
-                silence *= 2
-                logging.getLogger("swarm").info(f"Playing whole episodes: at step {time:,}.")
+            heartbeat(time)
             ending = running if time == horizon else running & (step.terminated | step.truncated)
             if ending.any():
                 some_ended = True
@@ -137,9 +128,50 @@ class Match:
                     break
         return Episodes(returns, steps, self.env.behaviour(self.team), metrics)
 
+    def compiled(self, env: Env, policy: Policy, state: bool) -> Rollout | None:
+        return compiled_rollout(env, self.team, self.opponents | {self.team: policy}, state)
+
+    def _play_compiled(
+        self, rollout: Rollout, seeds: Tensor, observer: ChunkObserver | None, horizon: int | None
+    ) -> Episodes:
+        env, spec, heartbeat = rollout.env, rollout.env.teams[self.team], _Heartbeat()
+        state = bool(observer and observer.reads_state)
+        longest, time = min(horizon or env.scenario.horizon, env.scenario.horizon), 0
+        scale = 1 if seeds.is_cpu else GPU_BATCHES
+        most = max(STEPS_IN_A_LAUNCH // (len(seeds) * len(env.stage.bodies)), 1) if seeds.is_cpu else longest
+        row = 2 * len(seeds) * (spec.agents * spec.observation_size + state * spec.state_size)
+        most_rows = max(scale * RECORDED_IN_A_LAUNCH // row, 1)
+        rollout.begin(seeds, horizon)
+        while time < longest and not (time and rollout.over.all()):
+            recorded, rows = list[bool](), 0
+            while time < longest and len(recorded) < most and rows < most_rows:
+                recorded.append(observer is not None and observer.wants(time))
+                time, rows = time + 1, rows + recorded[-1]
+            steps, running, _ = rollout.run(recorded, [self.team] * bool(rows), state)
+            if observer and rows:
+                observer.see_chunk(steps[self.team], running)
+            if time < longest:
+                heartbeat(time)
+        names, first = rollout.program.metrics, len(env.stage.bodies) * env.stage.command_width
+        figures = rollout.states.numbers[:, first : first + len(names)].T.contiguous()
+        metrics = self.own_metrics(dict(zip(names, figures, strict=True)))
+        return Episodes(rollout.returns, rollout.states.step, env.behaviour(self.team), metrics)
+
     def own_metrics(self, metrics: Mapping[str, Tensor]) -> dict[str, Tensor]:
         own = own_metrics(metrics, self.team)
         return {reported_name(name, own): values for name, values in own.items()}
+
+
+class _Heartbeat:
+    """Says, ever more rarely, how far long episodes have come."""
+
+    def __init__(self) -> None:
+        self.start, self.silence = monotonic(), SECONDS_IN_SILENCE
+
+    def __call__(self, time: int) -> None:
+        if monotonic() - self.start > self.silence:
+            self.silence *= 2
+            logging.getLogger("swarm").info(f"Playing whole episodes: at step {time:,}.")
 
 
 def reported_name(metric: str, others: Container[str]) -> str:

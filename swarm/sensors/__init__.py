@@ -1,1 +1,1 @@
-"""Sensors: kernels that read a World, whichever engine moved it."""
+"""Sensors: functions over one world, which read it whichever engine moved it."""

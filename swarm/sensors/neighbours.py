@@ -1,21 +1,89 @@
 """The nearest bodies, and the clusters that bodies form."""
 
-import functools
 import math
-import threading
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 from torch import Tensor
 
-from swarm.backend.kernel import FAR, ONE, TINY, TWO, Array, device, f32, i64, launch
-from swarm.physics.scene import Scene, arrange, make_scene, pair_up, search
-from swarm.physics.shapes import cos_sin, rotate
-from swarm.sensors.watchers import Watchers, watchers
-from swarm.simulation.bodies import Stage
+from swarm.backend.kernel import FAR, TWO, Array, Record, device, f32, i64, u32
+from swarm.backend.structs import part
+from swarm.core.errors import UsageError
+from swarm.physics.scene import Scene, arrange, members, pair_up, search
+from swarm.physics.shapes import facing
+from swarm.rules.geometry import in_frame, sight, square_distance
+from swarm.rules.one_world import OneWorld, span_of
+from swarm.sensors.reading import sense
 from swarm.simulation.world import World
 
-_NEVER, _SLACK = map(f32, (np.inf, 1.001))
+_NOBODY, _INDEX = 2**62, 2**31 - 1  # a key above all others, and the bits of a key's index
+_SLACK = f32(1.001)
+
+
+@dataclass(frozen=True)
+class Nearest:
+    """The distance, and the bearing's cosine and sine, of the `k` nearest active `targets`.
+
+    They are within `reach`, centre to centre, and the nearest comes first. Zeros stand for none.
+    """
+
+    targets: str
+    k: int = 1
+    reach: float = math.inf
+
+    columns: ClassVar[int] = 3  # for each body; a fourth is its place among the targets, plus 1
+
+    def __post_init__(self) -> None:
+        if self.k < 0:
+            raise UsageError(f"k, the number of nearest bodies, cannot be {self.k}")
+
+    @property
+    def size(self) -> int:
+        return self.columns * self.k
+
+    def read(self, world: OneWorld, robots: Array, readings: Array) -> None:
+        scene, (start, stop) = world.arrays.scene, span_of(world.stage, self.targets)
+        targets, reach = members(world.stage, (self.targets,)), float(min(self.reach, FAR))
+        has_grid = targets[1] >= 0
+        if has_grid:
+            arrange(scene, targets)
+        for robot, reading in zip(robots, readings, strict=True):
+            if not robot.active:
+                continue
+            if has_grid:
+                count = _rank_those_near(scene, robot, self.k, reach)
+            else:
+                count = _rank_all(part(scene.shapes, start, stop), robot, reach, scene.keys)
+            key = -1
+            for rank in range(self.k):
+                key = _next_key(scene.keys, count, key)
+                if key == _NOBODY:
+                    break
+                body, at = scene.shapes[u32(key & _INDEX)], self.columns * rank
+                reading[u32(at)], reading[u32(at + 1)], reading[u32(at + 2)] = sight(robot, body)
+                if self.columns > 3:
+                    reading[at + 3] = body.index - start + 1
+
+
+class _Indexed(Nearest):
+    columns = 4
+
+
+@dataclass(frozen=True)
+class HeadingOf:
+    """The cosine and sine of the nearest target's heading, in the robot's frame. Zeros for none."""
+
+    targets: str
+
+    size = 2
+
+    def read(self, world: OneWorld, robots: Array, readings: Array) -> None:
+        for robot, reading in zip(robots, readings, strict=True):
+            target = world.nearest(robot, self.targets)
+            if robot.active and target.active:
+                east, north = facing(target)
+                reading[0], reading[1] = in_frame(robot, east, north)
 
 
 @dataclass(frozen=True)
@@ -27,98 +95,78 @@ class Sighting:
 def nearest(
     world: World, observers: str, targets: str, k: int = 1, reach: float = math.inf
 ) -> Sighting:
-    """The `k` nearest active `targets` within `reach` of each observer, centre to centre."""
-    who, reading = watchers(world, observers, k, 3)
-    index = world.seed.new_full(reading.shape[:3], -1)
-    first, scene = world.stage.span(targets).start, make_scene(world.stage, targets)
-    limit = f32(min(reach, FAR))
-    launch(_nearest, len(index), who, first, limit, reading, index, scratch=scene)
-    return Sighting(reading, index)
+    """`Nearest` for a batch."""
+    rows = sense(world, observers, _Indexed(targets, k, reach)).unflatten(2, (k, 4))
+    return Sighting(rows[..., :3].contiguous(), rows[..., 3].long() - 1)
 
 
-def clusters(world: World, name: str, link: float) -> Tensor:
-    """`[world]`: the share of a team's or kind's active bodies that its largest cluster holds.
+def largest_cluster(world: OneWorld, name: str, link: float) -> float:
+    """The share of a team's or kind's active bodies that its largest cluster holds.
 
     Bodies whose centres are within `link` of each other are in one cluster.
     """
-    who, share = watchers(world, name)[0], world.pose.new_empty(len(world.pose))
-    scratch = make_scene(world.stage, name), _parents(world.stage, threading.get_ident())
-    launch(_clusters, len(share), who, f32(link), share, scratch=scratch)
-    return share
-
-
-@functools.lru_cache(16)
-def _parents(stage: Stage, thread: int) -> Array:
-    return np.empty(len(stage.bodies), np.int32)
+    present = arrange(world.arrays.scene, members(world.stage, (name,)))
+    return _largest(world.arrays.scene, world.bodies(name), present, link) / max(present, 1)
 
 
 @device
-def _nearest(
-    w: int, who: Watchers, first: int, reach: float, reading: Array, index: Array, scene: Scene
-) -> None:
-    arrange(scene, who.pose[w], who.active[w])
-    k, squares = index.shape[2], scene.values
-    for own in range(who.start, who.stop):
-        if not who.active[w, own]:
-            continue
-        x, y, radius = who.pose[w, own, 0], who.pose[w, own, 1], scene.grid[0].cell
-        while True:  # widen the search until it is sure to hold the nearest
-            radius = min(TWO * radius, reach)
-            count, within = search(scene, x, y, radius), 0
-            for slot in range(count):
-                shape = scene.shapes[scene.found[slot]]
-                dx, dy = shape.x - x, shape.y - y
-                squares[slot] = dx * dx + dy * dy if scene.found[slot] != own else _NEVER
-                within += squares[slot] <= radius * radius
-            if within >= k or not radius < reach:
-                break
-        cos, sin = cos_sin(who.pose[w, own, 2])
-        for rank in range(min(k, within)):
-            other, square = _take_least(scene, count)
-            ahead, left = rotate(scene.shapes[other].x - x, scene.shapes[other].y - y, cos, -sin)
-            distance, sight = math.sqrt(square), reading[w, own - who.start, rank]
-            scale = ONE / max(distance, TINY)
-            sight[0], sight[1], sight[2] = distance, ahead * scale, left * scale
-            index[w, own - who.start, rank] = other - first
+def _key(robot: Record, body: Record, reach: float) -> int:
+    """The bits of the squared distance above the body's index. They rank as the distance does."""
+    square = square_distance(robot, body)
+    counts = body.active & (body.index != robot.index) & (square <= reach * reach)
+    key = i64(np.float32(square).view(np.uint32)) << 31 | i64(body.index)
+    return key if counts else _NOBODY
 
 
 @device
-def _take_least(scene: Scene, count: int) -> tuple[int, float]:
-    """The find with the least value, and that value, which is struck out."""
-    best, least = 0, _NEVER
+def _rank_all(bodies: Array, robot: Record, reach: float, keys: Array) -> int:
+    for slot in range(len(bodies)):
+        keys[slot] = _key(robot, bodies[slot], reach)
+    return len(bodies)
+
+
+@device
+def _rank_those_near(scene: Scene, robot: Record, k: int, reach: float) -> int:
+    """Widen the search until it is sure to hold the nearest."""
+    radius = scene.grid[0].cell
+    while True:
+        radius = min(TWO * radius, reach)
+        count, within = search(scene, robot.x, robot.y, radius), 0
+        for slot in range(count):
+            scene.keys[slot] = _key(robot, scene.shapes[scene.found[slot]], radius)
+            within += scene.keys[slot] != _NOBODY
+        if within >= k or not radius < reach:
+            return count
+
+
+@device
+def _next_key(keys: Array, count: int, last: int) -> int:
+    least = _NOBODY
     for slot in range(count):
-        best = slot if scene.values[slot] < least else best
-        least = min(least, scene.values[slot])
-    scene.values[best] = _NEVER
-    return scene.found[best], least
+        least = min(least, keys[slot] if keys[slot] > last else _NOBODY)
+    return least
 
 
 @device
-def _clusters(
-    w: int, who: Watchers, link: float, share: Array, scratch: tuple[Scene, Array]
-) -> None:
+def _largest(scene: Scene, bodies: Array, present: int, link: float) -> int:
     """Union-find. A root's `parent` is minus the size of its cluster."""
-    scene, parent = scratch
-    present, done, largest = arrange(scene, who.pose[w], who.active[w]), 0, 1
-    smallest = FAR
-    for own in range(who.start, who.stop):
-        parent[own], smallest = -1, min(smallest, scene.shapes[own].reach)
+    parent, done, largest, smallest = scene.keys, 0, min(present, 1), FAR
+    for body in bodies:
+        parent[u32(body.index)], smallest = -1, min(smallest, body.radius)
     while done < present:
         done, pairs = pair_up(scene, done, present, _SLACK * link - TWO * smallest)
         for index in range(pairs):
             one, other = scene.pairs[index].a, scene.pairs[index].b
-            dx = scene.shapes[other].x - scene.shapes[one].x
-            dy = scene.shapes[other].y - scene.shapes[one].y
             a, b = _root(parent, i64(one)), _root(parent, i64(other))
-            if a != b and dx * dx + dy * dy <= link * link:
+            if a != b and square_distance(scene.shapes[one], scene.shapes[other]) <= link * link:
                 a, b = (a, b) if parent[a] < parent[b] else (b, a)  # the larger takes in
                 parent[a], parent[b] = parent[a] + parent[b], a
                 largest = max(largest, -parent[a])
-    share[w] = largest / present if present else 0
+    return largest
 
 
 @device
 def _root(parent: Array, body: int) -> int:
-    while parent[body] >= 0:
-        body = parent[body]
+    while parent[u32(body)] >= 0:
+        body = parent[u32(body)]
     return body

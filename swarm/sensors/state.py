@@ -1,24 +1,43 @@
-"""The default global state."""
+"""The global state: by default, every body's pose and velocity."""
+
+from collections.abc import Callable
 
 from torch import Tensor
 
-from swarm.backend.kernel import ONE, ZERO, Array, device, launch
-from swarm.physics.shapes import cos_sin
+from swarm.backend.kernel import Array
+from swarm.backend.structs import part
+from swarm.physics.shapes import facing
+from swarm.rules.apply import apply
+from swarm.rules.one_world import OneWorld
+from swarm.rules.program import Part
 from swarm.simulation.world import World
+
+FOR_EACH_BODY = 7
+
+
+def all_bodies(world: OneWorld, state: Array) -> None:
+    """Position, heading (cos, sin), velocity and 1 for each active body."""
+    for body in part(world.arrays.scene.shapes, 0, len(world.stage.bodies)):
+        if body.active:
+            row = part(state, FOR_EACH_BODY * body.index, len(state))
+            row[0], row[1] = body.x, body.y
+            row[2], row[3] = facing(body)
+            row[4], row[5], row[6] = body.vx, body.vy, 1.0
+
+
+def describing(function: Callable[[OneWorld, Array], None], size: int) -> Part:
+    """The part of a program that works out the global state."""
+    return Part(_describe, (function,), state=size)
 
 
 def body_states(world: World) -> Tensor:
-    """`[world, body x 7]`: position, heading (cos, sin), velocity and 1; zeros if inactive."""
-    worlds, bodies = world.active.shape
-    out = world.pose.new_empty(worlds, 7 * bodies)
-    launch(_body_states, worlds, world.pose, world.velocity, world.active, out)
-    return out
+    """`[world, body x 7]`"""
+    size = FOR_EACH_BODY * len(world.stage.bodies)
+    return apply(world, describing(all_bodies, size), state=(size,)).results.state
 
 
-@device
-def _body_states(w: int, pose: Array, velocity: Array, active: Array, out: Array) -> None:
-    for i in range(pose.shape[1]):
-        (cos, sin), shown = cos_sin(pose[w, i, 2]), active[w, i]
-        values = pose[w, i, 0], pose[w, i, 1], cos, sin, velocity[w, i, 0], velocity[w, i, 1], ONE
-        for column in range(7):
-            out[w, 7 * i + column] = values[column] if shown else ZERO
+def _describe(world: OneWorld, function: Callable[[OneWorld, Array], None]) -> None:
+    state = world.arrays.state
+    for index in range(len(state)):
+        state[index] = 0.0
+    function(world, state)

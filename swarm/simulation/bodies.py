@@ -4,7 +4,7 @@ import itertools
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal, Protocol
 
 from swarm.core.errors import UsageError, choose
 
@@ -50,7 +50,7 @@ class Drive:
     def __post_init__(self) -> None:
         object.__setattr__(self, "kind", choose(self.kind, _MOTIONS, "kind of drive"))
         needed = {"differential": ["axle"], "flyer": ["turn_rate"]}.get(self.kind, [])
-        _require_positive(self, f"a {self.kind} drive", "speed", "force", *needed)
+        require_positive(self, f"a {self.kind} drive", "speed", "force", *needed)
 
     @property
     def motions(self) -> Motions:
@@ -58,45 +58,15 @@ class Drive:
         return _MOTIONS[self.kind]
 
 
-@dataclass(frozen=True)
-class Rays:
-    """Range finders on the rim, pointing outwards at `angles` to the left of the heading."""
-
-    angles: tuple[float, ...]
-    reach: float  # from the rim
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "angles", tuple(self.angles))
-        _require_positive(self, "a ray", "reach")
-
-
-@dataclass(frozen=True)
-class Microphones:
-    """Each hears best towards its angle, and nothing from straight behind it."""
-
-    angles: tuple[float, ...]
-    reach: float  # centre to centre
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "angles", tuple(self.angles))
-        _require_positive(self, "a microphone", "reach")
-
-
-@dataclass(frozen=True)
-class Camera:
-    """A field of view around the heading, cut into equal sectors from right to left."""
-
-    sectors: int
-    reach: float  # from the centre
-    field: float = 2 * math.pi
-
-    def __post_init__(self) -> None:
-        _require_positive(self, "a camera", "sectors", "reach", "field")
+class Sensor(Protocol):
+    """A robot's observation is the readings of its sensors, one after another."""
 
     @property
-    def edges(self) -> tuple[float, ...]:
-        """The angles that bound the sectors."""
-        return tuple(self.field * (edge / self.sectors - 0.5) for edge in range(self.sectors + 1))
+    def size(self) -> int:
+        """How many numbers it gives."""
+
+    def read(self, world: Any, robots: Any, readings: Any) -> None:
+        """A function over one world. It fills a row of `readings`, all 0 at first, for each robot."""
 
 
 @dataclass(frozen=True)
@@ -129,10 +99,10 @@ class Body:
     gripper: bool = False
     grippable: bool = False
     custom_controls: Controls | None = None  # replaces those that follow from the equipment
-    sensors: tuple[Rays | Camera | Microphones, ...] = ()  # for the viewer to draw
+    sensors: tuple[Sensor, ...] = ()  # what it observes under Rules; the viewer draws some
 
     def __post_init__(self) -> None:
-        _require_positive(self, f"a {self.kind}", "mass")
+        require_positive(self, f"a {self.kind}", "mass")
         if min(self.radius, self.friction, self.ground_friction) < 0:
             raise UsageError(f"the radius and friction of a {self.kind} cannot be negative")
         if self.corners and not _is_convex(self.corners):
@@ -174,6 +144,10 @@ class Stage:
     def command_width(self) -> int:
         return max(len(body.controls.motions[0]) for body in self.bodies if body.team)
 
+    @cached_property
+    def has_grippers(self) -> bool:
+        return any(body.gripper for body in self.bodies)
+
     def span(self, name: str) -> slice:
         """Where the bodies of a team, or else of a kind, stand on the body axis."""
         if name not in self._spans:
@@ -197,7 +171,7 @@ class Stage:
         }
 
 
-def _require_positive(part: object, label: str, *fields: str) -> None:
+def require_positive(part: object, label: str, *fields: str) -> None:
     for field in fields:
         value = getattr(part, field)
         if value is not None and not value > 0:

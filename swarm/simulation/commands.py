@@ -21,27 +21,34 @@ class Commander:
         self._motions = {team: _motion_tables(stage, spec) for team, spec in teams.items()}
 
     def __call__(self, world: World, actions: Mapping[str, Tensor]) -> Tensor:
-        if actions.keys() != self._teams.keys():
-            raise UsageError(f"step needs actions for {list(self._teams)}, not {list(actions)}")
+        worlds = len(world.seed)
         command, faulty = torch.zeros_like(world.command), world.seed.new_full((1,), -1)
-        for team, spec in self._teams.items():
-            action, rows = actions[team], (command.shape[0], spec.agents)
-            action = action.detach() if action.requires_grad else action
+        for team, discrete in zip(self._teams, is_discrete(self._teams, actions, worlds), strict=True):
+            action = actions[team].detach()
             target = world.active, world.stage.span(team).start, command, faulty
-            if action.is_floating_point() and action.shape == (*rows, max(spec.commands)):
-                launch(_clamp, rows[0], action.float().contiguous(), *target)
-            elif not action.is_floating_point() and action.shape == rows:
-                launch(_look_up, rows[0], action.long().contiguous(), self._motions[team], *target)
+            if discrete:
+                launch(_look_up, worlds, action.long().contiguous(), self._motions[team], *target)
             else:
-                raise UsageError(
-                    f"{team} takes float commands of shape {(*rows, max(spec.commands))} or "
-                    f"integer choices of shape {rows}, not {action.dtype} {tuple(action.shape)}"
-                )
+                launch(_clamp, worlds, action.float().contiguous(), *target)
             # Reading the flag would stall a GPU. There a faulty agent just gets no command.
             if faulty.is_cpu and (agent := faulty.item()) >= 0:
                 fault = "NaN" if action.is_floating_point() else "a choice that it does not have"
                 raise UsageError(f"the action of agent {agent} of {team} is {fault}")
         return command
+
+
+def is_discrete(teams: Mapping[str, TeamSpec], actions: Mapping[str, Tensor], worlds: int) -> list[bool]:
+    """Whether each team's actions are choices or commands. Those that are neither are refused."""
+    if actions.keys() != teams.keys():
+        raise UsageError(f"step needs actions for {list(teams)}, not {list(actions)}")
+    for team, spec in teams.items():
+        action, rows = actions[team], (worlds, spec.agents)
+        if action.shape != ((*rows, max(spec.commands)) if action.is_floating_point() else rows):
+            raise UsageError(
+                f"{team} takes float commands of shape {(*rows, max(spec.commands))} or "
+                f"integer choices of shape {rows}, not {action.dtype} {tuple(action.shape)}"
+            )
+    return [not actions[team].is_floating_point() for team in teams]
 
 
 def _motion_tables(stage: Stage, spec: TeamSpec) -> Tensor:

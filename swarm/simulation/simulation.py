@@ -49,6 +49,7 @@ class Simulation:
         radio: bool = False,
     ) -> None:
         self.scenario, self.stage, self.radio = scenario, scenario.stage(), radio
+        self.engine_name = engine
         self._robots = scenario if isinstance(scenario, RobotScenario) else None
         if engine and not self._robots:
             raise UsageError("this scenario has no rigid bodies, so it takes no engine")

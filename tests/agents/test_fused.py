@@ -6,12 +6,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.testing import assert_close
 
-from swarm.agents.kernels import tiles
 from swarm.agents.networks.layers import MLP
+from swarm.backend import vectors
 from swarm.backend.accelerate import plain_torch
 from swarm.core.noise import generator
 
-pytestmark = pytest.mark.skipif(not tiles.SUPPORTED, reason="this CPU uses torch's operations")
+pytestmark = pytest.mark.skipif(not vectors.SUPPORTED, reason="this CPU uses torch's operations")
 
 
 def plainly(mlp):

@@ -2,8 +2,8 @@ import math
 
 import pytest
 
+from swarm import Body, Camera, Drive, Rays
 from swarm.core.errors import UsageError
-from swarm.simulation.bodies import Body, Camera, Drive, Rays
 
 DRIVES = [Drive("differential", 1, 0.1), Drive("holonomic", 1), Drive("flyer", 1, turn_rate=1)]
 

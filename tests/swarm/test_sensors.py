@@ -10,13 +10,14 @@ from scipy.sparse.csgraph import connected_components
 
 from swarm.core.errors import UsageError
 from swarm.physics.geometry import direction, in_frame
-from swarm.sensors.camera import camera
+from swarm.sensors.camera import Camera, camera
 from swarm.sensors.ground import ground
-from swarm.sensors.neighbours import clusters, nearest
+from swarm.sensors.neighbours import largest_cluster, nearest
 from swarm.sensors.noise import noisy
-from swarm.sensors.rays import line_of_sight, proximity, visible
-from swarm.sensors.sound import microphones
-from swarm.simulation.bodies import Body, Camera, Drive, Microphones, Rays, Stage
+from swarm.sensors.rays import Rays, line_of_sight, proximity
+from swarm.sensors.reading import Reading, sense
+from swarm.sensors.sound import Microphones, microphones
+from swarm.simulation.bodies import Body, Drive, Stage
 from swarm.simulation.placement import scatter
 from swarm.simulation.world import World
 
@@ -110,7 +111,12 @@ def test_nearest_pads_when_there_are_too_few(world):
 def test_clusters_equal_connected_components(world, link):
     labels = connected_components(offsets(world)[1][1].numpy() <= link)[1]
     largest = torch.tensor(labels).bincount().max()
-    assert clusters(world, "robots", link)[1] == pytest.approx(largest / len(present(world)))
+
+    def read(one_world, robots, readings):
+        readings[0, 0] = largest_cluster(one_world, "robots", link)
+
+    share = sense(world, "robots", Reading(read, 1))[1, 0, 0]
+    assert share == pytest.approx(largest / len(present(world)))
 
 
 def test_microphones_equal_brute_force(world):
@@ -135,15 +141,6 @@ def test_line_of_sight_equals_pymunks_ray_casts(world):
     met = {own: cast(own, 30 * direction(world.pose[-1, own, 2]))[0] for own in present(world)}
     assert bits.nonzero()[:, 0].tolist() == [own for own in met if 0 <= met[own] < len(bits)]
     assert 0 < bits.sum() < len(met)
-
-
-def test_visibility_equals_pymunks_ray_casts(world):
-    cast, seen = ray_caster(world), visible(world, "robots", "lamp", reach=3)[-1]
-    for own in present(world):
-        lines = enumerate(world.position("lamp")[-1] - world.pose[-1, own, :2], len(seen))
-        expected = [cast(own, line)[0] == lamp and line.norm() <= 3 for lamp, line in lines]
-        assert seen[own].tolist() == expected
-    assert seen.any()
 
 
 def test_the_camera_and_the_ground_sensor_are_the_same_on_the_grid(monkeypatch):
@@ -173,13 +170,6 @@ def test_a_camera_sorts_what_it_sees_by_sector_and_kind():
     picture = camera(world, "robots", Camera(3, 1.0, math.pi), ("lamp", "nest"))[0, 0]
     right = 1 - (math.hypot(0.55, 0.1) - R)
     assert torch.allclose(picture, torch.tensor([[right, 0, right], [0.75, 0, 0], [0, 0.4, 0]]))
-
-
-def test_only_the_named_occluders_hide_a_zone():
-    world = setting((ROBOT, -1, 0, 0), (ROBOT, -1, 1, 0), (BLOCK, 0, 0, 0), (LAMP, 0, 0.5, 0),
-                    (NEST, 1, 0, 0))  # fmt: skip
-    assert visible(world, "robots", "nest").flatten().tolist() == [False, False]
-    assert visible(world, "robots", "nest", occluders="block").flatten().tolist() == [False, True]
 
 
 def test_line_of_sight_stops_at_its_reach_and_needs_no_bounds():

@@ -4,9 +4,20 @@ import numpy as np
 import pytest
 import torch
 
-from swarm import Body, Drive, Outcome, RobotScenario, Scripted, Stage, option, scatter
+from swarm import (
+    Body,
+    Camera,
+    Drive,
+    Microphones,
+    Outcome,
+    Rays,
+    RobotScenario,
+    Scripted,
+    Stage,
+    option,
+    scatter,
+)
 from swarm.rollout.match import Match
-from swarm.simulation.bodies import Camera, Microphones, Rays
 from swarm.simulation.simulation import Simulation
 from swarm.viz.canvas import Box
 from swarm.viz.screen import Screen

@@ -8,7 +8,7 @@ from swarm.core.noise import generator
 from swarm.learners.common.batches import Sequences
 from swarm.learners.common.replay import ReplayBuffer
 from swarm.learners.marl.idqn import IDQN
-from swarm.rollout.match import Transition
+from swarm.rollout.steps import Transition
 
 
 def numbered(first, count):

@@ -1,0 +1,133 @@
+"""Neural policies as the Actors of compiled rollouts."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+from swarm.agents.kernels import network as kernel
+from swarm.agents.kernels.perceptron import WIDEST
+from swarm.agents.kernels.tiles import RELU, TANH, tanh
+from swarm.agents.networks.heads import PLAIN
+from swarm.agents.networks.team import TeamNetwork
+from swarm.agents.normaliser import CLIP, Normaliser
+from swarm.agents.policy import NeuralPolicy
+from swarm.backend import vectors
+from swarm.backend.kernel import Array, device
+from swarm.backend.vectors import at_least
+from swarm.core.env import TeamSpec
+from swarm.rollout.actors import Actor, Seat, SlowPath, for_each_agent
+from swarm.rollout.compiled import CACHE_LINE
+
+HEADS = {
+    "values": kernel.VALUES,
+    "categorical": kernel.CATEGORICAL,
+    "gaussian": kernel.GAUSSIAN,
+    "mixture": kernel.MIXTURE,
+}
+
+
+def greedy_actor(policy: NeuralPolicy, spec: TeamSpec) -> Actor:
+    """For `NeuralPolicy.act`."""
+    return acting_greedily(network_actor(policy, spec, sums_up=True))
+
+
+def acting_greedily(actor: Actor) -> Actor:
+    return replace(actor, chooser=_best_choice if actor.discrete else _squashed)
+
+
+def network_actor(
+    policy: NeuralPolicy, spec: TeamSpec, sums_up: bool, normalisers: Sequence[Normaliser] = ()
+) -> Actor:
+    """An Actor without a chooser: for `policy.outputs` if it `sums_up`, and else for `policy.raw`.
+
+    With `normalisers`, one for each row of the weights, an episode's seed picks the row.
+    """
+    network, head, design = policy.network, policy.network.head, policy.network.design
+    _check(policy, spec, sums_up)
+    weights = policy.weights.detach().reshape(-1, network.size)
+    weights = pad(weights, (0, -network.size % CACHE_LINE))
+    minds = 1 if design.control == "centralized" else spec.agents
+    widths = (network.layers.shapes[0][0], *design.hidden, network.layers.shapes[-1][1])
+    has_gru, sums_up = design.memory == "gru", sums_up and head != PLAIN
+    copies = [0]
+    if network.copies > 1:
+        by_role = [spec.role_names.index(role) for role in spec.roles]
+        copies = by_role if design.sharing == "role" else list(range(spec.agents))
+    widest = max(*widths, 3 * widths[-2] * has_gru)
+    shape = kernel.Shape(
+        layers=len(widths) - 1,
+        activation=RELU if design.activation == "relu" else TANH,
+        has_gru=has_gru,
+        minds=minds,
+        tags=network.tags.shape[1],
+        groups=len(copies),
+        copy_size=network.layers.size,
+        members=len(weights),
+        member_size=weights.shape[1],
+        by_seed=bool(normalisers),
+        normalisers=len(normalisers) or 1,
+        region=-(-minds * widest // CACHE_LINE) * CACHE_LINE,
+        head=HEADS[head.kind] if sums_up else -1,
+        head_count=head.count,
+        dueling=head.dueling,
+    )
+    statistics = map(_numbers_of, normalisers or [policy.normaliser])
+    return Actor(
+        discrete=design.actions == "discrete",
+        network=kernel.run_network,
+        numbers=(weights, *statistics, network.tags, torch.tensor([head.v_max])),
+        integers=(*map(int, shape), *widths, *copies),
+        memory=(minds, network.memory_size),
+        outputs=network.outputs if sums_up else head.width(network.outputs),
+        work=kernel.REGIONS * shape.region,
+    )
+
+
+def _check(policy: NeuralPolicy, spec: TeamSpec, sums_up: bool) -> None:
+    network = policy.network
+    if not vectors.SUPPORTED:
+        raise SlowPath("this version of numba lacks what Swarm's vector instructions need")
+    if type(policy) is not NeuralPolicy or type(network) is not TeamNetwork:
+        raise SlowPath(f"the network of {spec.name} is a {type(network).__name__}")
+    if network.design.uses_radio:
+        raise SlowPath("a team talks by radio")
+    if network.head.prior and sums_up:
+        raise SlowPath(f"the network of {spec.name} has a random prior")
+    if max(network.design.hidden, default=0) > WIDEST and policy.weights.is_cpu:
+        raise SlowPath(f"torch is as fast for layers of over {WIDEST} units")
+    sizes = [(each.roles, each.observation_size, each.choices, each.commands) for each in (spec, network.spec)]
+    if sizes[0] != sizes[1] or policy.weights.shape[-1] != network.size:  # the kernel checks no bounds
+        raise SlowPath(f"the network of {spec.name} was made for another team")
+
+
+def _numbers_of(normaliser: Normaliser) -> Tensor:
+    mean, inv_std = normaliser.mean_and_inv_std
+    if isinstance(mean, Tensor) and isinstance(inv_std, Tensor):
+        return torch.cat([mean.new_tensor([CLIP]), mean, inv_std])
+    features = normaliser.moments.shape[1]
+    return torch.tensor([math.inf, *[0.0] * features, *[1.0] * features])
+
+
+@device
+def best_of(values: Array, choices: int) -> int:
+    """As `choices.greedy`."""
+    best, highest = 0, values[0]
+    for choice in range(choices):
+        best = choice if values[choice] > highest else best
+        highest = at_least(highest, values[choice])
+    return best
+
+
+@for_each_agent
+def _best_choice(values: Array, seat: Seat, action: Array) -> None:
+    action[0] = best_of(values, seat.choices)
+
+
+@for_each_agent
+def _squashed(outputs: Array, seat: Seat, action: Array) -> None:
+    for column in range(len(action)):
+        action[column] = tanh(outputs[column])

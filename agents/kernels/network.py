@@ -1,0 +1,191 @@
+"""A TeamNetwork inside a compiled rollout: the normaliser, the layers, the GRU and the head."""
+
+import math
+from typing import NamedTuple
+
+from swarm.agents.kernels.tiles import LINEAR, product, sigmoid, tanh
+from swarm.backend.kernel import FAR, ONE, TWO, ZERO, Array, Record, device, f32, not_inlined, u32
+from swarm.backend.structs import matrix, nth, part
+from swarm.backend.vectors import (
+    REGISTER_LANES,
+    at_least,
+    at_most,
+    copy,
+    load_first,
+    store_first,
+    width,
+    zeros,
+)
+from swarm.rollout.actors import Desk
+
+VALUES, CATEGORICAL, GAUSSIAN, MIXTURE = range(4)
+REGIONS = 5  # of `Desk.work`: the outputs, two for the layers in turn, and two more for a GRU
+
+
+class Shape(NamedTuple):
+    """The actor's first integers. The layers' widths follow, and then each agent's copy.
+
+    Its numbers are each member's weights, each normaliser (its clip, means and inverse standard
+    deviations), the agents' tags, and the head's v_max.
+    """
+
+    layers: int  # of the perceptron, where a GRU counts as one
+    activation: int
+    has_gru: int
+    minds: int  # rows for a world: 1 under centralized control, and else its agents
+    tags: int  # inputs after each agent's observation
+    groups: int  # 1 if all the minds have the same weights, and else their number
+    copy_size: int
+    members: int  # sets of weights: candidates, or the policies of an ensemble
+    member_size: int
+    by_seed: int  # whether an episode's seed picks the member; else each has a run of the worlds
+    normalisers: int  # 1, or one for each member
+    region: int  # floats for a world in each of the REGIONS
+    head: int  # its kind, if its rows are to be summed up; or -1
+    head_count: int
+    dueling: int
+
+
+FIELDS = len(Shape._fields)
+
+
+@device
+def run_network(job: Record, arrays: Record, desk: Desk, number: int) -> None:
+    actor, team, count = job.actors[number], arrays.teams[number], desk.count[0]
+    integers = part(job.integers, actor.integers_at, len(job.integers))
+    numbers, shape = part(job.numbers, actor.numbers_at, len(job.numbers)), _shape(integers)
+    widths = part(integers, FIELDS, FIELDS + shape.layers + 1)
+    copies = part(integers, FIELDS + len(widths), len(integers))
+    size, rows, run = shape.region * len(desk.slots), count * shape.minds, len(job.over) // shape.members
+    for place in range(count):
+        if shape.members == 1:
+            desk.members[place] = 0
+        elif shape.by_seed:
+            desk.members[place] = nth(arrays, desk.slots[place]).episode[0].seed % shape.members
+        else:
+            desk.members[place] = u32(desk.worlds[place]) // u32(run)
+    _gather(arrays, desk, team, shape, numbers, part(desk.work, size, 2 * size))
+
+    x, at = matrix(desk.work, size, rows, widths[0]), 0
+    for layer in range(1, len(widths)):
+        is_last, units = layer == shape.layers, widths[layer]
+        out = matrix(desk.work, 0 if is_last and shape.head < 0 else (1 + layer % 2) * size, rows, units)
+        if shape.has_gru and layer == shape.layers - 1:
+            of_input, of_state = (matrix(desk.work, 3 * size, rows, 3 * units), matrix(desk.work, 4 * size, rows, 3 * units))
+            for place in range(count):
+                copy(job.memory[desk.worlds[place]], actor.memory_at, desk.work, (1 + layer % 2) * size + place * actor.memory, actor.memory)
+            at = _affine(of_input, x, numbers, at, LINEAR, shape, copies, desk)
+            at = _affine(of_state, out, numbers, at, LINEAR, shape, copies, desk)
+            _gru(of_input, of_state, out)
+            for place in range(count):
+                copy(desk.work, (1 + layer % 2) * size + place * actor.memory, job.memory[desk.worlds[place]], actor.memory_at, actor.memory)
+        else:
+            at = _affine(out, x, numbers, at, LINEAR if is_last else shape.activation, shape, copies, desk)
+        x = out
+    if shape.head >= 0:
+        agents = count * (team.stop - team.start)
+        raw = matrix(desk.work, (1 + shape.layers % 2) * size, agents, x.size // agents)
+        v_max = numbers[_tags_at(team, shape) + (team.stop - team.start) * shape.tags]
+        for agent in range(agents):
+            _sum_up(raw[agent], shape, v_max, part(desk.work, agent * actor.outputs, (agent + 1) * actor.outputs))
+
+
+@device
+def _shape(i: Array) -> Shape:
+    return Shape(i[0], i[1], i[2], i[3], i[4], i[5], i[6], i[7], i[8], i[9], i[10], i[11], i[12], i[13], i[14])
+
+
+@device
+def _tags_at(team: Record, shape: Shape) -> int:
+    return shape.members * shape.member_size + shape.normalisers * (1 + 2 * team.features)
+
+
+@device
+def _gather(arrays: Record, desk: Desk, team: Record, shape: Shape, numbers: Array, x: Array) -> None:
+    """Each agent's inputs, one after another in `x`: see `TeamNetwork._inputs`."""
+    lanes, features, agents, at = zeros(REGISTER_LANES), team.features, team.stop - team.start, 0
+    hides_dead = shape.has_gru or shape.minds < agents
+    for place in range(desk.count[0]):
+        world = nth(arrays, desk.slots[place])
+        member = desk.members[place] if shape.normalisers > 1 else 0
+        first = shape.members * shape.member_size + member * (1 + 2 * features)
+        clip = numbers[first]
+        for agent in range(agents):
+            body, column = u32(team.start + agent), 0
+            while column < features:
+                left = features - column
+                mean = load_first(lanes, numbers, first + 1 + column, left)
+                inv_std = load_first(lanes, numbers, first + 1 + features + column, left)
+                seen = (load_first(lanes, world.readings, (body, column), left) - mean) * inv_std
+                store_first(at_least(at_most(seen, clip), -clip), x, at + column, left)
+                column += width(lanes)
+            if shape.tags:
+                copy(numbers, _tags_at(team, shape) + agent * shape.tags, x, at + features, shape.tags)
+            if hides_dead and not world.scene.shapes[body].active:
+                for index in range(at, at + features + shape.tags):
+                    x[index] = 0
+            at += features + shape.tags
+
+
+@not_inlined
+def _affine(
+    out: Array, x: Array, weights: Array, at: int, activation: int, shape: Shape, copies: Array, desk: Desk
+) -> int:
+    """The layer that starts `at` in each copy's weights. Returns where the next one does."""
+    fan_in, fan_out, first = x.shape[1], out.shape[1], 0
+    while first < desk.count[0]:  # neighbouring worlds of one member go through it together
+        member, stop = desk.members[first], first + 1
+        while stop < desk.count[0] and desk.members[stop] == member:
+            stop += 1
+        for group in range(shape.groups):
+            start = member * shape.member_size + copies[group] * shape.copy_size + at
+            rows = slice(first * shape.minds + group, stop * shape.minds, shape.groups)
+            layer, bias = matrix(weights, start, fan_in, fan_out), matrix(weights, start + fan_in * fan_out, 1, fan_out)
+            product(out[rows], x[rows], layer, bias, activation)
+        first = stop
+    return at + (fan_in + 1) * fan_out
+
+
+@device
+def _gru(of_input: Array, of_state: Array, state: Array) -> None:
+    """As `layers.gru`, in place."""
+    lanes, units = zeros(REGISTER_LANES), state.shape[1]
+    for row in range(len(state)):
+        for column in range(0, units, width(lanes)):
+            left = units - column
+            first, second, third = (row, column), (row, units + column), (row, 2 * units + column)
+            reset = sigmoid(load_first(lanes, of_input, first, left) + load_first(lanes, of_state, first, left))
+            keep = sigmoid(load_first(lanes, of_input, second, left) + load_first(lanes, of_state, second, left))
+            fresh = tanh(load_first(lanes, of_input, third, left) + reset * load_first(lanes, of_state, third, left))
+            store_first(fresh + keep * (load_first(lanes, state, first, left) - fresh), state, first, left)
+
+
+@device
+def _sum_up(raw: Array, shape: Shape, v_max: float, out: Array) -> None:
+    """`Head.split` and `Head.summary` for one agent. `raw` is `[action, count]`, flat."""
+    actions, count, heaviest = len(out), shape.head_count, 0
+    last = actions * count  # where the row of values, or of a mixture's logits, starts
+    for column in range(count if shape.dueling else 0):
+        mean = ZERO
+        for action in range(actions):
+            mean += raw[action * count + column] / f32(actions)
+        for action in range(actions):
+            raw[action * count + column] += raw[last + column] - mean
+    for column in range(count if shape.head == MIXTURE else 0):
+        heaviest = column if raw[last + column] > raw[last + heaviest] else heaviest
+    for action in range(actions):
+        row = part(raw, action * count, (action + 1) * count)
+        if shape.head >= GAUSSIAN:  # or MIXTURE
+            out[action] = row[heaviest]
+            continue
+        total, weights, highest = ZERO, ZERO, -FAR
+        for value in row:
+            highest = max(highest, value)
+        for column in range(count):
+            if shape.head == VALUES:
+                total, weights = total + row[column], weights + ONE
+            else:
+                weight = f32(math.exp(row[column] - highest))
+                atom = v_max * (TWO * f32(column) / f32(count - 1) - ONE)
+                total, weights = total + weight * atom, weights + weight
+        out[action] = total / weights

@@ -1,0 +1,117 @@
+"""A small vector type for kernels: several float32 lanes that one instruction works on.
+
+Each function here is defined for a single lane, which is how Python and a GPU thread run it. On a
+CPU, `vector_ir.py` gives it many lanes, and `+ - * /`, comparisons, `&` and `|` work on all of them
+at once. A plain number stands for a vector that has it in every lane. So a loop is written once:
+
+    lanes = zeros(LANES)
+    for first in range(0, len(x), width(lanes)):
+        store_first(2 * load_first(lanes, x, first, len(x) - first), x, first, len(x) - first)
+
+An `index` is a number or a tuple. The lanes lie along the last axis, which must have no gaps.
+"""
+
+import math
+from typing import Any, TypeAlias
+
+from swarm.backend.kernel import ZERO, Array, device, marked
+
+Vector: TypeAlias = Any
+Mask: TypeAlias = Any  # a truth value in each lane
+Index: TypeAlias = int | tuple[int, ...]
+
+LANES = 8  # the same on every CPU, so that sums are taken in one order
+
+
+def zeros(lanes: int) -> Vector:
+    """`lanes` must be a constant."""
+    return ZERO
+
+
+def width(like: Vector) -> int:
+    return 1
+
+
+def lane_numbers(like: Vector) -> Vector:
+    """0, 1, 2 and so on."""
+    return ZERO
+
+
+def load(like: Vector, array: Array, index: Index) -> Vector:
+    """The array must go on for a whole vector."""
+    return array[index]
+
+
+def store(value: Vector, array: Array, index: Index) -> None:
+    array[index] = value
+
+
+def load_first(like: Vector, array: Array, index: Index, count: int) -> Vector:
+    """No more than `count` lanes are read, and the others are 0. `count` is at least 1."""
+    return array[index]
+
+
+def store_first(value: Vector, array: Array, index: Index, count: int) -> None:
+    array[index] = value
+
+
+def where(mask: Mask, chosen: Vector, other: Vector) -> Vector:
+    return chosen if mask else other
+
+
+def at_least(value: Vector, bound: Vector) -> Vector:
+    """NaN stays NaN."""
+    return bound if value < bound else value
+
+
+def at_most(value: Vector, bound: Vector) -> Vector:
+    return bound if value > bound else value
+
+
+def multiply_add(first: Vector, second: Vector, third: Vector) -> Vector:
+    """first x second + third, in one instruction where the CPU has it."""
+    return first * second + third
+
+
+def sqrt(value: Vector) -> Vector:
+    return math.sqrt(value)
+
+
+def total(value: Vector) -> float:
+    """The sum of the lanes."""
+    return value
+
+
+def bits(mask: Mask) -> int:
+    """A whole number whose bit i is set where lane i is true."""
+    return 1 if mask else 0
+
+
+def lowest_bit(number: int) -> int:
+    """The first true lane of what `bits` gave."""
+    return 0
+
+
+DEFINITIONS = (
+    *(zeros, width, lane_numbers, load, store, load_first, store_first, where, at_least),
+    *(at_most, multiply_add, sqrt, total, bits, lowest_bit),
+)
+
+try:
+    from swarm.backend import vector_ir
+except ImportError:  # it needs parts of numba that are not public
+    SUPPORTED, REGISTER_LANES = False, 1
+    for _definition in DEFINITIONS:
+        device(_definition)
+else:
+    SUPPORTED, REGISTER_LANES = True, 16 if vector_ir.has("avx512f") else 8
+    vector_ir.widen(map(marked, DEFINITIONS))
+
+
+@device
+def copy(source: Array, start: int, target: Array, at: int, count: int) -> None:
+    """`target[at : at + count] = source[start : start + count]`"""
+    lanes = zeros(REGISTER_LANES)
+    for done in range(0, count, width(lanes)):
+        left = count - done
+        store_first(load_first(lanes, source, start + done, left), target, at + done, left)

@@ -1,0 +1,52 @@
+"""The parts of a program that carry out robots' commands."""
+
+from typing import NamedTuple
+
+from torch import Tensor
+
+from swarm.physics.actuators import actuate, grasp
+from swarm.physics.batched import advance
+from swarm.physics.scene import members
+from swarm.rules.apply import apply
+from swarm.rules.one_world import OneWorld
+from swarm.rules.program import Part
+from swarm.simulation.bodies import Stage
+from swarm.simulation.world import World
+
+
+class Actuation(NamedTuple):
+    speeds: Tensor  # [world, body, (ahead, left, turn)] in the body's own frame
+    signal: Tensor
+    grip: Tensor
+
+
+def moving_parts(stage: Stage) -> list[Part]:
+    """A control step of the batched engine."""
+    return [*_gripping(stage), Part(_advance, physics=True)]
+
+
+def actuation(world: World) -> Actuation:
+    """What the commands mean, for an engine that moves the bodies itself."""
+    parts = *_gripping(world.stage), Part(_aim, features=3, physics=True)
+    done = apply(world, *parts, changes=True, rows=slice(0, world.pose.shape[1]), readings=(3,))
+    return Actuation(done.results.readings, done.world.signal, done.world.grip)
+
+
+def _gripping(stage: Stage) -> list[Part]:
+    return [Part(_grasp, physics=True)] if stage.has_grippers else []
+
+
+def _advance(world: OneWorld) -> None:
+    advance(world.arrays)
+
+
+def _grasp(world: OneWorld) -> None:
+    arrays, items = world.arrays, members(world.stage, grippable=True)
+    grasp(arrays.scene, arrays.physics.equipment, arrays.command, items)
+
+
+def _aim(world: OneWorld) -> None:
+    actuate(world.arrays)
+    for body, speeds in enumerate(world.arrays.readings):
+        aim = world.arrays.physics.movers[body]
+        speeds[0], speeds[1], speeds[2] = aim.vx, aim.vy, aim.spin

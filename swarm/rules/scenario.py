@@ -1,0 +1,209 @@
+"""Rules: a scenario that is written for one world at a time."""
+
+import functools
+import itertools
+import os
+import threading
+from abc import abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from torch import Tensor
+
+from swarm.backend.kernel import Array
+from swarm.core.errors import UsageError
+from swarm.rules.apply import run_phases
+from swarm.rules.arrays import MOVE, RULES, SENSE, START, STATE, TEAM
+from swarm.rules.extras import ExtrasLayout
+from swarm.rules.motors import moving_parts
+from swarm.rules.one_world import OneWorld
+from swarm.rules.program import SWITCH, Part, Program
+from swarm.rules.variation import add_sensor_noise, vary_bodies
+from swarm.sensors.reading import names, sensing
+from swarm.sensors.state import FOR_EACH_BODY, all_bodies, describing
+from swarm.simulation.bodies import Stage
+from swarm.simulation.scenario import Outcome, RobotScenario, Scenario
+from swarm.simulation.world import World
+
+# Worlds that a rollout plays side by side: enough to give a network about so many rows at a time.
+ROWS_AT_ONCE, MOST_SLOTS = 64, 16
+
+
+@dataclass(frozen=True)
+class Rules(Scenario):
+    """A task whose robots observe by their `sensors`, and whose methods take one world.
+
+    Swarm compiles those methods, and derives from them the batched ones that every Scenario has.
+    """
+
+    @abstractmethod
+    def start(self, world: OneWorld) -> None:
+        """Place the bodies. All are inactive at first, and all extras and metrics are 0."""
+
+    @abstractmethod
+    def rules(self, world: OneWorld) -> None:
+        """After each step: pay the agents, update the metrics, and perhaps end the episode."""
+
+    def dynamics(self, world: OneWorld) -> None:
+        """The task's own physics, before the rules. `RobotRules` uses an engine instead."""
+
+    def global_state(self, world: OneWorld, state: Array) -> None:
+        """Fill `state_size` numbers for centralized critics: by default, of every body."""
+        all_bodies(world, state)
+
+    @property
+    def state_size(self) -> int:
+        return FOR_EACH_BODY * len(self.stage().bodies)
+
+    @property
+    def metrics(self) -> Sequence[str]:
+        """The names in `world.metrics`. An episode's figure is the value at its end."""
+        return ()
+
+    @property
+    def extras(self) -> Mapping[str, int | None] | Sequence[str]:
+        """The names in `world.extras`, each with the length of its array or None for a number."""
+        return ()
+
+    def spawn(self, world: World) -> World:
+        return run_phases(self._program(world), START, START, world, changes=True).world
+
+    def move(self, world: World) -> World:
+        return run_phases(self._program(world), MOVE, MOVE, world, changes=True).world
+
+    def observe(self, world: World) -> dict[str, Tensor]:
+        program = self._program(world)
+        rows, widest = slice(0, int(program.teams["stop"].max())), int(program.teams["features"].max())
+        readings = run_phases(program, SENSE, SENSE, world, rows=rows, readings=(widest,)).results.readings
+        return {
+            name: readings[:, team.start : team.stop, : team.features].contiguous()
+            for name, team in zip(world.stage.teams, program.teams, strict=True)
+        }
+
+    def resolve(self, before: World, after: World) -> Outcome:
+        program, stage = self._program(after), after.stage
+        done = run_phases(program, RULES, RULES, after, True, rewards=(len(stage.bodies),), terminated=())
+        rewards = {team: done.results.rewards[:, stage.span(team)].contiguous() for team in stage.teams}
+        metrics = {name: done.world.extras[key] for name, key in zip(program.metrics, program.extras.places, strict=False)}
+        return Outcome(done.world, rewards, done.results.terminated, metrics)
+
+    def state(self, world: World) -> Tensor:
+        program = self._program(world)
+        return run_phases(program, STATE, STATE, world, state=(program.state_size,)).results.state
+
+    def _program(self, world: World) -> Program:
+        return program_of(self, world.seed.is_cpu)
+
+
+@dataclass(frozen=True)
+class RobotRules(Rules, RobotScenario):
+    """Rules for rigid bodies, which run on either engine."""
+
+
+def batched_override(scenario: Rules, *methods: str) -> str | None:
+    """The first of these batched methods that a scenario replaces with tensor code of its own."""
+    stock = RobotRules if isinstance(scenario, RobotScenario) else Rules
+    for name in methods:
+        if name in vars(scenario) or getattr(type(scenario), name, None) != getattr(stock, name, None):
+            return name
+    return None
+
+
+def program_of(scenario: Rules, on_cpu: bool) -> Program:
+    """A user's scenario may read globals that have changed, so an equal one is translated anew."""
+    is_built_in = type(scenario).__module__.startswith("swarm.")
+    key = _Equal(scenario) if is_built_in else _Same(scenario)
+    return _program(key, on_cpu, threading.get_ident(), os.environ.get(SWITCH))
+
+
+@dataclass(frozen=True)
+class _Equal:
+    scenario: Rules
+
+
+class _Same(_Equal):
+    def __eq__(self, other: Any) -> bool:
+        return self.scenario is other.scenario
+
+    def __hash__(self) -> int:
+        return id(self.scenario)
+
+
+@functools.lru_cache(32)
+def _program(key: _Equal, on_cpu: bool, thread: int, switch: str | None) -> Program:
+    scenario, stage = key.scenario, key.scenario.stage()
+    if not stage.teams:
+        raise UsageError(f"{type(scenario).__name__}.stage has no agent; give a Body a team")
+    metrics, largest = names(scenario.metrics), max(map(stage.span, stage.teams), key=_length)
+    slots = min(max(ROWS_AT_ONCE // _length(largest), 1), MOST_SLOTS)
+    program = Program(stage, on_cpu, _layout(scenario), metrics, slots)
+    sensors = {team: list(_sensors(stage, team)) for team in stage.teams}
+    widths = {team: max(part.features for part in parts) for team, parts in sensors.items()}
+    program.teams = _team_table(program, widths)
+    varying, moving, noise = list[Part](), [Part(scenario.dynamics)], list[Part]()
+    if isinstance(scenario, RobotScenario):
+        if type(scenario).dynamics is not Rules.dynamics:
+            raise UsageError("an engine moves the bodies of RobotRules; for `dynamics`, use Rules")
+        moving = moving_parts(stage)
+        if any((scenario.mass_spread, scenario.friction_spread, scenario.motor_spread, scenario.failures)):
+            varying = [Part(vary_bodies, (scenario,))]
+        if scenario.sensor_noise:
+            noise = [Part(add_sensor_noise, (*team, scenario.sensor_noise)) for team in widths.items()]
+    starting, ruling = [Part(scenario.start)], [Part(scenario.rules)]
+    observing, state = itertools.chain(*sensors.values()), [describing(scenario.global_state, scenario.state_size)]
+    for phase in (starting, varying, moving, ruling, observing, noise, state):  # START to STATE
+        program.add(phase)
+    return program
+
+
+def _length(span: slice) -> int:
+    return int(span.stop - span.start)
+
+
+def _layout(scenario: Rules) -> ExtrasLayout:
+    """The metrics come first. One that has the name of an extra is kept as "metric NAME"."""
+    declared = scenario.extras
+    extras = declared if isinstance(declared, Mapping) else dict.fromkeys(names(declared))
+    keys = (f"metric {name}" if name in extras else name for name in names(scenario.metrics))
+    shapes: dict[str, tuple[int, ...]] = dict.fromkeys(keys, ())
+    for name, length in extras.items():
+        if length is not None and not (isinstance(length, Integral) and length > 0):
+            raise UsageError(
+                f"{type(scenario).__name__}.extras gives {name!r} the length {length!r}; an array's is "
+                "a whole number above 0, and that of one number is None"
+            )
+        shapes[name] = () if length is None else (int(length),)
+    return ExtrasLayout(tuple(shapes.items()))
+
+
+def _sensors(stage: Stage, team: str) -> Iterator[Part]:
+    """Neighbours on the body axis that have the same sensors are read together."""
+    start = stage.span(team).start
+    if not any(body.sensors for body in stage.bodies[stage.span(team)]):
+        raise UsageError(f"the bodies of {team!r} have no sensors, so they would observe nothing")
+    for sensors, alike in itertools.groupby(stage.bodies[stage.span(team)], lambda body: body.sensors):
+        robots, column = slice(start, start + len(list(alike))), 0
+        if not isinstance(sensors, tuple | list) or not all(hasattr(each, "read") for each in sensors):
+            raise UsageError(
+                f"the sensors of {team!r} must be a tuple such as (Nearest(...),); wrap a function "
+                "of your own in Reading(function, size)"
+            )
+        for sensor in sensors:
+            yield sensing(sensor, robots, column)
+            column += sensor.size
+        start = robots.stop
+
+
+def _team_table(program: Program, widths: Mapping[str, int]) -> Array:
+    stage, rows, agents, features = program.stage, [], 0, 0
+    for team, width in widths.items():
+        span, quoted = stage.span(team), team.replace("{", "{{").replace("}", "}}")
+        commands = max(body.controls.size for body in stage.bodies[span])
+        faults = "NaN", "a choice that it does not have"
+        notes = [program.note(f"the action of agent {{:.0f}} of {quoted} is {fault}") for fault in faults]
+        rows.append((span.start, span.stop, width, commands, agents, features, *notes))
+        agents, features = agents + _length(span), features + _length(span) * width
+    return np.array(rows, TEAM)

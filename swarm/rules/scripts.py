@@ -1,0 +1,93 @@
+"""Hand-written policies as functions over one world, which compiled rollouts can play."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from torch import Tensor
+
+from swarm.backend.kernel import Array
+from swarm.backend.structs import columns, part
+from swarm.core.env import View
+from swarm.core.noise import Noise
+from swarm.core.policy import Memory
+from swarm.rules.apply import apply
+from swarm.rules.one_world import OneWorld, span_of
+from swarm.rules.program import Part
+from swarm.simulation.bodies import Stage
+from swarm.translation.constants import beforehand
+
+
+@dataclass(frozen=True)
+class Script:
+    """A team's policy from `function(world, robots, commands)`, which sees the whole world.
+
+    It fills a row of `commands`, all 0 at first, for each robot.
+    """
+
+    team: str
+    function: Callable[[OneWorld, Array, Array], None]
+
+    def part(self, features: int) -> Part:
+        return Part(_follow, (self,))
+
+    def act(self, view: View, memory: Memory, rng: Noise) -> tuple[Tensor, Memory]:
+        assert view.world is not None
+        stage = view.world.stage
+        rows, actions = stage.span(self.team), (_commands(stage, self.team),)
+        done = apply(view.world, self.part(0), extras=True, rows=rows, actions=actions)
+        return done.results.actions, None
+
+
+@dataclass(frozen=True)
+class Controller:
+    """A team's policy from `function(readings, memory, command)`, which each robot runs for itself.
+
+    It has the robot's observation, and `memory` numbers of its own that are 0 as an episode starts.
+    """
+
+    team: str
+    function: Callable[[Array, Array, Array], None]
+    memory: int = 0
+
+    def part(self, features: int) -> Part:
+        return Part(_control, (self, features), features=features, memory=self.memory)
+
+    def act(self, view: View, memory: Memory, rng: Noise) -> tuple[Tensor, Memory]:
+        assert view.world is not None
+        stage, observation = view.world.stage, view.observation.contiguous()
+        if memory is None:
+            memory = observation.new_zeros(*observation.shape[:2], self.memory)
+        results = apply(
+            view.world, self.part(observation.shape[-1]), rows=stage.span(self.team),
+            observation=observation, last_memory=memory.contiguous(),
+            actions=(_commands(stage, self.team),), memory=(self.memory,),
+        ).results  # fmt: skip
+        return results.actions, results.memory if self.memory else None
+
+
+@beforehand
+def _commands(stage: Stage, team: str) -> int:
+    return max(body.controls.size for body in stage.bodies[stage.span(team)])
+
+
+def _follow(world: OneWorld, script: Script) -> None:
+    script.function(world, world.bodies(script.team), _blank_commands(world, script.team))
+
+
+def _control(world: OneWorld, controller: Controller, features: int) -> None:
+    arrays, (start, stop) = world.arrays, span_of(world.stage, controller.team)
+    commands = _blank_commands(world, controller.team)
+    for index in range(start, stop):
+        if arrays.scene.shapes[index].active:
+            readings = part(arrays.readings[index], 0, features)
+            memory = part(arrays.memory[index], 0, controller.memory)
+            controller.function(readings, memory, commands[index - start])
+
+
+def _blank_commands(world: OneWorld, team: str) -> Array:
+    start, stop = span_of(world.stage, team)
+    commands = columns(part(world.arrays.actions, start, stop), 0, _commands(world.stage, team))
+    for row in range(len(commands)):
+        for column in range(commands.shape[1]):
+            commands[row, column] = 0.0
+    return commands

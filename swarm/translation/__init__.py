@@ -1,0 +1,1 @@
+"""From the Python of rules, sensors and scripts to device functions."""
