@@ -111,12 +111,12 @@ def _gather(arrays: Record, desk: Desk, team: Record, shape: Shape, numbers: Arr
         first = shape.members * shape.member_size + member * (1 + 2 * features)
         clip = numbers[first]
         for agent in range(agents):
-            body, column = u32(team.start + agent), 0
+            body, start, column = u32(team.start + agent), team.features_before + agent * features, 0
             while column < features:
                 left = features - column
                 mean = load_first(lanes, numbers, first + 1 + column, left)
                 inv_std = load_first(lanes, numbers, first + 1 + features + column, left)
-                seen = (load_first(lanes, world.readings, (body, column), left) - mean) * inv_std
+                seen = (load_first(lanes, world.readings, start + column, left) - mean) * inv_std
                 store_first(at_least(at_most(seen, clip), -clip), x, at + column, left)
                 column += width(lanes)
             if shape.tags:

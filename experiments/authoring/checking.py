@@ -21,8 +21,10 @@ from swarm.core.noise import Noise, episode_seeds
 from swarm.core.policy import Memory, Policy, Random, forget
 from swarm.experiments.authoring.contracts import Contracts, Fault, expect, tensor
 from swarm.experiments.authoring.doubts import doubts
+from swarm.experiments.authoring.rules_check import WRITTEN_AS, play_uncompiled, writers
 from swarm.io.failures import brief, is_out_of_memory, users_line
 from swarm.rollout.match import Match, reported_name
+from swarm.rules.scenario import Rules, batched_override, program_of
 from swarm.scenarios.catalog import Task
 from swarm.simulation.bodies import Stage
 from swarm.simulation.scenario import Scenario
@@ -59,6 +61,9 @@ def check_scenario(scenario: Scenario, engine: str | None = None) -> None:
         if not stage.teams:
             raise Fault("has no agent; give a Body a team")
         contracts = Contracts(stage)
+    if isinstance(scenario, Rules):
+        with _blaming(scenario, "stage", passing=UsageError):
+            program_of(scenario, on_cpu=True)  # its messages name the user's line themselves
     watched = copy.copy(scenario)
     for method in METHODS:  # an attribute hides the method of the same name
         object.__setattr__(watched, method, partial(_watch, scenario, contracts, method))
@@ -79,6 +84,12 @@ def check_scenario(scenario: Scenario, engine: str | None = None) -> None:
     for team in env.teams:
         env.behaviour(team)
     watched.field(env.world, env.world.pose[..., :2].clone())
+    if isinstance(scenario, Rules):
+        for method in writers(scenario, env.world):
+            with _blaming(scenario, method):
+                raise Fault("changes the world, which only start, dynamics and rules may do")
+        with _blaming(scenario, "uncompiled"):
+            play_uncompiled(scenario)
 
 
 def _play(scenario: Scenario, env: Env, name: str, cast: Mapping[str, Policy]) -> set[str]:
@@ -173,14 +184,18 @@ def _tensors(value: Any, label: str) -> Iterator[tuple[str, Tensor]]:
 
 
 @contextmanager
-def _blaming(scenario: Scenario, method: str) -> Iterator[None]:
-    name = f"{type(scenario).__name__}.{method}"
+def _blaming(
+    scenario: Scenario, method: str, passing: type[Exception] = MemoryError
+) -> Iterator[None]:
+    if isinstance(scenario, Rules) and not batched_override(scenario, method):
+        method = WRITTEN_AS.get(method, method)
+    name = type(scenario).__name__ + (", run as Python," if method == "uncompiled" else f".{method}")
     try:
         yield
     except Fault as fault:
         raise UsageError(f"{name} {fault}") from None
     except Exception as error:
-        if is_out_of_memory(error):
+        if is_out_of_memory(error) or isinstance(error, passing):
             raise
         line = users_line(error)
         place = f" at {Path(line.filename).name}:{line.lineno}" if line else ""

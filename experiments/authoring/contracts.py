@@ -28,7 +28,10 @@ class Contracts:
     def spawn(self, result: Any, world: World) -> None:
         _world(result, world)
         if not any(result.present(team).any() for team in self.teams):
-            raise Fault("leaves every agent inactive; return what scatter() or world.put() gives")
+            raise Fault(
+                "leaves every agent inactive; place them by scatter or put (tensor code returns "
+                "what those give)"
+            )
 
     def move(self, result: Any, world: World) -> None:
         _world(result, world)

@@ -10,6 +10,7 @@ from scipy import ndimage
 
 from swarm.core.errors import UsageError
 from swarm.core.noise import episode_seeds
+from swarm.rules.scenario import Rules
 from swarm.simulation.bodies import Stage
 from swarm.simulation.scenario import RobotScenario, Scenario
 from swarm.simulation.world import World
@@ -29,12 +30,13 @@ def doubts(scenario: Scenario) -> Iterator[str]:
     if scenario.size_option not in ("", *(option.name for option in fields(scenario))):
         yield f"{name}.size_option is {scenario.size_option!r}, which is not one of its options"
     if isinstance(scenario, RobotScenario):
+        start = "start" if isinstance(scenario, Rules) else "spawn"
         world = scenario.spawn(World.blank(stage, episode_seeds(STARTS, "check")))
         for team in stage.teams:
             if fault := _misplaced(
                 stage, world.position(team)[world.present(team)].numpy(force=True)
             ):
-                yield f"{name}.spawn starts robots of {team!r} {fault}"
+                yield f"{name}.{start} starts robots of {team!r} {fault}"
 
 
 def _misplaced(stage: Stage, points: NDArray[np.float32]) -> str | None:

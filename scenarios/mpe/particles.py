@@ -73,21 +73,23 @@ class Particles(Rules):
     def dynamics(self, world: OneWorld) -> None:
         """A body moves by its old velocity, so a push shows in its position one step later."""
         agents, thrusts, top_speeds = agents_of(world), self.thrusts, self.top_speeds
-        solids, forces = _solids(world), world.zeros(2 * len(agents))
+        solids, forces = _solids(world), world.zeros(2 * len(world.stage.bodies))
         for index, agent in enumerate(agents):
-            command, half_thrust = world.command(agent), 0.5 * thrusts[index]
-            fx, fy = half_thrust * (command[2] - command[1]), half_thrust * (command[4] - command[3])
-            for other in solids:
+            for other in part(solids, min(index + 1, len(solids)), len(solids)):
                 square, touching = square_distance(agent, other), agent.radius + other.radius
-                if other.active & (square > 0.0) & (square < (touching + 20 * MARGIN) ** 2):
+                if square < (touching + 20 * MARGIN) ** 2 and square > 0.0 and agent.active & other.active:
                     force = _repulsion(math.sqrt(square), touching)
-                    fx, fy = fx + force * (agent.x - other.x), fy + force * (agent.y - other.y)
-            forces[2 * index], forces[2 * index + 1] = fx, fy
-        for index, agent in enumerate(agents):
-            if agent.active:
+                    fx, fy = force * (agent.x - other.x), force * (agent.y - other.y)
+                    forces[2 * index] += fx
+                    forces[2 * index + 1] += fy
+                    forces[2 * other.index] -= fx
+                    forces[2 * other.index + 1] -= fy
+            if agent.active:  # each later body has met it where it was
+                command, half_thrust = world.command(agent), 0.5 * thrusts[index]
+                fx = forces[2 * index] + half_thrust * (command[2] - command[1])
+                fy = forces[2 * index + 1] + half_thrust * (command[4] - command[3])
                 agent.x, agent.y = agent.x + DT * agent.vx, agent.y + DT * agent.vy
-                vx = (1 - DAMPING) * agent.vx + DT * forces[2 * index]
-                vy = (1 - DAMPING) * agent.vy + DT * forces[2 * index + 1]
+                vx, vy = (1 - DAMPING) * agent.vx + DT * fx, (1 - DAMPING) * agent.vy + DT * fy
                 square, top = vx * vx + vy * vy, top_speeds[index]
                 slowing = top / math.sqrt(square) if square > top * top else 1.0
                 agent.vx, agent.vy = slowing * vx, slowing * vy

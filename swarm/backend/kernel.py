@@ -10,6 +10,7 @@ import functools
 import hashlib
 import inspect
 import logging
+import types
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -69,6 +70,14 @@ def exact(function: F) -> F:
 def not_inlined(function: F) -> F:
     """Mark a large device function that has several callers."""
     return device(function, forceinline=False)
+
+
+def specialised(template: Function, **functions: Function) -> Function:
+    """A device function with the template's code, in which these globals are the given functions."""
+    name = "_".join([*(each.__name__ for each in functions.values()), template.__name__])
+    function = types.FunctionType(template.__code__, template.__globals__ | functions, name)
+    function.__qualname__ = name
+    return device(function)
 
 
 def launch(

@@ -28,6 +28,12 @@ Parts: TypeAlias = Mapping[Function, Sequence[Function]]
 
 PARTS_BY_ADDRESS: dict[int, Function] = {}
 _compiling = threading.RLock()
+_LOOP = """
+def entry(count, {0}):
+    for index in range(count):
+        if not job.fault[0]:
+            body(index, {0})
+"""
 
 
 def by_address(caller: Function) -> Function:
@@ -42,7 +48,7 @@ def by_address(caller: Function) -> Function:
 def address_of(part: Function, layouts: tuple[Any, ...], on_cpu: bool) -> int:
     """For calls with arguments of these `Struct.layout`s, where `int` stands for a whole number."""
     if on_cpu:
-        address = _compiled(_one_call, part, layouts).address
+        address = _compiled(False, part, layouts).address
     else:
         from swarm.backend import gpu
 
@@ -76,31 +82,20 @@ def prepare(body: Function, job: Any, scratch: Sequence[Struct]) -> Callable[[in
 
 @functools.cache
 def _launcher(body: Function, layouts: tuple[Any, ...]) -> Function:
-    address = _compiled(_every_index, body, (int, *layouts)).address
+    address = _compiled(True, body, (int, *layouts)).address
     return ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * (1 + len(layouts)))(address)
 
 
-def _one_call(count: int) -> str:
-    arguments = ", ".join(f"a{place}" for place in range(count))
-    return f"def entry({arguments}):\n    body({arguments})"
-
-
-def _every_index(count: int) -> str:
-    arguments = ", ".join(["job", *(f"a{place}" for place in range(count - 2))])
-    return (
-        f"def entry(count, {arguments}):\n"
-        "    for index in range(count):\n"
-        "        if not job.fault[0]:\n"
-        f"            body(index, {arguments})"
-    )
-
-
 @functools.cache
-def _compiled(source: Callable[[int], str], body: Function, layouts: tuple[Any, ...]) -> Any:
-    """A C function. It cannot take `*arguments`, so `source` spells them out."""
-    names: dict[str, Any] = {"body": body, "__name__": __name__}
-    exec(compile(source(len(layouts)), __file__, "exec"), names)
-    entry: python_types.FunctionType = names["entry"]
+def _compiled(is_launch: bool, body: Function, layouts: tuple[Any, ...]) -> Any:
+    """A C function: the body itself, or else a loop over it."""
+    code, names = body.__code__, body.__globals__
+    if is_launch:  # a C function cannot take `*arguments`, so its source spells them out
+        arguments = ", ".join(["job", *(f"scratch{place}" for place in range(len(layouts) - 2))])
+        names = {"body": body, "__name__": __name__}
+        exec(compile(_LOOP.format(arguments), __file__, "exec"), names)
+        code = names["entry"].__code__
+    entry = python_types.FunctionType(code, names)
     entry.__qualname__ = f"{body.__name__}_{version(body):x}"  # a cache file of its own
     signature = types.void(*map(type_of, layouts))
     with _for_short_loops():

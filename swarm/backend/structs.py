@@ -46,8 +46,8 @@ class Struct:
         self._table = array.array("q", words)
         self.address = self._table.buffer_info()[0]
 
-    def value_at(self, address: int) -> Any:
-        return self.values[(address - self.address) * len(self.values) // (8 * len(self._table))]
+    def values_from(self, address: int) -> Sequence[Any]:
+        return self.values[(address - self.address) * len(self.values) // (8 * len(self._table)) :]
 
 
 @marked
@@ -69,9 +69,15 @@ def columns(rows: Array, start: int, stop: int) -> Array:
 
 
 @marked
-def matrix(flat: Array, start: int, rows: int, columns: int) -> Array:
+def matrix(numbers: Array, start: int, rows: int, columns: int) -> Array:
     """The same for a matrix that lies in a flat array from `start` on."""
-    return flat[start : start + rows * columns].reshape(rows, columns)
+    return numbers[start : start + rows * columns].reshape(rows, columns)
+
+
+@marked
+def flat(rows: Array) -> Array:
+    """A matrix without gaps as a flat array."""
+    return rows.reshape(rows.size)
 
 
 def _describe(value: Any, words: list[int]) -> Any:
@@ -169,7 +175,8 @@ def _array(context: Any, builder: Any, kind: Any, data: Any, shape: list[Any]) -
 type_callable(nth)(lambda context: lambda first, index: first)
 type_callable(part)(lambda context: lambda whole, start, stop: whole)
 type_callable(columns)(lambda context: lambda rows, start, stop: rows.copy(layout="A"))
-type_callable(matrix)(lambda context: lambda flat, start, rows, columns: flat.copy(ndim=2))
+type_callable(matrix)(lambda context: lambda numbers, start, rows, columns: numbers.copy(ndim=2))
+type_callable(flat)(lambda context: lambda rows: rows.copy(ndim=1))
 
 
 @lower_builtin(nth, StructType, types.Integer)
@@ -180,9 +187,15 @@ def _nth(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 
 @lower_builtin(matrix, types.Array, types.Integer, types.Integer, types.Integer)
 def _matrix(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    flat = context.make_array(signature.args[0])(context, builder, values[0])
+    numbers = context.make_array(signature.args[0])(context, builder, values[0])
     start, *shape = (context.cast(builder, values[i], signature.args[i], types.int64) for i in (1, 2, 3))
-    return _array(context, builder, signature.return_type, builder.gep(flat.data, [start]), shape)
+    return _array(context, builder, signature.return_type, builder.gep(numbers.data, [start]), shape)
+
+
+@lower_builtin(flat, types.Array)
+def _flat(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    rows = context.make_array(signature.args[0])(context, builder, values[0])
+    return _array(context, builder, signature.return_type, rows.data, [rows.nitems])
 
 
 def _cut(axis: int, context: Any, builder: Any, signature: Any, values: Any) -> Any:

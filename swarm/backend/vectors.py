@@ -111,7 +111,21 @@ else:
 @device
 def copy(source: Array, start: int, target: Array, at: int, count: int) -> None:
     """`target[at : at + count] = source[start : start + count]`"""
-    lanes = zeros(REGISTER_LANES)
-    for done in range(0, count, width(lanes)):
-        left = count - done
-        store_first(load_first(lanes, source, start + done, left), target, at + done, left)
+    lanes, done = zeros(REGISTER_LANES), 0
+    while done + width(lanes) < count:
+        store(load(lanes, source, start + done), target, at + done)
+        done += width(lanes)
+    if done < count:
+        rest = load_first(lanes, source, start + done, count - done)
+        store_first(rest, target, at + done, count - done)
+
+
+@device
+def clear(target: Array) -> None:
+    """`target[:] = 0`"""
+    lanes, done = zeros(REGISTER_LANES), 0
+    while done + width(lanes) < len(target):
+        store(lanes, target, done)
+        done += width(lanes)
+    if done < len(target):
+        store_first(lanes, target, done, len(target) - done)

@@ -29,12 +29,12 @@ from swarm.physics.shapes import facing, is_polygon, outlines
 from swarm.simulation.bodies import Stage
 from swarm.translation.constants import beforehand
 
-GRID_FROM = 57  # shapes; below this a grid does not pay
 OVERSIZED = 16  # so many of the largest shapes stay out of the grid, and every search tries them
 
 _GRID = record("left bottom cell largest half_width half_height", "columns rows")
 PAIR = record(indices="a b")
-_ROOM_FOR_PAIRS, _SLOTS_AT_ONCE = 256, 56
+_ROOM_FOR_PAIRS = 256
+_SLOTS_AT_ONCE = 56  # a bit for each fits in a whole number. For so few, a grid does not pay
 
 Box = tuple[int, int, int, int]  # columns from left to right, rows from bottom to top
 # The indices of the shapes that searches can find, and the greatest radius in the grid's cells.
@@ -53,9 +53,11 @@ class Scene(NamedTuple):
     pairs: Array  # the result of the last `pair_up`
     values: Array  # a float for each shape, for a kernel's own use
     keys: Array  # the same, in whole numbers
+    lanes: Array  # [row, lane] for turning numbers into vectors and back
+    seats: Array  # [2, lane] whole numbers that say whose the lanes are
 
 
-def make_scene(stage: Stage) -> Scene:
+def make_scene(stage: Stage, lanes: int) -> Scene:
     (shapes, edges), grid = outlines(stage), np.zeros(1, _GRID)
     grid["half_width"] = stage.size[0] / 2 if stage.bounded else FAR
     grid["half_height"] = stage.size[1] / 2 if stage.bounded else FAR
@@ -65,6 +67,7 @@ def make_scene(stage: Stage) -> Scene:
         circles=np.zeros((3, slots), np.float32), ends=np.zeros(3 * slots, np.uint32),
         found=np.zeros(slots, np.uint32), pairs=np.zeros(slots + _ROOM_FOR_PAIRS, PAIR),
         values=np.zeros(slots, np.float32), keys=np.zeros(slots, np.int64),
+        lanes=np.zeros((2 * slots, lanes), np.float32), seats=np.zeros((2, lanes), np.int64),
     )  # fmt: skip
 
 
@@ -84,7 +87,8 @@ def members(
     for name in names:
         chosen[stage.span(name)] = True
     radii = np.sort(shapes["radius"][chosen])
-    return np.flatnonzero(chosen), f32(radii[-OVERSIZED - 1] if len(radii) >= GRID_FROM else -1)
+    largest = radii[:-OVERSIZED].max(initial=0) if len(radii) > _SLOTS_AT_ONCE else -1
+    return np.flatnonzero(chosen), f32(largest)
 
 
 @device
@@ -112,16 +116,9 @@ def arrange(scene: Scene, members: Members) -> int:
 @device
 def search(scene: Scene, x: float, y: float, radius: float) -> int:
     """List in `found` the shapes whose circles come within `radius` of a point; count them."""
-    box, count = cover(scene, x, y, radius), 0
-    for row in range(box[2] - 1, box[3] + 1):
-        start, stop = slots_of(scene, box, row)
-        while start < stop:
-            near = _near(scene, start, stop, x, y, radius)
-            while near:
-                scene.found[u32(count)] = scene.order[u32(start + lowest_bit(near))]
-                near, count = near & (near - 1), count + 1
-            start += _SLOTS_AT_ONCE
-    return count
+    if scene.grid[0].largest >= 0:
+        return _search_grid(scene, x, y, radius)
+    return _list_found(scene, 0, _near(scene, 0, i64(scene.ends[0]), x, y, radius), 0)
 
 
 @device
@@ -131,29 +128,61 @@ def pair_up(scene: Scene, done: int, members: int, margin: float) -> tuple[int, 
     It goes on from `done` of the arranged `members` until the list may overflow, and returns how
     many are done and how many pairs it listed.
     """
-    count = 0
-    while done < members and count < _ROOM_FOR_PAIRS:
-        own = u32(done)
-        x, y, radius = scene.circles[0, own], scene.circles[1, own], scene.circles[2, own] + margin
-        box, shape = cover(scene, x, y, radius), scene.order[own]
-        for row in range(box[2] - 1, box[3] + 1):
-            start, stop = slots_of(scene, box, row)
-            stop = min(stop, done)
-            while start < stop:
-                near = _near(scene, start, stop, x, y, radius)
-                while near:
-                    pair = scene.pairs[u32(count)]
-                    pair.a, pair.b = shape, scene.order[u32(start + lowest_bit(near))]
-                    near, count = near & (near - 1), count + 1
-                start += _SLOTS_AT_ONCE
-        done += 1
-    return done, count
+    count, has_grid, circles = 0, scene.grid[0].largest >= 0, scene.circles
+    for own in range(max(done, 1), members):
+        x, y, radius = circles[0, own], circles[1, own], circles[2, own] + margin
+        if has_grid:
+            count = _pair_in_grid(scene, own, x, y, radius, count)
+        else:
+            count = _list_pairs(scene, own, 0, _near(scene, 0, own, x, y, radius), count)
+        if count >= _ROOM_FOR_PAIRS:
+            return own + 1, count
+    return members, count
+
+
+@not_inlined
+def _search_grid(scene: Scene, x: float, y: float, radius: float) -> int:
+    box, count = cover(scene, x, y, radius), 0
+    for row in range(box[2] - 1, box[3] + 1):
+        start, stop = slots_of(scene, box, row)
+        for first in range(start, stop, _SLOTS_AT_ONCE):
+            near = _near(scene, first, min(stop, first + _SLOTS_AT_ONCE), x, y, radius)
+            count = _list_found(scene, first, near, count)
+    return count
+
+
+@not_inlined
+def _pair_in_grid(scene: Scene, own: int, x: float, y: float, radius: float, count: int) -> int:
+    box = cover(scene, x, y, radius)
+    for row in range(box[2] - 1, box[3] + 1):
+        start, stop = slots_of(scene, box, row)
+        for first in range(start, min(stop, own), _SLOTS_AT_ONCE):
+            near = _near(scene, first, min(stop, own, first + _SLOTS_AT_ONCE), x, y, radius)
+            count = _list_pairs(scene, own, first, near, count)
+    return count
+
+
+@device
+def _list_found(scene: Scene, first: int, near: int, count: int) -> int:
+    while near:
+        scene.found[u32(count)] = scene.order[u32(first + lowest_bit(near))]
+        near, count = near & (near - 1), count + 1
+    return count
+
+
+@device
+def _list_pairs(scene: Scene, own: int, first: int, near: int, count: int) -> int:
+    while near:
+        pair = scene.pairs[u32(count)]
+        pair.a, pair.b = scene.order[u32(own)], scene.order[u32(first + lowest_bit(near))]
+        near, count = near & (near - 1), count + 1
+    return count
 
 
 @device
 def _near(scene: Scene, start: int, stop: int, x: float, y: float, radius: float) -> int:
-    """A bit for each of the next slots, set if its circle is near. Nothing branches on that."""
-    lanes, count, near, done = zeros(LANES), min(stop - start, _SLOTS_AT_ONCE), 0, 0
+    """A bit for each of up to 56 slots, set if its circle is near. Nothing branches on that."""
+    lanes, count, near, done = zeros(LANES), stop - start, 0, 0
     while done < count:
         dx = load(lanes, scene.circles, (0, start + done)) - x
         dy = load(lanes, scene.circles, (1, start + done)) - y

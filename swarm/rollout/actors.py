@@ -6,14 +6,24 @@ them. Both take `(job, arrays, desk, team)`, and work on all the worlds that the
 """
 
 import pkgutil
-import types
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
 from torch import Tensor
 
-from swarm.backend.kernel import ONE, TWO, Array, Function, Record, device, record, u32
+from swarm.backend.kernel import (
+    ONE,
+    TWO,
+    Array,
+    Function,
+    Record,
+    device,
+    i64,
+    record,
+    specialised,
+    u32,
+)
 from swarm.backend.linking import PARTS_BY_ADDRESS, by_address
 from swarm.backend.structs import nth, part
 from swarm.core.env import TeamSpec
@@ -123,10 +133,7 @@ class Seat(NamedTuple):
 
 def for_each_agent(choose: Callable[[Array, Seat, Array], None]) -> Function:
     """A chooser from `choose(outputs, seat, action)`. A choice goes into `action[0]`."""
-    names = _every_agent.__globals__ | {"_choose": device(choose)}
-    chooser = types.FunctionType(_every_agent.__code__, names, f"{choose.__name__}_for_each_agent")
-    chooser.__qualname__ = chooser.__name__
-    return device(chooser)
+    return specialised(_every_agent, _choose=device(choose))
 
 
 @device
@@ -155,7 +162,7 @@ def _every_agent(job: Record, arrays: Record, desk: Desk, number: int) -> None:
         carried = part(job.memory[desk.worlds[place]], start, start + actor.carried)
         for agent in range(agents):
             body, first = u32(team.start + agent), (place * agents + agent) * actor.outputs
-            seat = Seat(agent, arrays.controls[body].choices, world.episode[0], actor, parameters, carried)
+            seat = Seat(agent, i64(arrays.controls[body].choices), world.episode[0], actor, parameters, carried)
             action = part(world.actions[body], 0, 1 if actor.discrete else team.commands)
             _choose(part(desk.work, first, first + actor.outputs), seat, action)
 

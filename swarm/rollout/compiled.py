@@ -68,7 +68,7 @@ class Rollout:
             if actor.script:
                 if actor.script.team != name:
                     raise SlowPath(f"the script of {actor.script.team} plays {name}")
-                row.script = self.program.phase_of(actor.script, spec.observation_size)
+                row.script = self.program.phase_of(actor.script)
             # The network's numbers start on a cache line, or every load of a weight would be slow.
             parameters = [] if actor.parameters is None else [actor.parameters.flatten()]
             gap = -(taken + sum(map(len, parameters))) % CACHE_LINE
@@ -232,6 +232,6 @@ def _job_layout(job: RolloutJob) -> Any:
 
 @functools.lru_cache(8)
 def _desk(slots: int, work: int, thread: int) -> Struct:
-    lists = (np.zeros(slots, np.int64) for _ in range(3))
+    lists = (np.zeros(slots, np.uint32) for _ in range(3))
     floats = torch.zeros(work, device="cpu").numpy()  # torch aligns it to the cache's lines
     return Struct([Desk(np.zeros(1, np.int64), *lists, floats)])

@@ -4,12 +4,11 @@ One index is a block of worlds, which stay in the cache from the first step to t
 agents are the rows that a network takes at once.
 """
 
-import math
 from typing import NamedTuple
 
 from swarm.backend.kernel import Array, Record, device, u32
-from swarm.backend.structs import nth
-from swarm.backend.vectors import copy
+from swarm.backend.structs import flat, nth, part
+from swarm.backend.vectors import clear, copy, lowest_bit
 from swarm.core.noise import next_seed
 from swarm.rollout.actors import Desk, call_actor
 from swarm.rules.arrays import STATE, Arrays, hand_over_fault, run
@@ -19,10 +18,12 @@ from swarm.rules.episode import (
     begin,
     choose_motion,
     give_command,
+    is_truncated,
     observe,
+    without_lowest,
     write_view,
 )
-from swarm.rules.states import States, load_commands, load_state, store_state
+from swarm.rules.states import States, load_state, store_state
 
 
 class Views(NamedTuple):
@@ -64,48 +65,58 @@ class RolloutJob(NamedTuple):
 
 
 @device
-def roll_out(block: int, job: RolloutJob, arrays: Arrays, desk: Desk) -> None:
-    count, first = 0, block * job.slots
-    for w in range(first, min(first + job.slots, len(job.over))):
-        if not job.over[w]:
-            world = nth(arrays, count)
-            if job.is_fresh:
-                begin(world, job.states.seed[w])
-            else:
-                load_state(job.states, w, world)
-                load_commands(job.states, w, world)
-            observe(world)
-            desk.slots[count], desk.worlds[count], count = count, w, count + 1
+def roll_out(block: int, job: RolloutJob, first: Arrays, desk: Desk) -> None:
+    start, running = block * job.slots, 0
+    for slot in range(min(job.slots, len(job.over) - start)):
+        world, w = nth(first, slot), start + slot
+        world.episode[0].seed = job.states.seed[w]
+        if not (job.over[w] or job.is_fresh):
+            load_state(job.states, w, world)
+        running |= (not job.over[w]) << slot
+    if job.is_fresh:
+        begin(first, running)
+    observe(first, running)
+    _list_on_desk(desk, start, running)
     for row in job.tape.rows:
-        if not count or arrays.fault[0]:
+        if not running or first.fault[0]:
             break
-        desk.count[0] = count
-        for place in range(count if row >= 0 else 0):
-            _record_views(job, nth(arrays, desk.slots[place]), job.tape.views, row, desk.worlds[place])
-        for team in range(len(arrays.teams)):
-            _decide(job, arrays, desk, team, row)
-        count = 0
-        for place in range(desk.count[0]):
-            slot, w = desk.slots[place], desk.worlds[place]
-            if _step(job, nth(arrays, slot), row, w):
-                desk.slots[count], desk.worlds[count], count = slot, w, count + 1
-    for place in range(count):
-        store_state(nth(arrays, desk.slots[place]), job.states, desk.worlds[place])
-    hand_over_fault(arrays, job.fault)
+        for place in range(desk.count[0] if row >= 0 else 0):
+            _record_views(job, nth(first, desk.slots[place]), job.tape.views, row, desk.worlds[place])
+        for team in range(len(first.teams)):
+            _decide(job, first, desk, team, row, running)
+        _command(job, first, desk)
+        advance(first, running)
+        ended = _settle(job, first, desk)
+        observe(first, running if row >= 0 else running & ~ended)
+        for place in range(desk.count[0] if row >= 0 else 0):
+            _record_step(job, nth(first, desk.slots[place]), row, desk.worlds[place])
+        if ended and job.restarts:
+            _restart(job, first, start, ended)
+        elif ended:
+            _put_away(job, first, start, ended, True)
+            running &= ~ended
+            _list_on_desk(desk, start, running)
+    _put_away(job, first, start, running, False)
+    hand_over_fault(first, job.fault)
 
 
 @device
-def _decide(job: RolloutJob, arrays: Arrays, desk: Desk, number: int, row: int) -> None:
+def _list_on_desk(desk: Desk, start: int, which: int) -> None:
+    count = 0
+    while which:
+        desk.slots[count], desk.worlds[count] = lowest_bit(which), start + lowest_bit(which)
+        count, which = count + 1, without_lowest(which)
+    desk.count[0] = count
+
+
+@device
+def _decide(job: RolloutJob, arrays: Arrays, desk: Desk, number: int, row: int, which: int) -> None:
     """Leave a team's actions in each world's `actions`."""
     actor, team, outputs = job.actors[number], arrays.teams[number], job.tape.outputs
-    for place in range(desk.count[0] if actor.script else 0):
-        world, memory = nth(arrays, desk.slots[place]), job.memory[desk.worlds[place]]
-        each = actor.memory // (team.stop - team.start) if actor.memory else 0
-        for agent in range(team.stop - team.start if each else 0):
-            copy(memory, actor.memory_at + agent * each, world.memory[team.start + agent], 0, each)
-        run(world, actor.script, actor.script)
-        for agent in range(team.stop - team.start if each else 0):
-            copy(world.memory[team.start + agent], 0, memory, actor.memory_at + agent * each, each)
+    if actor.script:
+        _move_memory(job, arrays, desk, team, actor, True)
+        run(arrays, actor.script, actor.script, which)
+        _move_memory(job, arrays, desk, team, actor, False)
     if actor.network:
         call_actor(actor.network, job, arrays, desk, number)
     if number == job.own_team and row >= 0 and len(outputs):
@@ -117,49 +128,76 @@ def _decide(job: RolloutJob, arrays: Arrays, desk: Desk, number: int, row: int) 
 
 
 @device
-def _step(job: RolloutJob, world: Arrays, row: int, w: int) -> bool:
-    """Returns whether the world goes on."""
-    for number in range(len(world.teams)):
-        _command(world, world.teams[number], job.actors[number])
-    terminated, truncated = advance(world, job.limits, w)
-    own, returns = world.teams[job.own_team], job.returns[w]
-    for agent in range(len(returns)):
-        returns[agent] += world.scene.shapes[u32(own.start + agent)].reward
-    ended = terminated or truncated or world.episode[0].step == job.cut
-    if row >= 0 or not ended:
-        observe(world)
-    if row >= 0:
-        _record_step(job, world, row, w)
-        job.tape.flags[0, row, w], job.tape.flags[1, row, w] = terminated, truncated
-        job.tape.flags[2, row, w] = True
-    if ended and job.restarts:
-        begin(world, next_seed(world.episode[0].seed))
-        observe(world)
-        for index in range(job.memory.shape[1]):
-            job.memory[w, index] = 0
-    elif ended:
-        store_state(world, job.states, w)
-        job.over[w] = True
-    return job.restarts != 0 or not ended
+def _move_memory(
+    job: RolloutJob, first: Arrays, desk: Desk, team: Record, actor: Record, inwards: bool
+) -> None:
+    """A Controller's, between the job and the worlds."""
+    for place in range(desk.count[0] if actor.memory else 0):
+        kept, agents = job.memory[desk.worlds[place]], team.stop - team.start
+        for index in range(actor.memory):
+            agent, column = divmod(index, actor.memory // agents)
+            own = nth(first, desk.slots[place]).memory[team.start + agent]
+            if inwards:
+                own[column] = kept[actor.memory_at + index]
+            else:
+                kept[actor.memory_at + index] = own[column]
 
 
 @device
-def _command(world: Arrays, team: Record, actor: Record) -> None:
-    for body in range(team.start, team.stop):
-        action = world.actions[u32(body)]
-        if actor.discrete:
-            choose_motion(world, team, body, action[0])
-            continue
-        for column in range(team.commands if actor.forgiving else 0):
-            if math.isnan(action[column]):
-                action[column] = 0
-        give_command(world, team, body, action, 0)
+def _command(job: RolloutJob, first: Arrays, desk: Desk) -> None:
+    for slot in part(desk.slots, 0, desk.count[0]):
+        clear(flat(nth(first, slot).command))
+    for number in range(len(first.teams)):
+        team, actor = first.teams[number], job.actors[number]
+        is_discrete, is_forgiving, start, stop = actor.discrete, actor.forgiving != 0, team.start, team.stop
+        for slot in part(desk.slots, 0, desk.count[0]):
+            world = nth(first, slot)
+            for body in range(start, stop):
+                if is_discrete:
+                    choose_motion(world, team, body, world.actions[u32(body), 0])
+                else:
+                    give_command(world, team, body, world.actions[u32(body)], 0, is_forgiving)
+
+
+@device
+def _settle(job: RolloutJob, first: Arrays, desk: Desk) -> int:
+    """Add the rewards to the returns. Returns the slots whose episodes have ended."""
+    own, ended = first.teams[job.own_team], 0
+    for place in range(desk.count[0]):
+        world, w = nth(first, desk.slots[place]), u32(desk.worlds[place])
+        agents, returns, episode = part(world.scene.shapes, own.start, own.stop), job.returns[w], world.episode[0]
+        for agent in range(len(agents)):
+            returns[agent] += agents[agent].reward
+        has_ended = episode.terminated or is_truncated(episode, job.limits, w) or episode.step == job.cut
+        ended |= has_ended << desk.slots[place]
+    return ended
+
+
+@device
+def _restart(job: RolloutJob, first: Arrays, start: int, which: int) -> None:
+    left = which
+    while left:
+        episode = nth(first, lowest_bit(left)).episode[0]
+        episode.seed = next_seed(episode.seed)
+        clear(job.memory[start + lowest_bit(left)])
+        left = without_lowest(left)
+    begin(first, which)
+    observe(first, which)
+
+
+@device
+def _put_away(job: RolloutJob, first: Arrays, start: int, which: int, is_over: bool) -> None:
+    while which:
+        store_state(nth(first, lowest_bit(which)), job.states, start + lowest_bit(which))
+        job.over[start + lowest_bit(which)], which = is_over, without_lowest(which)
 
 
 @device
 def _record_step(job: RolloutJob, world: Arrays, row: int, w: int) -> None:
     tape, cells, cell = job.tape, job.tape.views.seed.size, row * len(job.over) + w
     _record_views(job, world, tape.reached, row, w)
+    tape.flags[0, row, w], tape.flags[2, row, w] = world.episode[0].terminated, True
+    tape.flags[1, row, w] = is_truncated(world.episode[0], job.limits, w)
     for number in range(len(world.teams)):
         actor, team = job.actors[number], world.teams[number]
         agents, columns = team.stop - team.start, 1 if actor.discrete else team.commands
@@ -181,5 +219,5 @@ def _record_views(job: RolloutJob, world: Arrays, views: Views, row: int, w: int
             at = cells * actor.features_before + first * team.features
             write_view(world, team, views.observation, at, views.alive, cells * actor.agents_before + first)
     if views.state.shape[2]:
-        run(world, STATE, STATE)
+        run(world, STATE, STATE, 1)
         copy(world.state, 0, views.state[row, w], 0, len(world.state))

@@ -10,18 +10,17 @@ from torch import Tensor
 
 from swarm.backend.kernel import Array, device
 from swarm.backend.linking import launch_linked
-from swarm.backend.vectors import copy
+from swarm.backend.vectors import clear, copy
 from swarm.rules.arrays import (
     Arrays,
     Tensors,
-    clear_rows,
     hand_over_fault,
     read_body,
     run,
     write_body,
 )
 from swarm.rules.extras import ExtrasLayout
-from swarm.rules.program import Part, Program
+from swarm.rules.program import Part, Program, is_compiling
 from swarm.simulation.bodies import Stage
 from swarm.simulation.world import World
 from swarm.translation.faults import FAULT_SIZE
@@ -30,7 +29,7 @@ from swarm.translation.faults import FAULT_SIZE
 class Results(NamedTuple):
     """Each `[world, ...]`, or empty where it is not wanted. Rows of bodies start at `Job.first_row`."""
 
-    readings: Array
+    readings: Array  # flat, as in `Arrays`
     actions: Array
     memory: Array
     state: Array
@@ -62,13 +61,13 @@ def apply(
 ) -> Applied:  # fmt: skip
     """As `run_phases`, for parts that belong to no scenario. They see the `extras` on request."""
     layout = ExtrasLayout.of(world) if extras else ExtrasLayout()
-    program = _program(world.stage, parts, layout, world.seed.is_cpu, threading.get_ident())
+    program = _program(world.stage, parts, layout, world.seed.is_cpu, (threading.get_ident(), is_compiling()))
     return run_phases(program, 0, 0, world, changes, rows, **wanted)
 
 
 @functools.lru_cache(64)
 def _program(
-    stage: Stage, parts: tuple[Part, ...], extras: ExtrasLayout, on_cpu: bool, thread: int
+    stage: Stage, parts: tuple[Part, ...], extras: ExtrasLayout, on_cpu: bool, setting: object
 ) -> Program:
     program = Program(stage, on_cpu, extras, tuple(extras.places))
     program.add(parts)
@@ -85,7 +84,7 @@ def run_phases(
     """
     worlds, empty = len(world.seed), world.pose.new_empty
     count = rows.stop - rows.start
-    leading = dict.fromkeys(("readings", "actions", "memory"), (worlds, count))
+    leading = dict.fromkeys(("actions", "memory"), (worlds, count))
     blank = _blank(world.seed.device)
     results = blank.results._replace(
         **{
@@ -96,7 +95,7 @@ def run_phases(
     )
     before = tensors_of(world, program.extras)
     after = Tensors(*before[:2], *map(torch.empty_like, before[2:])) if changes else blank.after
-    given = (wanted.get(name, blank.memory) for name in ("observation", "last_memory"))
+    given = wanted.get("observation", blank.observation), wanted.get("last_memory", blank.memory)
     fault = empty(FAULT_SIZE, dtype=torch.float64).zero_()
     job = _Job(fault, first, last, rows.start, before, after, *given, results)
     launch_linked(_apply, worlds, job, [program.scratch], program.linked, fault)
@@ -126,8 +125,8 @@ def _blank(where: torch.device) -> _Job:
     counter, rows, bodies = empty(1, torch.int64), empty(2), empty(3)
     active, grip = empty(2, torch.bool), empty(2, torch.int64)
     world = Tensors(counter, counter, bodies, bodies, active, bodies, rows, grip, bodies, rows)
-    results = Results(bodies, bodies, bodies, rows, rows, empty(1, torch.bool))
-    return _Job(None, 0, 0, 0, world, world, bodies, bodies, results)
+    results = Results(rows, bodies, bodies, rows, rows, empty(1, torch.bool))
+    return _Job(None, 0, 0, 0, world, world, rows, bodies, results)
 
 
 @device
@@ -138,12 +137,13 @@ def _apply(w: int, job: _Job, arrays: Arrays) -> None:
     for i in range(bodies):
         read_body(before, w, i, shapes[i])
     copy(before.extras[w], 0, arrays.extras, 0, len(arrays.extras))
-    clear_rows(arrays.readings, first, first + results.readings.shape[1])
-    _take_rows(job.observation, w, arrays.readings, first)
+    clear(arrays.readings)
+    if len(job.observation):
+        copy(job.observation[w], 0, arrays.readings, 0, job.observation.shape[1])
     _take_rows(job.memory, w, arrays.memory, first)
     _take_rows(before.command, w, arrays.command, 0)
 
-    run(arrays, job.first_phase, job.last_phase)
+    run(arrays, job.first_phase, job.last_phase, 1)
 
     hand_over_fault(arrays, job.fault)
     if len(after.seed):
@@ -151,7 +151,8 @@ def _apply(w: int, job: _Job, arrays: Arrays) -> None:
             write_body(shapes[i], after, w, i)
         _give_rows(arrays.command, 0, after.command, w)
         copy(arrays.extras, 0, after.extras[w], 0, len(arrays.extras))
-    _give_rows(arrays.readings, first, results.readings, w)
+    if len(results.readings):
+        copy(arrays.readings, 0, results.readings[w], 0, results.readings.shape[1])
     _give_rows(arrays.actions, first, results.actions, w)
     _give_rows(arrays.memory, first, results.memory, w)
     if len(results.state):

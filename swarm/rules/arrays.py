@@ -1,10 +1,12 @@
 """One world as a kernel holds it, and the way in and out for the tensors of a batch."""
 
-from typing import NamedTuple
+import functools
+from typing import Any, NamedTuple
 
-from swarm.backend.kernel import ZERO, Array, Record, device, record, u32
+from swarm.backend.kernel import ZERO, Array, Function, Record, device, record, specialised, u32
 from swarm.backend.linking import PARTS_BY_ADDRESS, by_address
-from swarm.backend.vectors import REGISTER_LANES, store, width, zeros
+from swarm.backend.structs import nth, part
+from swarm.backend.vectors import lowest_bit
 from swarm.physics.batched import Physics
 from swarm.physics.scene import Scene
 from swarm.simulation.world import FRICTION, MASS, MOTOR
@@ -30,13 +32,14 @@ class Arrays(NamedTuple):
     episode: Array  # one record
     command: Array  # [body, command]
     extras: Array  # the metrics too
-    readings: Array  # [body, feature], in whole vectors
+    readings: Array  # flat: each team's `[agent, feature]` in turn
     actions: Array  # [body, command] as a policy gave them; a choice is in the first column
     memory: Array  # [body, feature] of a Controller
     state: Array  # the global state
     physics: Physics
     spare: Array  # for `world.zeros`
     request: Array  # one record, for `scatter`
+    which: Array  # one number: the slots for a part that takes a whole block, as for `run`
     fault: Array
     blank: Array  # the shapes before an episode
     teams: Array
@@ -64,27 +67,36 @@ class Tensors(NamedTuple):
 
 
 @by_address
-def call_part(address: int, arrays: Arrays, at: int) -> None:
-    PARTS_BY_ADDRESS[address](arrays, at)
+def call_part(address: int, arrays: Arrays, at: int, which: int) -> None:
+    PARTS_BY_ADDRESS[address](arrays, at, which)
 
 
 @device
-def run(arrays: Arrays, first: int, last: int) -> None:
-    """The phases from `first` to `last`."""
-    for index in range(arrays.phases[u32(first)], arrays.phases[u32(last + 1)]):
-        arrays.episode[0].spare_taken = 0
-        call_part(arrays.calls[index].address, arrays, arrays.calls[index].at)
+def run(arrays: Arrays, first: int, last: int, which: int) -> None:
+    """The phases from `first` to `last`, for the worlds whose slots are the set bits of `which`."""
+    for call in part(arrays.calls, arrays.phases[u32(first)], arrays.phases[u32(last + 1)]):
+        call_part(call.address, arrays, call.at, which)
 
 
-@device
-def clear_rows(rows: Array, start: int, stop: int) -> None:
-    """For `readings`, whose rows are whole vectors."""
-    lanes = zeros(REGISTER_LANES)
-    for row in range(start, stop):
-        column = 0
-        while column < rows.shape[1]:
-            store(lanes, rows, (row, column))
-            column += width(lanes)
+@functools.cache
+def callable_part(function: Function, takes_block: bool) -> Function:
+    """From a translated function. A part takes many worlds at a call, which spreads the call's cost."""
+    return specialised(_all_at_once if takes_block else _one_by_one, _translated=function)
+
+
+_translated: Any = None  # see `callable_part`
+
+
+def _one_by_one(first: Arrays, at: int, which: int) -> None:
+    while which:
+        arrays = nth(first, lowest_bit(which))
+        arrays.episode[0].spare_taken, which = 0, which & (which - 1)
+        _translated(arrays, at)
+
+
+def _all_at_once(first: Arrays, at: int, which: int) -> None:
+    first.which[0] = which
+    _translated(first, at)
 
 
 @device

@@ -1,11 +1,27 @@
-"""The course of one world's episode, as the kernels of a step and of a rollout both follow it."""
+"""The course of one world's episode, as the kernels of a step and of a rollout both follow it.
 
-import math
+`first` is the first of a block of worlds, and `which` has a bit for each of them that is meant.
+"""
+
 from typing import NamedTuple
 
 from swarm.backend.kernel import ONE, ZERO, Array, Record, device, u32
-from swarm.backend.vectors import copy
-from swarm.rules.arrays import MOVE, NOISE, RULES, SENSE, START, VARY, Arrays, clear_rows, run
+from swarm.backend.structs import flat, nth, part
+from swarm.backend.vectors import (
+    LANES,
+    at_least,
+    at_most,
+    bits,
+    clear,
+    copy,
+    load_first,
+    lowest_bit,
+    store_first,
+    where,
+    width,
+    zeros,
+)
+from swarm.rules.arrays import MOVE, NOISE, RULES, SENSE, START, VARY, Arrays, run
 from swarm.translation.faults import refuse
 
 
@@ -16,28 +32,31 @@ class TimeLimits(NamedTuple):
 
 
 @device
-def begin(arrays: Arrays, seed: int) -> None:
-    arrays.episode[0].seed, arrays.episode[0].step = seed, 0
-    for i in range(len(arrays.command)):
-        arrays.scene.shapes[i] = arrays.blank[i]
-    clear_commands(arrays)
-    for index in range(len(arrays.extras)):
-        arrays.extras[index] = 0
-    run(arrays, START, VARY)
+def without_lowest(which: int) -> int:
+    return which & (which - 1)
 
 
 @device
-def clear_commands(arrays: Arrays) -> None:
-    for i in range(len(arrays.command)):
-        for column in range(arrays.command.shape[1]):
-            arrays.command[i, column] = 0
+def begin(first: Arrays, which: int) -> None:
+    """New episodes, whose seeds are set already."""
+    left = which
+    while left:
+        arrays, left = nth(first, lowest_bit(left)), without_lowest(left)
+        arrays.episode[0].step = 0
+        for i in range(len(arrays.command)):
+            arrays.scene.shapes[i] = arrays.blank[i]
+        clear(flat(arrays.command))
+        clear(arrays.extras)
+    run(first, START, VARY, which)
 
 
 @device
-def observe(arrays: Arrays) -> None:
-    for team in arrays.teams:
-        clear_rows(arrays.readings, team.start, team.stop)
-    run(arrays, SENSE, NOISE)
+def observe(first: Arrays, which: int) -> None:
+    left = which
+    while left:
+        clear(nth(first, lowest_bit(left)).readings)
+        left = without_lowest(left)
+    run(first, SENSE, NOISE, which)
 
 
 @device
@@ -45,47 +64,54 @@ def choose_motion(arrays: Arrays, team: Record, body: int, choice: float) -> Non
     """Set an agent's command to a row of its table of motions."""
     controls, command = arrays.controls[u32(body)], arrays.command[u32(body)]
     if 0 <= choice < controls.choices:
-        start = (controls.first_motion + int(choice)) * len(command)
+        start = (controls.first_motion + u32(choice)) * len(command)
         copy(arrays.motions, start, command, 0, len(command))
         return
-    for column in range(len(command)):
-        command[column] = 0
+    clear(command)
     if arrays.scene.shapes[u32(body)].active:
         refuse(arrays, team.no_such_choice, body - team.start, 0, 0, 0)
 
 
 @device
-def give_command(arrays: Arrays, team: Record, body: int, values: Array, at: int) -> None:
-    """Set an agent's command to `values[at:]`, clamped."""
-    command = arrays.command[u32(body)]
-    for column in range(len(command)):
-        value = values[u32(at + column)] if column < team.commands else ZERO
-        if math.isnan(value):
-            value = ZERO
-            if arrays.scene.shapes[u32(body)].active:
-                refuse(arrays, team.not_a_number, body - team.start, 0, 0, 0)
-        command[column] = min(max(value, -ONE), ONE)
+def give_command(arrays: Arrays, team: Record, body: int, values: Array, at: int, forgiving: bool) -> None:
+    """Set an agent's command to `values[at:]`, clamped. NaN counts as 0, if it is forgiven."""
+    lanes, command, column = zeros(LANES), arrays.command[u32(body)], 0
+    while column < team.commands:
+        value = load_first(lanes, values, at + column, team.commands - column)
+        is_number = value == value
+        clamped = where(is_number, at_least(at_most(value, ONE), -ONE), ZERO)
+        store_first(clamped, command, column, team.commands - column)
+        all_lanes = (1 << width(lanes)) - 1
+        if bits(is_number) != all_lanes and not forgiving and arrays.scene.shapes[u32(body)].active:
+            refuse(arrays, team.not_a_number, body - team.start, 0, 0, 0)
+        column += width(lanes)
 
 
 @device
-def advance(arrays: Arrays, limits: TimeLimits, w: int) -> tuple[bool, bool]:
-    """Carry out the commands and apply the rules. Returns `terminated` and `truncated`."""
-    episode = arrays.episode[0]
-    run(arrays, MOVE, MOVE)
-    episode.step, episode.terminated = episode.step + 1, False
-    for team in arrays.teams:
-        for body in range(team.start, team.stop):
-            arrays.scene.shapes[u32(body)].reward = 0
-    run(arrays, RULES, RULES)
+def advance(first: Arrays, which: int) -> None:
+    """Carry out the commands and apply the rules."""
+    run(first, MOVE, MOVE, which)
+    left, agents = which, first.teams[len(first.teams) - 1].stop
+    while left:
+        arrays, left = nth(first, lowest_bit(left)), without_lowest(left)
+        arrays.episode[0].step, arrays.episode[0].terminated = arrays.episode[0].step + 1, False
+        for body in part(arrays.scene.shapes, first.teams[0].start, agents):
+            body.reward = 0
+    run(first, RULES, RULES, which)
+
+
+@device
+def is_truncated(episode: Record, limits: TimeLimits, w: int) -> bool:
     is_short = len(limits.short_seed) > 0 and limits.short_seed[w] == episode.seed
     limit = limits.short_limit[w] if is_short else limits.horizon
-    return episode.terminated, episode.step >= limit and not episode.terminated
+    return episode.step >= limit and not episode.terminated
 
 
 @device
 def write_view(arrays: Arrays, team: Record, observations: Array, at: int, alive: Array, first: int) -> None:
     """A team's readings go to the flat `observations` from `at`, and `alive` from `first`."""
-    for agent in range(team.stop - team.start):
-        body = u32(team.start + agent)
-        copy(arrays.readings[body], 0, observations, at + agent * team.features, team.features)
-        alive[first + agent] = arrays.scene.shapes[body].active
+    agents = part(arrays.scene.shapes, team.start, team.stop)
+    copy(arrays.readings, team.features_before, observations, at, len(agents) * team.features)
+    flags = part(alive, first, first + len(agents))
+    for agent in range(len(agents)):
+        flags[agent] = agents[agent].active

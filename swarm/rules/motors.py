@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from torch import Tensor
 
+from swarm.backend.structs import matrix
 from swarm.physics.actuators import actuate, grasp
 from swarm.physics.batched import advance
 from swarm.physics.scene import members
@@ -27,9 +28,10 @@ def moving_parts(stage: Stage) -> list[Part]:
 
 def actuation(world: World) -> Actuation:
     """What the commands mean, for an engine that moves the bodies itself."""
-    parts = *_gripping(world.stage), Part(_aim, features=3, physics=True)
-    done = apply(world, *parts, changes=True, rows=slice(0, world.pose.shape[1]), readings=(3,))
-    return Actuation(done.results.readings, done.world.signal, done.world.grip)
+    size = 3 * len(world.stage.bodies)
+    parts = *_gripping(world.stage), Part(_aim, readings=size, physics=True)
+    done = apply(world, *parts, changes=True, readings=(size,))
+    return Actuation(done.results.readings.view(world.pose.shape), done.world.signal, done.world.grip)
 
 
 def _gripping(stage: Stage) -> list[Part]:
@@ -47,6 +49,6 @@ def _grasp(world: OneWorld) -> None:
 
 def _aim(world: OneWorld) -> None:
     actuate(world.arrays)
-    for body, speeds in enumerate(world.arrays.readings):
+    for body, speeds in enumerate(matrix(world.arrays.readings, 0, len(world.stage.bodies), 3)):
         aim = world.arrays.physics.movers[body]
         speeds[0], speeds[1], speeds[2] = aim.vx, aim.vy, aim.spin

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from swarm.backend.kernel import Array, Record, device, u32
 from swarm.backend.structs import part
+from swarm.backend.vectors import clear
 from swarm.core.errors import choose
 from swarm.core.noise import draw, draw_normal, purpose_id, stream
 from swarm.rules.geometry import square_distance
@@ -79,7 +80,7 @@ class OneWorld(Staged):
 
     def body(self, name: str) -> Record:
         """The first of a team or a kind."""
-        return self.arrays.scene.shapes[u32(span_of(self.stage, name)[0])]
+        return self.arrays.scene.shapes[span_of(self.stage, name)[0]]
 
     def nearest(self, body: Record, name: str, reach: float = math.inf, besides: Record = None) -> Record:
         """The nearest other active body of a team or kind. With none in reach, `nobody`."""
@@ -89,11 +90,11 @@ class OneWorld(Staged):
 
     def held_by(self, robot: Record) -> Record:
         """What it grips, or else `nobody`."""
-        return self.arrays.scene.shapes[robot.grip]
+        return self.arrays.scene.shapes[robot.grip] if robot.grip >= 0 else self.nobody
 
     def command(self, robot: Record) -> Array:
         """What an agent last asked for: numbers from -1 to 1."""
-        return self.arrays.command[u32(robot.index)]
+        return self.arrays.command[robot.index]
 
     def put(self, body: Record, x: float, y: float, heading: float = 0.0) -> None:
         """Make a body active, at this place."""
@@ -172,7 +173,6 @@ def _take_zeros(arrays: Record, count: int, code: int) -> tuple[int, int]:
     if not start <= stop <= len(spare):
         refuse(arrays, code, stop, len(spare), 0, 0)
         return 0, len(spare)
-    for index in range(start, stop):
-        spare[u32(index)] = 0
+    clear(part(spare, start, stop))
     episode.spare_taken = stop
     return start, stop

@@ -1,9 +1,11 @@
 """A Program: functions over one world, translated and put in order, with the memory they work in."""
 
+import contextlib
 import ctypes
 import functools
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -15,12 +17,13 @@ from torch import Tensor
 from swarm.backend.kernel import Array, Function
 from swarm.backend.linking import Parts, address_of
 from swarm.backend.structs import Struct
+from swarm.backend.vectors import REGISTER_LANES
 from swarm.core.errors import UsageError
 from swarm.io.notices import say_once
 from swarm.physics.batched import make_physics, no_physics
 from swarm.physics.scene import make_scene, members
 from swarm.physics.shapes import outlines
-from swarm.rules.arrays import CALL, CONTROLS, EPISODE, TEAM, Arrays, call_part
+from swarm.rules.arrays import CALL, CONTROLS, EPISODE, TEAM, Arrays, call_part, callable_part
 from swarm.rules.extras import ExtrasLayout
 from swarm.rules.one_world import FIELDS, OneWorld
 from swarm.rules.placing import REQUEST, call_placer, place_bodies
@@ -31,10 +34,24 @@ from swarm.translation.functions import Translator
 from swarm.translation.source import CannotCompile, NeedsPython, explain_typing
 
 SWITCH = "SWARM_COMPILE"  # with 0 in this environment variable, Python runs the functions
-WIDEST_VECTOR = 16
 SPARE_FOR_EACH_BODY, SPARE = 16, 1024  # numbers that `world.zeros` can hand out
+_checking = ContextVar("uncompiled", default=False)
 _IN_PYTHON = -1  # the code of a fault that is an exception
-_Callback = ctypes.CFUNCTYPE(None, ctypes.c_int64, ctypes.c_int64)
+_Callback = ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * 3)
+
+
+def is_compiling() -> bool:
+    return os.environ.get(SWITCH) != "0" and not _checking.get()
+
+
+@contextlib.contextmanager
+def uncompiled() -> Iterator[None]:
+    """Within it, Python runs every function over one world, without a notice."""
+    token = _checking.set(True)
+    try:
+        yield
+    finally:
+        _checking.reset(token)
 
 
 @dataclass(frozen=True)
@@ -43,10 +60,11 @@ class Part:
 
     function: Function
     arguments: tuple[Any, ...] = ()
-    features: int = 0  # columns of `readings`
+    readings: int = 0
     memory: int = 0
     state: int = 0
     physics: bool = False
+    takes_block: bool = False  # it goes through the worlds of `arrays.which` itself
 
     def __call__(self, world: OneWorld) -> None:
         self.function(world, *self.arguments)
@@ -80,10 +98,11 @@ class Program:
         vars(self).pop("scratch", None)
         return len(self._phases) - 2
 
-    def phase_of(self, script: Any, features: int) -> int:
+    def phase_of(self, script: Any) -> int:
         """That of a Script or a Controller, which is added the first time."""
         if script not in self._scripts:
-            self._scripts[script] = self.add([script.part(features)])
+            team = self.teams[self.stage.teams.index(script.team)]
+            self._scripts[script] = self.add([script.part(int(team.features_before), int(team.features))])
         return self._scripts[script]
 
     @cached_property
@@ -138,11 +157,12 @@ class Program:
         """Its address, and where its constants start."""
         translator = Translator(self, FIELDS)
         try:
-            if os.environ.get(SWITCH) == "0":
+            if not is_compiling():
                 raise NeedsPython(f"{SWITCH} is 0")
             function, constants = translator.translate(part.function, OneWorld(self, ARRAYS), *part.arguments)
+            function = callable_part(function, part.takes_block)
             try:
-                address = address_of(function, (_layout(), int), self.on_cpu)
+                address = address_of(function, (_layout(), int, int), self.on_cpu)
             except NumbaError as error:
                 raise explain_typing(error, translator.users_sources) from error
         except NeedsPython as reason:
@@ -157,21 +177,24 @@ class Program:
         """The kernel calls back into Python for this part, and runs the others as always."""
         if not self.on_cpu:
             raise UsageError(f"a GPU runs only compiled rules, but {reason}")
-        say_once(f"Python runs the rules uncompiled, which is slow, because {reason}.")
+        if not _checking.get():
+            say_once(f"Python runs the rules uncompiled, which is slow, because {reason}.")
         _ = self.solids, self.placer  # it is too late to add to the tables once a kernel runs
         self._uncompiled.append(part)
         return ctypes.cast(self._callback, ctypes.c_void_p).value or 0, len(self._uncompiled) - 1
 
     @cached_property
     def _callback(self) -> Any:
-        def run(address: int, at: int) -> None:
-            arrays = self.scratch.value_at(address)
+        def run(address: int, at: int, which: int) -> None:
+            worlds = self.scratch.values_from(address)
             try:
-                if not arrays.fault[0]:
-                    with np.errstate(all="ignore"):  # as compiled code, whose hashes overflow
-                        self._uncompiled[at](OneWorld(self, arrays))
+                for slot, arrays in enumerate(worlds):
+                    arrays.which[0], arrays.episode[0].spare_taken = 1, 0
+                    if which >> slot & 1 and not arrays.fault[0]:
+                        with np.errstate(all="ignore"):  # as compiled code, whose hashes overflow
+                            self._uncompiled[at](OneWorld(self, arrays))
             except BaseException as exception:  # it cannot pass through the kernel
-                self._exception, arrays.fault[0] = exception, _IN_PYTHON
+                self._exception, worlds[0].fault[0] = exception, _IN_PYTHON
 
         return _Callback(run)
 
@@ -185,18 +208,17 @@ class Program:
             return np.zeros(shape, np.float32)
 
         def own() -> dict[str, Array]:
-            features = -(-most("features") // WIDEST_VECTOR) * WIDEST_VECTOR
             return {
                 "scene": scene._replace(shapes=scene.shapes.copy()),
                 "episode": np.zeros(1, EPISODE),
                 "command": floats(bodies, stage.command_width),
                 "extras": floats(self.extras.size),
-                "readings": floats(bodies, features),
+                "readings": floats(most("readings")),
                 "actions": floats(bodies, stage.command_width),
                 "memory": floats(bodies, most("memory")),
             }
 
-        scene, constants = make_scene(stage), np.concatenate(self._tables)
+        scene, constants = make_scene(stage, REGISTER_LANES), np.concatenate(self._tables)
         controls, motions = _motion_table(stage.bodies * bool(len(self.teams)), stage.command_width)
         with np.errstate(all="ignore"):  # each constant is read from the one table that suits it
             numbers, integers = constants.astype(np.float32), constants.astype(np.int64)
@@ -205,6 +227,7 @@ class Program:
             "physics": make_physics(stage) if most("physics") else no_physics(),
             "spare": floats(SPARE + SPARE_FOR_EACH_BODY * bodies),
             "request": np.zeros(1, REQUEST),
+            "which": np.ones(1, np.int64),
             "fault": np.zeros(FAULT_SIZE),
             "blank": outlines(stage)[0],
             "teams": self.teams,

@@ -2,7 +2,6 @@
 
 import functools
 import itertools
-import os
 import threading
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
@@ -20,9 +19,9 @@ from swarm.rules.arrays import MOVE, RULES, SENSE, START, STATE, TEAM
 from swarm.rules.extras import ExtrasLayout
 from swarm.rules.motors import moving_parts
 from swarm.rules.one_world import OneWorld
-from swarm.rules.program import SWITCH, Part, Program
+from swarm.rules.program import Part, Program, is_compiling
 from swarm.rules.variation import add_sensor_noise, vary_bodies
-from swarm.sensors.reading import names, sensing
+from swarm.sensors.reading import Blank, names, sensing
 from swarm.sensors.state import FOR_EACH_BODY, all_bodies, describing
 from swarm.simulation.bodies import Stage
 from swarm.simulation.scenario import Outcome, RobotScenario, Scenario
@@ -76,11 +75,12 @@ class Rules(Scenario):
 
     def observe(self, world: World) -> dict[str, Tensor]:
         program = self._program(world)
-        rows, widest = slice(0, int(program.teams["stop"].max())), int(program.teams["features"].max())
-        readings = run_phases(program, SENSE, SENSE, world, rows=rows, readings=(widest,)).results.readings
+        size = len(program.scratch.values[0].readings)
+        readings = run_phases(program, SENSE, SENSE, world, readings=(size,)).results.readings
+        parts = readings.tensor_split(program.teams["features_before"][1:].tolist(), 1)
         return {
-            name: readings[:, team.start : team.stop, : team.features].contiguous()
-            for name, team in zip(world.stage.teams, program.teams, strict=True)
+            name: part.unflatten(1, (int(team.stop - team.start), -1)).contiguous()
+            for name, team, part in zip(world.stage.teams, program.teams, parts, strict=True)
         }
 
     def resolve(self, before: World, after: World) -> Outcome:
@@ -116,7 +116,7 @@ def program_of(scenario: Rules, on_cpu: bool) -> Program:
     """A user's scenario may read globals that have changed, so an equal one is translated anew."""
     is_built_in = type(scenario).__module__.startswith("swarm.")
     key = _Equal(scenario) if is_built_in else _Same(scenario)
-    return _program(key, on_cpu, threading.get_ident(), os.environ.get(SWITCH))
+    return _program(key, on_cpu, threading.get_ident(), is_compiling())
 
 
 @dataclass(frozen=True)
@@ -133,16 +133,15 @@ class _Same(_Equal):
 
 
 @functools.lru_cache(32)
-def _program(key: _Equal, on_cpu: bool, thread: int, switch: str | None) -> Program:
+def _program(key: _Equal, on_cpu: bool, thread: int, compiling: bool) -> Program:
     scenario, stage = key.scenario, key.scenario.stage()
     if not stage.teams:
         raise UsageError(f"{type(scenario).__name__}.stage has no agent; give a Body a team")
     metrics, largest = names(scenario.metrics), max(map(stage.span, stage.teams), key=_length)
     slots = min(max(ROWS_AT_ONCE // _length(largest), 1), MOST_SLOTS)
     program = Program(stage, on_cpu, _layout(scenario), metrics, slots)
-    sensors = {team: list(_sensors(stage, team)) for team in stage.teams}
-    widths = {team: max(part.features for part in parts) for team, parts in sensors.items()}
-    program.teams = _team_table(program, widths)
+    program.teams = _team_table(program)
+    teams = dict(zip(stage.teams, program.teams[["features_before", "features"]].tolist(), strict=True))
     varying, moving, noise = list[Part](), [Part(scenario.dynamics)], list[Part]()
     if isinstance(scenario, RobotScenario):
         if type(scenario).dynamics is not Rules.dynamics:
@@ -151,9 +150,9 @@ def _program(key: _Equal, on_cpu: bool, thread: int, switch: str | None) -> Prog
         if any((scenario.mass_spread, scenario.friction_spread, scenario.motor_spread, scenario.failures)):
             varying = [Part(vary_bodies, (scenario,))]
         if scenario.sensor_noise:
-            noise = [Part(add_sensor_noise, (*team, scenario.sensor_noise)) for team in widths.items()]
+            noise = [Part(add_sensor_noise, (team, *at, scenario.sensor_noise)) for team, at in teams.items()]
     starting, ruling = [Part(scenario.start)], [Part(scenario.rules)]
-    observing, state = itertools.chain(*sensors.values()), [describing(scenario.global_state, scenario.state_size)]
+    observing, state = [part for team, at in teams.items() for part in _sensors(stage, team, *at)], [describing(scenario.global_state, scenario.state_size)]
     for phase in (starting, varying, moving, ruling, observing, noise, state):  # START to STATE
         program.add(phase)
     return program
@@ -179,27 +178,38 @@ def _layout(scenario: Rules) -> ExtrasLayout:
     return ExtrasLayout(tuple(shapes.items()))
 
 
-def _sensors(stage: Stage, team: str) -> Iterator[Part]:
+def _sensors(stage: Stage, team: str, first: int, features: int) -> Iterator[Part]:
     """Neighbours on the body axis that have the same sensors are read together."""
     start = stage.span(team).start
-    if not any(body.sensors for body in stage.bodies[stage.span(team)]):
-        raise UsageError(f"the bodies of {team!r} have no sensors, so they would observe nothing")
     for sensors, alike in itertools.groupby(stage.bodies[stage.span(team)], lambda body: body.sensors):
-        robots, column = slice(start, start + len(list(alike))), 0
-        if not isinstance(sensors, tuple | list) or not all(hasattr(each, "read") for each in sensors):
-            raise UsageError(
-                f"the sensors of {team!r} must be a tuple such as (Nearest(...),); wrap a function "
-                "of your own in Reading(function, size)"
-            )
-        for sensor in sensors:
-            yield sensing(sensor, robots, column)
+        count, column = len(list(alike)), 0
+        for sensor in sensors or [Blank(1)]:
+            yield sensing(sensor, slice(start, start + count), first, features, column)
             column += sensor.size
-        start = robots.stop
+        start, first = start + count, first + count * features
 
 
-def _team_table(program: Program, widths: Mapping[str, int]) -> Array:
+def _observation_size(stage: Stage, team: str) -> int:
+    """That of the role with the most readings. The others' are padded with zeros."""
+    kits = {id(body.sensors): body.sensors for body in stage.bodies[stage.span(team)]}.values()
+    if not all(isinstance(kit, tuple) and all(_is_sensor(each) for each in kit) for kit in kits):
+        raise UsageError(
+            f"the sensors of {team!r} must be a tuple such as (Nearest(...),); wrap a function "
+            "of your own in Reading(function, size)"
+        )
+    if size := max(sum(sensor.size for sensor in kit) for kit in kits):
+        return size
+    raise UsageError(f"the bodies of {team!r} have no sensors, so they would observe nothing")
+
+
+def _is_sensor(value: object) -> bool:
+    return hasattr(value, "read") or hasattr(value, "read_block")
+
+
+def _team_table(program: Program) -> Array:
     stage, rows, agents, features = program.stage, [], 0, 0
-    for team, width in widths.items():
+    for team in stage.teams:
+        width = _observation_size(stage, team)
         span, quoted = stage.span(team), team.replace("{", "{{").replace("}", "}}")
         commands = max(body.controls.size for body in stage.bodies[span])
         faults = "NaN", "a choice that it does not have"

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from torch import Tensor
 
 from swarm.backend.kernel import Array
-from swarm.backend.structs import columns, part
+from swarm.backend.structs import columns, matrix, part
 from swarm.core.env import View
 from swarm.core.noise import Noise
 from swarm.core.policy import Memory
@@ -27,14 +27,14 @@ class Script:
     team: str
     function: Callable[[OneWorld, Array, Array], None]
 
-    def part(self, features: int) -> Part:
+    def part(self, first: int, features: int) -> Part:
         return Part(_follow, (self,))
 
     def act(self, view: View, memory: Memory, rng: Noise) -> tuple[Tensor, Memory]:
         assert view.world is not None
         stage = view.world.stage
         rows, actions = stage.span(self.team), (_commands(stage, self.team),)
-        done = apply(view.world, self.part(0), extras=True, rows=rows, actions=actions)
+        done = apply(view.world, self.part(0, 0), extras=True, rows=rows, actions=actions)
         return done.results.actions, None
 
 
@@ -49,8 +49,10 @@ class Controller:
     function: Callable[[Array, Array, Array], None]
     memory: int = 0
 
-    def part(self, features: int) -> Part:
-        return Part(_control, (self, features), features=features, memory=self.memory)
+    def part(self, first: int, features: int, agents: int = 0) -> Part:
+        """The observations of its robots lie in `readings` from `first` on."""
+        end = first + agents * features
+        return Part(_control, (self, first, features), readings=end, memory=self.memory)
 
     def act(self, view: View, memory: Memory, rng: Noise) -> tuple[Tensor, Memory]:
         assert view.world is not None
@@ -58,8 +60,8 @@ class Controller:
         if memory is None:
             memory = observation.new_zeros(*observation.shape[:2], self.memory)
         results = apply(
-            view.world, self.part(observation.shape[-1]), rows=stage.span(self.team),
-            observation=observation, last_memory=memory.contiguous(),
+            view.world, self.part(0, observation.shape[2], observation.shape[1]), rows=stage.span(self.team),
+            observation=observation.flatten(1), last_memory=memory.contiguous(),
             actions=(_commands(stage, self.team),), memory=(self.memory,),
         ).results  # fmt: skip
         return results.actions, results.memory if self.memory else None
@@ -74,12 +76,12 @@ def _follow(world: OneWorld, script: Script) -> None:
     script.function(world, world.bodies(script.team), _blank_commands(world, script.team))
 
 
-def _control(world: OneWorld, controller: Controller, features: int) -> None:
+def _control(world: OneWorld, controller: Controller, first: int, features: int) -> None:
     arrays, (start, stop) = world.arrays, span_of(world.stage, controller.team)
     commands = _blank_commands(world, controller.team)
     for index in range(start, stop):
         if arrays.scene.shapes[index].active:
-            readings = part(arrays.readings[index], 0, features)
+            readings = matrix(arrays.readings, first, stop - start, features)[index - start]
             memory = part(arrays.memory[index], 0, controller.memory)
             controller.function(readings, memory, commands[index - start])
 

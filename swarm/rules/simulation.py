@@ -87,7 +87,7 @@ class FusedSimulation(Simulation):
         discrete = is_discrete(self.teams, tensors, worlds)
         flat = torch.cat([tensors[team].detach().reshape(-1).float() for team in self.teams])
         job = self.step_job(before, flat, discrete)
-        launch_linked(take_step, worlds, job, [program.scratch], program.linked, job.fault)
+        launch_linked(take_step, -(-worlds // job.slots), job, [program.scratch], program.linked, job.fault)
         if job.fault.is_cpu:  # reading it would stall a GPU
             program.raise_fault(job.fault)
         self._state = after = Snapshot(self.stage, program.extras, job.after)
@@ -110,6 +110,7 @@ class FusedSimulation(Simulation):
         after, reached = (Snapshot.empty(self.stage, before.extras, seeds).states for _ in range(2))
         return StepJob(
             fault=actions.new_zeros(FAULT_SIZE, dtype=torch.float64),
+            slots=self._slots,
             stops_at_fault=int(seeds.is_cpu),
             discrete=sum(flag << number for number, flag in enumerate(discrete)),
             limits=self.limits,
@@ -159,6 +160,10 @@ class FusedSimulation(Simulation):
     @cached_property
     def _metrics(self) -> tuple[str, ...]:
         return self.program.metrics
+
+    @cached_property
+    def _slots(self) -> int:
+        return self.program.slots
 
     @cached_property
     def _has_masks(self) -> bool:

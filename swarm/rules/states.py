@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from swarm.backend.kernel import Array, Records, device, launch
+from swarm.backend.structs import flat
 from swarm.backend.vectors import copy
 from swarm.physics.shapes import SHAPE, outlines
 from swarm.rules.apply import tensors_of
@@ -75,26 +76,19 @@ def load_state(states: States, w: int, arrays: Arrays) -> None:
     arrays.episode[0].seed, arrays.episode[0].step = states.seed[w], states.step[w]
     for i in range(len(arrays.command)):
         arrays.scene.shapes[i] = states.bodies[w, i]
-    # The commands are left out: a step sets them all anew.
-    copy(states.numbers[w], arrays.command.size, arrays.extras, 0, len(arrays.extras))
-
-
-@device
-def load_commands(states: States, w: int, arrays: Arrays) -> None:
-    """For sensors that read the last ones, before the next step."""
-    columns = arrays.command.shape[1]
-    for i in range(len(arrays.command)):
-        copy(states.numbers[w], i * columns, arrays.command[i], 0, columns)
+    numbers, commands = states.numbers[w], arrays.command.size
+    copy(numbers, 0, flat(arrays.command), 0, commands)
+    copy(numbers, commands, arrays.extras, 0, len(arrays.extras))
 
 
 @device
 def store_state(arrays: Arrays, states: States, w: int) -> None:
     states.seed[w], states.step[w] = arrays.episode[0].seed, arrays.episode[0].step
-    numbers, columns = states.numbers[w], arrays.command.shape[1]
     for i in range(len(arrays.command)):
         states.bodies[w, i] = arrays.scene.shapes[i]
-        copy(arrays.command[i], 0, numbers, i * columns, columns)
-    copy(arrays.extras, 0, numbers, arrays.command.size, len(arrays.extras))
+    numbers, commands = states.numbers[w], arrays.command.size
+    copy(flat(arrays.command), 0, numbers, 0, commands)
+    copy(arrays.extras, 0, numbers, commands, len(arrays.extras))
 
 
 @device

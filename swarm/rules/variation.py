@@ -23,11 +23,9 @@ def vary_bodies(world: OneWorld, scenario: RobotScenario) -> None:
             robot.motor_gain = 0.0
 
 
-def add_sensor_noise(world: OneWorld, team: str, features: int, std: float) -> None:
-    for agent, robot in enumerate(world.bodies(team)):
-        for feature in range(features):
-            error = world.normal(f"{team} sensors", agent * features + feature)
-            world.arrays.readings[robot.index, feature] += std * error
+def add_sensor_noise(world: OneWorld, team: str, first: int, features: int, std: float) -> None:
+    for index in range(len(world.bodies(team)) * features):
+        world.arrays.readings[first + index] += std * world.normal(f"{team} sensors", index)
 
 
 def _either_way(world: OneWorld, index: int) -> float:

@@ -89,18 +89,19 @@ def _feel(scene: Scene, robot: Record, cos: Array, sin: Array, reach: float, rea
     """The rays are the lanes of a vector for discs and bounds, and meet polygons one by one."""
     lanes, tip, fading = zeros(LANES), robot.radius + reach, ONE / reach
     (east, north), count = facing(robot), search(scene, robot.x, robot.y, tip)
-    has_polygons = False
+    grid, has_polygons = scene.grid[0], False
+    is_at_bounds = min(grid.half_width - abs(robot.x), grid.half_height - abs(robot.y)) < tip
     for ray in range(0, len(cos), width(lanes)):
         rays = len(cos) - ray
         ahead, left = load_first(lanes, cos, ray, rays), load_first(lanes, sin, ray, rays)
         dx, dy = rotate(ahead, left, east, north)
-        length = _to_bounds(scene.grid[0], robot.x, robot.y, dx, dy)
+        length = _to_bounds(grid, robot.x, robot.y, dx, dy) if is_at_bounds else lanes + FAR
         for slot in range(count):
             shape = scene.shapes[scene.found[slot]]
-            met = ray_to_disc(shape.x - robot.x, shape.y - robot.y, shape.radius, dx, dy)
             has_polygons |= is_polygon(shape)
             if shape.index != robot.index and not is_polygon(shape):
-                length = at_most(length, met)
+                x, y = shape.x - robot.x, shape.y - robot.y
+                length = at_most(length, ray_to_disc(x, y, shape.radius, dx, dy))
         store_first(at_least(at_most((tip - length) * fading, ONE), ZERO), reading, ray, rays)
     for slot in range(count if has_polygons else 0):
         shape = scene.shapes[scene.found[slot]]

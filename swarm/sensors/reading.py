@@ -3,12 +3,13 @@
 import functools
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from torch import Tensor
 
 from swarm.backend.kernel import Array
-from swarm.backend.structs import columns, part
+from swarm.backend.structs import columns, matrix, part
 from swarm.physics.shapes import facing
 from swarm.rules.apply import apply
 from swarm.rules.one_world import OneWorld
@@ -53,17 +54,25 @@ class Compass:
             reading[0], reading[1] = facing(robot)
 
 
-def sensing(sensor: Sensor, robots: slice, column: int) -> Part:
-    """The part of a program that reads a sensor of these bodies, into the columns from `column`."""
-    arguments = sensor, robots.start, robots.stop, column, column + sensor.size
-    return Part(_read, arguments, features=column + sensor.size)
+def sensing(sensor: Sensor, robots: slice, first: int, features: int, column: int) -> Part:
+    """The part of a program that reads a sensor of these bodies.
+
+    Their observations lie in `readings` from `first` on, and the sensor fills them from `column`.
+    One of Swarm's own may have `read_block` in place of `read`, which reads many worlds at a time.
+    """
+    end = first + (robots.stop - robots.start) * features
+    if hasattr(sensor, "read_block"):
+        place = robots.start, robots.stop, first + column, features
+        return Part(sensor.read_block, (place,), readings=end, takes_block=True)
+    return Part(_read, (sensor, robots.start, robots.stop, first, features, column), readings=end)
 
 
-def sense(world: World, observers: str, sensor: Sensor, extras: bool = False) -> Tensor:
+def sense(world: World, observers: str, sensor: Sensor) -> Tensor:
     """`[world, observer, reading]` for a batch."""
-    rows = world.stage.span(observers)
-    done = apply(world, sensing(sensor, rows, 0), extras=extras, rows=rows, readings=(sensor.size,))
-    return done.results.readings
+    robots = world.stage.span(observers)
+    reading = sensing(sensor, robots, 0, sensor.size, 0)
+    readings = apply(world, reading, readings=(reading.readings,)).results.readings
+    return readings.view(len(readings), robots.stop - robots.start, sensor.size)
 
 
 @beforehand
@@ -77,6 +86,8 @@ def names(given: Iterable[str]) -> tuple[str, ...]:
     return (given,) if isinstance(given, str) else tuple(given)
 
 
-def _read(world: OneWorld, sensor: Sensor, start: int, stop: int, left: int, right: int) -> None:
-    rows = part(world.arrays.readings, start, stop)
-    sensor.read(world, part(world.arrays.scene.shapes, start, stop), columns(rows, left, right))
+def _read(
+    world: OneWorld, sensor: Any, start: int, stop: int, first: int, features: int, column: int
+) -> None:
+    rows = matrix(world.arrays.readings, first, stop - start, features)
+    sensor.read(world, part(world.arrays.scene.shapes, start, stop), columns(rows, column, column + sensor.size))

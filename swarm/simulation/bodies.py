@@ -4,7 +4,7 @@ import itertools
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal, Protocol
+from typing import Literal, Protocol
 
 from swarm.core.errors import UsageError, choose
 
@@ -59,14 +59,15 @@ class Drive:
 
 
 class Sensor(Protocol):
-    """A robot's observation is the readings of its sensors, one after another."""
+    """A robot's observation is the readings of its sensors, one after another.
+
+    `read(world, robots, readings)` is a function over one world. It fills a row of `readings`, all 0
+    at first, for each robot.
+    """
 
     @property
     def size(self) -> int:
         """How many numbers it gives."""
-
-    def read(self, world: Any, robots: Any, readings: Any) -> None:
-        """A function over one world. It fills a row of `readings`, all 0 at first, for each robot."""
 
 
 @dataclass(frozen=True)

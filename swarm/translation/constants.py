@@ -47,6 +47,15 @@ def beforehand(function: T) -> T:
     return function
 
 
+def alike(items: ast.expr) -> ast.expr:
+    """For a known tuple that is looped over or indexed: numba needs its numbers to be of one type."""
+    if isinstance(items, Known) and isinstance(items.value, tuple | list):
+        numbers = np.array(items.value, object).ravel()
+        if any(isinstance(number, float) for number in numbers):
+            return Known(np.array(items.value, float).tolist(), items.varies)
+    return items
+
+
 def name(text: str) -> ast.Name:
     return ast.Name(text, ast.Load())
 
@@ -74,8 +83,6 @@ class Constants:
         if isinstance(value, Real):
             return self._load("numbers", value) if varies else self._float32(value)
         if isinstance(value, tuple | list):
-            if any(isinstance(item, float) for item in value):  # or it could not be indexed
-                value = [float(item) if isinstance(item, Integral) else item for item in value]
             return ast.Tuple([self.expression(item, varies) for item in value], ast.Load())
         if isinstance(value, slice | range):
             bounds = [self.expression(value.start, varies), self.expression(value.stop, varies)]

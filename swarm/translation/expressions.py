@@ -12,7 +12,7 @@ import numpy as np
 
 from swarm.backend.kernel import Function
 from swarm.core.errors import choose
-from swarm.translation.constants import ARRAYS, Constants, Known, Staged, name
+from swarm.translation.constants import ARRAYS, Constants, Known, Staged, alike, name
 from swarm.translation.faults import checked, is_within
 from swarm.translation.source import CannotCompile, NeedsPython, Source, is_swarms
 
@@ -160,9 +160,15 @@ class Expressions:
                 return self.call(whole.value.__getitem__, [index])  # type: ignore[attr-defined]
             if isinstance(index, Known):
                 return Known(whole.value[index.value], whole.varies or index.varies)
+        whole = alike(whole)
         if self.is_users:
             return self._checked(node, self.emit(whole), self.emit(index))
-        return ast.Subscript(self.emit(whole), self.emit(index), node.ctx)
+        whole, at = self.emit(whole), self.emit(index)
+        is_number = not isinstance(node.slice, ast.Slice | ast.Tuple)
+        if isinstance(index, Known):
+            is_number = index.varies and isinstance(index.value, int) and index.value >= 0
+        # Swarm's own indices are never negative. An unsigned one needs no test for wrapping round.
+        return ast.Subscript(whole, self.constants.call(np.uint64, at) if is_number else at, node.ctx)
 
     def _checked(self, node: ast.Subscript, whole: ast.expr, index: ast.expr) -> ast.expr:
         """A user's index is tested. `whole` is evaluated once, and kept under a name."""

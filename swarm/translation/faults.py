@@ -23,4 +23,6 @@ def is_within(arrays: Record, index: int, length: int, code: int) -> bool:
 @device
 def checked(arrays: Record, index: int, length: int, code: int) -> int:
     """The index, or else 0, so that a mistake in the rules overwrites nothing outside a world."""
-    return index if is_within(arrays, index, length, code) else 0
+    if not is_within(arrays, index, length, code):
+        return 0
+    return index

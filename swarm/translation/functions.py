@@ -15,7 +15,7 @@ from typing import Any
 
 from swarm.backend.kernel import Function, device
 from swarm.core.errors import UsageError
-from swarm.translation.constants import Constants, Known, Staged, Tables, name
+from swarm.translation.constants import Constants, Known, Staged, Tables, alike, name
 from swarm.translation.expressions import Argument, Expressions
 from swarm.translation.faults import refuse
 from swarm.translation.source import CannotCompile, NeedsPython, Source, source_of
@@ -251,7 +251,7 @@ class _Translation:
         items = self.expressions.visit(node.iter)
         if isinstance(items, Known) and _holds_names(items.value):
             return self._unrolled(node, items)
-        iterable, target = self.expressions.emit(items), self._target(node.target)
+        iterable, target = self.expressions.emit(alike(items)), self._target(node.target)
         body = self._block(node.body) or [ast.Pass()]
         return [ast.For(target, iterable, body, self._block(node.orelse))]
 

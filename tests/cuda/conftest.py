@@ -15,9 +15,11 @@ import pytest
 import torch
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
-from torch.utils._pytree import tree_leaves, tree_map_only
+from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
 
-from swarm.backend import kernel
+from swarm.backend import kernel, linking
+from swarm.backend.structs import Struct
+from swarm.rules import apply, scenario
 
 DEVICE, aten = torch.device("meta"), torch.ops.aten
 COPIES = aten._to_copy.default, aten.copy_.default
@@ -148,10 +150,23 @@ def gpu_module(monkeypatch):
 def gpu(gpu_module, monkeypatch):
     """Kernels run as compiled loops, which is quick."""
 
-    def launch(body, count, arguments, scratch):
-        arrays = tree_map_only(torch.Tensor, lambda t: t.held.numpy(), arguments)
-        kernel._loop(body)(count, *arrays, *scratch)
+    def here(value):
+        if isinstance(value, kernel.Records):
+            return kernel.Records(value.tensor.held, value.dtype)
+        return value.held if isinstance(value, Remote) else value
 
+    def launch(body, count, arguments, scratch, parts=None):
+        with _disable_current_modes():
+            arguments = tree_map(here, arguments)
+            if parts is None:
+                kernel._loop(body)(count, *kernel._as_arrays(tree_map_only(torch.Tensor, torch.detach, arguments)), *scratch)
+            else:
+                linking.prepare(body, *arguments, [Struct([each]) for each in scratch])(count)
+
+    def address(part, layouts):
+        return linking.address_of(part, layouts, on_cpu=True)
+
+    monkeypatch.setattr(gpu_module, "label_of", address)
     yield from _pretend(monkeypatch, gpu_module, launch)
 
 
@@ -162,8 +177,12 @@ def simulated_gpu(gpu_module, monkeypatch):
     def to_device(array):
         return array.astype((np.record, array.dtype) if array.dtype.names else array.dtype)
 
+    def as_cuda_array(tensor, sync):
+        assert not tensor.requires_grad, "CUDA's array interface refuses this"
+        return tensor.held.detach().numpy()
+
     cuda = gpu_module.cuda
-    monkeypatch.setattr(cuda, "as_cuda_array", lambda t, sync: t.held.numpy(), raising=False)
+    monkeypatch.setattr(cuda, "as_cuda_array", as_cuda_array, raising=False)
     monkeypatch.setattr(cuda, "to_device", to_device)
     monkeypatch.setattr(gpu_module, "_stream", lambda: 0)
     monkeypatch.setattr(gpu_module, "BLOCK", 2)
@@ -198,3 +217,5 @@ def _pretend(monkeypatch, gpu_module, launch):
     monkeypatch.setattr(torch.cuda, "set_sync_debug_mode", switch)
     with operations, Functions():
         yield pretended
+    for module in (apply, scenario):  # their programs hold this stand-in's addresses
+        module._program.cache_clear()

@@ -293,7 +293,7 @@ def test_the_grid_finds_the_contacts_that_brute_force_does(monkeypatch):
         return run("batched", jumble(torch.arange(2), robots=300), 1.0, 3)
 
     gridded = step()
-    monkeypatch.setattr("swarm.physics.scene.GRID_FROM", 10**9)
+    monkeypatch.setattr("swarm.physics.scene.OVERSIZED", 10**9)  # so the grid stays empty
     # The order of the contacts differs, and with it the solver's remaining error.
     assert (gridded.pose - step().pose)[..., :2].abs().max() < 2e-3
 

@@ -150,7 +150,7 @@ def test_the_camera_and_the_ground_sensor_are_the_same_on_the_grid(monkeypatch):
         return picture, ground(world, "robots", ("nest",))
 
     gridded = read()
-    monkeypatch.setattr("swarm.physics.scene.GRID_FROM", 10**9)
+    monkeypatch.setattr("swarm.physics.scene.OVERSIZED", 10**9)  # so the grid stays empty
     for ours, brute in zip(gridded, read(), strict=True):
         assert torch.equal(ours, brute) and ours.any()
 
