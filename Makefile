@@ -6,7 +6,7 @@ SUITABLE := import sys; (3, 11) <= sys.version_info < (3, 15) or sys.exit( \
     "Swarm needs Python 3.11 to 3.14, not " + sys.version.split()[0] \
     + ". Name another, as in: make demo PYTHON=python3.12")
 
-.PHONY: demo test test-proofs test-slow lint benchmark environment
+.PHONY: demo test test-proofs test-portable test-cuda test-slow lint benchmark environment
 
 demo: $(VENV)/installed
 	$(BIN)/swarm demo
@@ -16,6 +16,13 @@ test: $(VENV)/installed-dev
 
 test-proofs: $(VENV)/installed-dev
 	$(BIN)/pytest -n auto -m headline
+
+test-portable: $(VENV)/installed-dev
+	$(BIN)/pytest -n auto -m portable
+
+# It needs no GPU.
+test-cuda: $(VENV)/installed-cuda
+	$(BIN)/python tests/cuda/compile_kernels.py
 
 test-slow: $(VENV)/installed-dev
 	$(BIN)/pytest -n auto -m slow
@@ -42,6 +49,10 @@ $(VENV)/installed: pyproject.toml | environment
 $(VENV)/installed-dev: pyproject.toml | environment
 	$(BIN)/pip install -e '.[dev]'
 	touch $@ $(VENV)/installed
+
+$(VENV)/installed-cuda: $(VENV)/installed-dev
+	$(BIN)/pip install -e '.[dev,cuda]'
+	touch $@
 
 # The peers get the same torch as Swarm.
 $(PEERS)/installed: benchmarks/peers.txt $(VENV)/installed

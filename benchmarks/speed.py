@@ -13,12 +13,14 @@ import os
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 JOBS = Path(__file__).parent / "jobs"
+RELEASE = "712beb6"  # the peer of a row that has Swarm on both sides
 ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "MKL", "OPENBLAS")}
 
 
@@ -31,35 +33,43 @@ class Row:
 
 
 ROWS = (
-    Row("predator_prey", "on_jaxmarl:tag", 5),
-    Row("aggregation", "on_vmas:flocking", 60),
-    Row("transport", "on_vmas:transport", 6),
-    Row("one_world", "one_world:tag", 3),
+    Row("predator_prey", "on_jaxmarl:tag", 10),
+    Row("aggregation", "on_vmas:flocking", 300),
+    Row("transport", "on_vmas:transport", 20),
+    Row("one_world", "one_world:tag", 10),
     Row("mappo", "on_benchmarl:mappo", 5, seconds=6),
     Row("qmix", "on_benchmarl:qmix", 5, seconds=6),
     Row("maddpg", "on_benchmarl:maddpg", 5, seconds=6),
     Row("ippo", "on_jaxmarl:ippo", 1, seconds=6),
-    Row("openai_es", "on_vmas:openai_es", 4),
+    Row("openai_es", "on_vmas:openai_es", 30),
+    Row("main_scenarios", "on_swarm:main_scenarios", 6),
     Row("reach_target", "on_jaxmarl:reach_target", 2),
 )
 
 
-def run(python: str, job: str, **options: object) -> dict[str, float]:
-    """The figures of `FILE:JOB`, and the time that its whole process took."""
+def run(python: str, job: str, source: str = "", **options: object) -> dict[str, float]:
+    """The figures of `FILE:JOB`, and the time that its whole process took. `source` is another Swarm."""
     file, name = job.split(":")
     command = [python, str(JOBS / f"{file}.py"), name, *(f"--{k}={v}" for k, v in options.items())]
     start = time.perf_counter()
-    done = subprocess.run(command, env=os.environ | ONE_THREAD, capture_output=True, text=True)
+    variables = os.environ | ONE_THREAD | ({"PYTHONPATH": source} if source else {})
+    done = subprocess.run(command, env=variables, capture_output=True, text=True)
     if done.returncode:
         sys.exit(f"{job} failed:\n{done.stderr}")
     return {**json.loads(done.stdout.splitlines()[-1]), "elapsed": time.perf_counter() - start}
 
 
 def measure(row: Row, peers: str, repeats: int) -> Iterator[str]:
-    sides = ((sys.executable, f"on_swarm:{row.name}"), (peers, row.peer))
-    turns = [
-        [run(*side, seed=seed, seconds=row.seconds) for side in sides] for seed in range(repeats)
-    ]
+    with tempfile.TemporaryDirectory() as folder:
+        sides = [(sys.executable, f"on_swarm:{row.name}", ""), (peers, row.peer, "")]
+        if row.peer.startswith("on_swarm"):
+            files = subprocess.check_output(["git", "archive", RELEASE], cwd=JOBS.parents[1])
+            subprocess.run(["tar", "-x", "-C", folder], input=files, check=True)
+            sides[1] = sys.executable, row.peer, folder
+        turns = [
+            [run(*side, seed=seed, seconds=row.seconds) for side in sides]
+            for seed in range(repeats)
+        ]
     both = list(zip(*turns, strict=True))
     if row.name == "reach_target":
         times = [[one["elapsed"] if one["value"] else math.inf for one in side] for side in both]

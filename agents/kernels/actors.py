@@ -99,8 +99,13 @@ def _check(policy: NeuralPolicy, spec: TeamSpec, sums_up: bool) -> None:
         raise SlowPath(f"the network of {spec.name} has a random prior")
     if max(network.design.hidden, default=0) > WIDEST and policy.weights.is_cpu:
         raise SlowPath(f"torch is as fast for layers of over {WIDEST} units")
-    sizes = [(each.roles, each.observation_size, each.choices, each.commands) for each in (spec, network.spec)]
-    if sizes[0] != sizes[1] or policy.weights.shape[-1] != network.size:  # the kernel checks no bounds
+    sizes = [
+        (each.roles, each.observation_size, each.choices, each.commands)
+        for each in (spec, network.spec)
+    ]
+    if (
+        sizes[0] != sizes[1] or policy.weights.shape[-1] != network.size
+    ):  # the kernel checks no bounds
         raise SlowPath(f"the network of {spec.name} was made for another team")
 
 

@@ -56,7 +56,11 @@ def run_network(job: Record, arrays: Record, desk: Desk, number: int) -> None:
     numbers, shape = part(job.numbers, actor.numbers_at, len(job.numbers)), _shape(integers)
     widths = part(integers, FIELDS, FIELDS + shape.layers + 1)
     copies = part(integers, FIELDS + len(widths), len(integers))
-    size, rows, run = shape.region * len(desk.slots), count * shape.minds, len(job.over) // shape.members
+    size, rows, run = (
+        shape.region * len(desk.slots),
+        count * shape.minds,
+        len(job.over) // shape.members,
+    )
     for place in range(count):
         if shape.members == 1:
             desk.members[place] = 0
@@ -69,30 +73,70 @@ def run_network(job: Record, arrays: Record, desk: Desk, number: int) -> None:
     x, at = matrix(desk.work, size, rows, widths[0]), 0
     for layer in range(1, len(widths)):
         is_last, units = layer == shape.layers, widths[layer]
-        out = matrix(desk.work, 0 if is_last and shape.head < 0 else (1 + layer % 2) * size, rows, units)
+        out = matrix(
+            desk.work, 0 if is_last and shape.head < 0 else (1 + layer % 2) * size, rows, units
+        )
         if shape.has_gru and layer == shape.layers - 1:
-            of_input, of_state = (matrix(desk.work, 3 * size, rows, 3 * units), matrix(desk.work, 4 * size, rows, 3 * units))
+            of_input, of_state = (
+                matrix(desk.work, 3 * size, rows, 3 * units),
+                matrix(desk.work, 4 * size, rows, 3 * units),
+            )
             for place in range(count):
-                copy(job.memory[desk.worlds[place]], actor.memory_at, desk.work, (1 + layer % 2) * size + place * actor.memory, actor.memory)
+                copy(
+                    job.memory[desk.worlds[place]],
+                    actor.memory_at,
+                    desk.work,
+                    (1 + layer % 2) * size + place * actor.memory,
+                    actor.memory,
+                )
             at = _affine(of_input, x, numbers, at, LINEAR, shape, copies, desk)
             at = _affine(of_state, out, numbers, at, LINEAR, shape, copies, desk)
             _gru(of_input, of_state, out)
             for place in range(count):
-                copy(desk.work, (1 + layer % 2) * size + place * actor.memory, job.memory[desk.worlds[place]], actor.memory_at, actor.memory)
+                copy(
+                    desk.work,
+                    (1 + layer % 2) * size + place * actor.memory,
+                    job.memory[desk.worlds[place]],
+                    actor.memory_at,
+                    actor.memory,
+                )
         else:
-            at = _affine(out, x, numbers, at, LINEAR if is_last else shape.activation, shape, copies, desk)
+            at = _affine(
+                out, x, numbers, at, LINEAR if is_last else shape.activation, shape, copies, desk
+            )
         x = out
     if shape.head >= 0:
         agents = count * (team.stop - team.start)
         raw = matrix(desk.work, (1 + shape.layers % 2) * size, agents, x.size // agents)
         v_max = numbers[_tags_at(team, shape) + (team.stop - team.start) * shape.tags]
         for agent in range(agents):
-            _sum_up(raw[agent], shape, v_max, part(desk.work, agent * actor.outputs, (agent + 1) * actor.outputs))
+            _sum_up(
+                raw[agent],
+                shape,
+                v_max,
+                part(desk.work, agent * actor.outputs, (agent + 1) * actor.outputs),
+            )
 
 
 @device
 def _shape(i: Array) -> Shape:
-    return Shape(i[0], i[1], i[2], i[3], i[4], i[5], i[6], i[7], i[8], i[9], i[10], i[11], i[12], i[13], i[14])
+    return Shape(
+        i[0],
+        i[1],
+        i[2],
+        i[3],
+        i[4],
+        i[5],
+        i[6],
+        i[7],
+        i[8],
+        i[9],
+        i[10],
+        i[11],
+        i[12],
+        i[13],
+        i[14],
+    )
 
 
 @device
@@ -101,7 +145,9 @@ def _tags_at(team: Record, shape: Shape) -> int:
 
 
 @device
-def _gather(arrays: Record, desk: Desk, team: Record, shape: Shape, numbers: Array, x: Array) -> None:
+def _gather(
+    arrays: Record, desk: Desk, team: Record, shape: Shape, numbers: Array, x: Array
+) -> None:
     """Each agent's inputs, one after another in `x`: see `TeamNetwork._inputs`."""
     lanes, features, agents, at = zeros(REGISTER_LANES), team.features, team.stop - team.start, 0
     hides_dead = shape.has_gru or shape.minds < agents
@@ -111,7 +157,11 @@ def _gather(arrays: Record, desk: Desk, team: Record, shape: Shape, numbers: Arr
         first = shape.members * shape.member_size + member * (1 + 2 * features)
         clip = numbers[first]
         for agent in range(agents):
-            body, start, column = u32(team.start + agent), team.features_before + agent * features, 0
+            body, start, column = (
+                u32(team.start + agent),
+                team.features_before + agent * features,
+                0,
+            )
             while column < features:
                 left = features - column
                 mean = load_first(lanes, numbers, first + 1 + column, left)
@@ -120,7 +170,13 @@ def _gather(arrays: Record, desk: Desk, team: Record, shape: Shape, numbers: Arr
                 store_first(at_least(at_most(seen, clip), -clip), x, at + column, left)
                 column += width(lanes)
             if shape.tags:
-                copy(numbers, _tags_at(team, shape) + agent * shape.tags, x, at + features, shape.tags)
+                copy(
+                    numbers,
+                    _tags_at(team, shape) + agent * shape.tags,
+                    x,
+                    at + features,
+                    shape.tags,
+                )
             if hides_dead and not world.scene.shapes[body].active:
                 for index in range(at, at + features + shape.tags):
                     x[index] = 0
@@ -129,7 +185,14 @@ def _gather(arrays: Record, desk: Desk, team: Record, shape: Shape, numbers: Arr
 
 @not_inlined
 def _affine(
-    out: Array, x: Array, weights: Array, at: int, activation: int, shape: Shape, copies: Array, desk: Desk
+    out: Array,
+    x: Array,
+    weights: Array,
+    at: int,
+    activation: int,
+    shape: Shape,
+    copies: Array,
+    desk: Desk,
 ) -> int:
     """The layer that starts `at` in each copy's weights. Returns where the next one does."""
     fan_in, fan_out, first = x.shape[1], out.shape[1], 0
@@ -140,7 +203,10 @@ def _affine(
         for group in range(shape.groups):
             start = member * shape.member_size + copies[group] * shape.copy_size + at
             rows = slice(first * shape.minds + group, stop * shape.minds, shape.groups)
-            layer, bias = matrix(weights, start, fan_in, fan_out), matrix(weights, start + fan_in * fan_out, 1, fan_out)
+            layer, bias = (
+                matrix(weights, start, fan_in, fan_out),
+                matrix(weights, start + fan_in * fan_out, 1, fan_out),
+            )
             product(out[rows], x[rows], layer, bias, activation)
         first = stop
     return at + (fan_in + 1) * fan_out
@@ -154,10 +220,20 @@ def _gru(of_input: Array, of_state: Array, state: Array) -> None:
         for column in range(0, units, width(lanes)):
             left = units - column
             first, second, third = (row, column), (row, units + column), (row, 2 * units + column)
-            reset = sigmoid(load_first(lanes, of_input, first, left) + load_first(lanes, of_state, first, left))
-            keep = sigmoid(load_first(lanes, of_input, second, left) + load_first(lanes, of_state, second, left))
-            fresh = tanh(load_first(lanes, of_input, third, left) + reset * load_first(lanes, of_state, third, left))
-            store_first(fresh + keep * (load_first(lanes, state, first, left) - fresh), state, first, left)
+            reset = sigmoid(
+                load_first(lanes, of_input, first, left) + load_first(lanes, of_state, first, left)
+            )
+            keep = sigmoid(
+                load_first(lanes, of_input, second, left)
+                + load_first(lanes, of_state, second, left)
+            )
+            fresh = tanh(
+                load_first(lanes, of_input, third, left)
+                + reset * load_first(lanes, of_state, third, left)
+            )
+            store_first(
+                fresh + keep * (load_first(lanes, state, first, left) - fresh), state, first, left
+            )
 
 
 @device

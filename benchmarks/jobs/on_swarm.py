@@ -1,6 +1,7 @@
 """Swarm's side of each benchmark, through its public interfaces."""
 
 import json
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -56,14 +57,14 @@ def one_world(job: Job) -> float:
     return rate(job, parallel_env("predator_prey", obstacles=2, continuous_actions=False))
 
 
-def training(job: Job, learner: str, **options: Any) -> float:
+def training(job: Job, learner: str, scenario: str = "spread", **options: Any) -> float:
     """The run's own count of steps and CPU seconds, from the first point after its start."""
     from swarm.experiments import train
 
     settings = {"episodes": 2} | {f"learner.{key}": value for key, value in options.items()}
     with tempfile.TemporaryDirectory() as folder:
         train(
-            "spread", learner, seconds=job.seconds, seed=job.seed, out=folder, options=settings,
+            scenario, learner, seconds=job.seconds, seed=job.seed, out=folder, options=settings,
             progress=False,
         )  # fmt: skip
         _, first, *_, last = curve(Path(folder))
@@ -111,6 +112,12 @@ def openai_es(job: Job) -> float:
     )  # fmt: skip
 
 
+def main_scenarios(job: Job) -> float:
+    """The geometric mean for `openai-es` with its defaults. It also runs on the last release."""
+    names = "predator_prey", "aggregation", "foraging", "transport"
+    return statistics.geometric_mean(training(job, "openai-es", name) for name in names)
+
+
 def reach_target(job: Job) -> bool:
     """Run `swarm train spread mappo`, with its own defaults, until its curve reaches the target."""
     with tempfile.TemporaryDirectory() as folder:
@@ -134,5 +141,5 @@ def curve(run: Path) -> list[dict[str, Any]]:
 
 serve(
     predator_prey, aggregation, transport, one_world, ippo, mappo, qmix, maddpg, openai_es,
-    reach_target,
+    main_scenarios, reach_target,
 )  # fmt: skip

@@ -189,7 +189,9 @@ def _blaming(
 ) -> Iterator[None]:
     if isinstance(scenario, Rules) and not batched_override(scenario, method):
         method = WRITTEN_AS.get(method, method)
-    name = type(scenario).__name__ + (", run as Python," if method == "uncompiled" else f".{method}")
+    name = type(scenario).__name__ + (
+        ", run as Python," if method == "uncompiled" else f".{method}"
+    )
     try:
         yield
     except Fault as fault:

@@ -53,4 +53,6 @@ def writers(scenario: Rules, world: World) -> Iterator[str]:
 
 def _differ(before: World, after: World) -> bool:
     old, new = (vars(world) | world.extras for world in (before, after))
-    return any(isinstance(value, torch.Tensor) and not value.equal(new[key]) for key, value in old.items())
+    return any(
+        isinstance(value, torch.Tensor) and not value.equal(new[key]) for key, value in old.items()
+    )

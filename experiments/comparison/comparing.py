@@ -74,6 +74,8 @@ def compare(
             study = replace(study, format=began_with)  # so that added runs are like the others
             plans = {pair: study.plan(*pair) for pair in plans}
     entries = entries_of(study, plans, folder)
+    if workers is None and cluster is None and first.device != "cpu":
+        workers = 1  # a process for each core would only queue for the one GPU, and fill its memory
     with open_workers(workers, cluster) as pool, claimed(folder, study, entries, accept_edits):
         with mirrored([entry.run.path for entry in entries if tensorboard]):
             run_all(entries, pool, progress)

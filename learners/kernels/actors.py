@@ -34,7 +34,9 @@ def candidates(policy: Any, spec: TeamSpec) -> Actor:
 
 def ensemble(policy: Ensemble, spec: TeamSpec) -> Actor:
     stack = policy.policies[0].with_weights(torch.stack([one.weights for one in policy.policies]))
-    return acting_greedily(network_actor(stack, spec, True, [one.normaliser for one in policy.policies]))
+    return acting_greedily(
+        network_actor(stack, spec, True, [one.normaliser for one in policy.policies])
+    )
 
 
 def sampler(policy: Sampler, spec: TeamSpec) -> Actor:
@@ -44,12 +46,19 @@ def sampler(policy: Sampler, spec: TeamSpec) -> Actor:
         actor = replace(actor, keep_outputs=lambda outputs, steps: kept.extend(outputs))
     if type(distribution) is distributions.Categorical:
         return _choosing(actor, _softmax_choice, 1.0)
-    choosers = {distributions.Gaussian: _gaussian, distributions.SquashedGaussian: _squashed_gaussian}
+    choosers = {
+        distributions.Gaussian: _gaussian,
+        distributions.SquashedGaussian: _squashed_gaussian,
+    }
     if type(distribution) not in choosers:
         raise SlowPath(f"actions are drawn from a {type(distribution).__name__} distribution")
     assert isinstance(distribution, distributions.LearnedStd)
     std = distribution.log_std(policy.log_std).exp()
-    return replace(actor, chooser=choosers[type(distribution)], parameters=torch.cat([std.flatten(), std.new_tensor([std.numel()])]))
+    return replace(
+        actor,
+        chooser=choosers[type(distribution)],
+        parameters=torch.cat([std.flatten(), std.new_tensor([std.numel()])]),
+    )
 
 
 def q_explorer(policy: Explorer, spec: TeamSpec) -> Actor:
@@ -65,7 +74,9 @@ def q_explorer(policy: Explorer, spec: TeamSpec) -> Actor:
 
     actor = network_actor(policy.q_values.__self__, spec, sums_up=True)  # type: ignore[attr-defined]
     actor = replace(actor, keep_outputs=keep_probs if policy.keeps_probs else None)
-    return _choosing(actor, _softmax_choice if rule is boltzmann else _epsilon_greedy, *settings.values())
+    return _choosing(
+        actor, _softmax_choice if rule is boltzmann else _epsilon_greedy, *settings.values()
+    )
 
 
 def off_policy_explorer(policy: Any, spec: TeamSpec) -> Actor:
@@ -142,7 +153,9 @@ def _epsilon_greedy(q: Array, seat: Seat, action: Array) -> None:
 @for_each_agent
 def _gaussian(outputs: Array, seat: Seat, action: Array) -> None:
     for column in range(len(action)):
-        action[column] = tanh(outputs[column]) + _std(seat, action, column) * _noise(seat, action, column)
+        action[column] = tanh(outputs[column]) + _std(seat, action, column) * _noise(
+            seat, action, column
+        )
 
 
 @for_each_agent

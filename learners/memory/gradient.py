@@ -1,5 +1,7 @@
 """What gradient learners need. The factors count the copies that are alive at the peak."""
 
+from dataclasses import replace
+
 from torch import nn
 
 from swarm.learners.common.options import ReplayOptions
@@ -51,6 +53,7 @@ def tabular(learner: TabularLearner, sizes: Sizes) -> list[Need]:
 
 
 def q_learning(learner: QLearning, sizes: Sizes) -> list[Need]:
+    sizes = replace(sizes, is_slow=learner.recipe.exploration in ("noisy", "bootstrapped"))
     layers = learner.mixer.module.modules() if learner.mixer else ()
     mixer = FLOAT * sum(layer.out_features for layer in layers if isinstance(layer, nn.Linear))
     mixer *= sizes.network.head.count

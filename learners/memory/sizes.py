@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+from swarm.agents.kernels.perceptron import WIDEST
 from swarm.agents.networks.team import TeamNetwork
 from swarm.core.env import View
 from swarm.rollout.arena import Arena
+from swarm.rules.simulation import FusedSimulation
 from swarm.simulation.simulation import Simulation
 
 FLOAT = 4
@@ -36,6 +38,7 @@ class Sizes:
 
     arena: Arena
     network: TeamNetwork
+    is_slow: bool = False  # whether the learner explores in a way that does not compile
 
     @property
     def agents(self) -> int:
@@ -51,8 +54,16 @@ class Sizes:
         """A world that is being played, and a network that acts in it."""
         env = self.arena.match.env
         bodies = len(env.stage.bodies) if isinstance(env, Simulation) else self.agents
+        if self.plays_compiled:  # its network works in the cache, on a few worlds at a time
+            return BODY * bodies + 2 * self.memory
         outputs = self.outputs * (2 if self.network.head.kind == "categorical" else 1)  # softmax
         return BODY * bodies + self.transition() + outputs + 2 * self.forward(self.network)
+
+    @property
+    def plays_compiled(self) -> bool:
+        env, network = self.arena.match.env, self.network
+        is_stock = type(network) is TeamNetwork and max(network.design.hidden, default=0) <= WIDEST
+        return isinstance(env, FusedSimulation) and is_stock and not (env.radio or self.is_slow)
 
     @property
     def outputs(self) -> int:

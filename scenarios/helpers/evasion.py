@@ -36,7 +36,10 @@ def flee_ahead(world: OneWorld, prey: Array, commands: Array, turn_per_step: flo
         danger(world, robot.x, robot.y, LOOK_AHEAD, dangers)
         safest, least = 0, dangers[0]
         for sector in range(16):
-            safest, least = sector if dangers[sector] < least else safest, min(dangers[sector], least)
+            safest, least = (
+                sector if dangers[sector] < least else safest,
+                min(dangers[sector], least),
+            )
         command[0], command[1] = head_for(float(safest) * SECTOR - robot.heading, turn_per_step)
 
 
@@ -75,7 +78,9 @@ def danger_map(world: World, points: Tensor) -> Tensor:
         return (points[:, :, None] - world.position(name)[:, None]).square().sum(-1).sqrt()
 
     half_side, last = world.stage.size[0] / 2, world.stage.bodies[-1]
-    walls = bell(half_side - points, WALL_WIDTH).sum(-1) + bell(half_side + points, WALL_WIDTH).sum(-1)
+    walls = bell(half_side - points, WALL_WIDTH).sum(-1) + bell(half_side + points, WALL_WIDTH).sum(
+        -1
+    )
     if last.kind == "obstacle":
         walls += bell(gaps("obstacle") - last.radius, WALL_WIDTH).sum(-1)
     predators = bell(gaps("predators"), PREDATOR_WIDTH) * world.present("predators")[:, None]
@@ -90,8 +95,16 @@ def _danger(
     lanes = zeros(REGISTER_LANES)
     for first in range(0, len(out), width(lanes)):
         count = len(out) - first
-        px, py = x + load_first(lanes, offsets[0], first, count), y + load_first(lanes, offsets[1], first, count)
-        total = _wall(half_side - px) + _wall(half_side + px) + _wall(half_side - py) + _wall(half_side + py)
+        px, py = (
+            x + load_first(lanes, offsets[0], first, count),
+            y + load_first(lanes, offsets[1], first, count),
+        )
+        total = (
+            _wall(half_side - px)
+            + _wall(half_side + px)
+            + _wall(half_side - py)
+            + _wall(half_side + py)
+        )
         for predator in predators:
             dx, dy = px - predator.x, py - predator.y
             total += f32(PREDATOR_PEAK * predator.active) * _bell(dx * dx + dy * dy, PREDATOR_WIDTH)

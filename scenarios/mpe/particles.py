@@ -67,7 +67,10 @@ class Particles(Rules):
     def start(self, world: OneWorld) -> None:
         """Everything lands anywhere within 1 of the centre, even on top of something else."""
         for body in everything(world):
-            x, y = world.uniform("places", 2 * body.index), world.uniform("places", 2 * body.index + 1)
+            x, y = (
+                world.uniform("places", 2 * body.index),
+                world.uniform("places", 2 * body.index + 1),
+            )
             world.put(body, 2.0 * x - 1.0, 2.0 * y - 1.0)
 
     def dynamics(self, world: OneWorld) -> None:
@@ -77,7 +80,11 @@ class Particles(Rules):
         for index, agent in enumerate(agents):
             for other in part(solids, min(index + 1, len(solids)), len(solids)):
                 square, touching = square_distance(agent, other), agent.radius + other.radius
-                if square < (touching + 20 * MARGIN) ** 2 and square > 0.0 and agent.active & other.active:
+                if (
+                    square < (touching + 20 * MARGIN) ** 2
+                    and square > 0.0
+                    and agent.active & other.active
+                ):
                     force = _repulsion(math.sqrt(square), touching)
                     fx, fy = force * (agent.x - other.x), force * (agent.y - other.y)
                     forces[2 * index] += fx
@@ -98,7 +105,12 @@ class Particles(Rules):
         """Each agent's velocity and position, and its offset and distance to every later body."""
         at = 0
         for agent in agents_of(world):
-            state[at], state[at + 1], state[at + 2], state[at + 3] = agent.vx, agent.vy, agent.x, agent.y
+            state[at], state[at + 1], state[at + 2], state[at + 3] = (
+                agent.vx,
+                agent.vy,
+                agent.x,
+                agent.y,
+            )
             at += 4
             for other in everything(world)[agent.index + 1 :]:
                 state[at], state[at + 1] = other.x - agent.x, other.y - agent.y

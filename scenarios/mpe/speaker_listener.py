@@ -12,7 +12,7 @@ from swarm.rules.geometry import (
     distance,
 )
 from swarm.rules.one_world import OneWorld
-from swarm.rules.scripts import Script
+from swarm.rules.scripts import Controller
 from swarm.scenarios.mpe.particles import (
     ARRIVED,
     PUSH,
@@ -26,7 +26,6 @@ from swarm.sensors.reading import Reading
 from swarm.simulation.bodies import Body, Stage
 from swarm.simulation.world import World
 
-SPEAKER, LISTENER = range(2)
 WORDS = 3  # and as many landmarks
 LISTENS_TO = 2 + 3 * WORDS  # numbers
 BRIGHT, DIM = 0.65, 0.15  # the channels of a landmark's colour
@@ -45,7 +44,9 @@ class SpeakerListener(Particles):
         landmark = Body("landmark", 0.04, fixed=True, solid=False)
         sees, listens = (Reading(goals_colour, WORDS),), (Reading(listen, LISTENS_TO),)
         return particle_stage(
-            replace(agent, kind="speaker", colour="grey", custom_controls=one_of(WORDS), sensors=sees),
+            replace(
+                agent, kind="speaker", colour="grey", custom_controls=one_of(WORDS), sensors=sees
+            ),
             replace(agent, kind="listener", colour="orange", custom_controls=PUSH, sensors=listens),
             *(replace(landmark, colour=colour) for colour in ("red", "green", "blue")),
         )
@@ -71,10 +72,17 @@ class SpeakerListener(Particles):
         listener, goal = world.body("listener"), _goal(world)
         _write_listeners_view(world, state)
         _write_colour(world, state[LISTENS_TO:])
-        state[-3], state[-2], state[-1] = goal.x - listener.x, goal.y - listener.y, distance(listener, goal)
+        state[-3], state[-2], state[-1] = (
+            goal.x - listener.x,
+            goal.y - listener.y,
+            distance(listener, goal),
+        )
 
     def policies(self, team: str) -> dict[str, Policy]:
-        return {"scripted": Script(team, name_the_colour), "deaf": Script(team, go_to_the_middle)}
+        functions = {"scripted": name_the_colour, "deaf": go_to_the_middle}
+        return {
+            name: Controller(team, each, commands=PUSH.size) for name, each in functions.items()
+        }
 
     def field(self, world: World, points: Tensor) -> Tensor:
         """A glow around the goal."""
@@ -91,28 +99,37 @@ def listen(world: OneWorld, listeners: Array, readings: Array) -> None:
     _write_listeners_view(world, readings[0])
 
 
-def name_the_colour(world: OneWorld, agents: Array, commands: Array) -> None:
+def name_the_colour(readings: Array, memory: Array, command: Array) -> None:
     """The speaker says the goal's number. The listener makes for the middle until it hears it."""
-    for word in range(PUSH.size):
-        commands[SPEAKER, word] = 1.0 if word == world.extras["goal"] else -1.0
-    _go_by_belief(world, 1.0, commands[LISTENER])
+    if _is_speaker(readings):
+        for word in range(len(command)):
+            command[word] = 1.0 if readings[word] > (BRIGHT + DIM) / 2 else -1.0
+    else:
+        _go_by_belief(readings, 1.0, command)
 
 
-def go_to_the_middle(world: OneWorld, agents: Array, commands: Array) -> None:
+def go_to_the_middle(readings: Array, memory: Array, command: Array) -> None:
     """The listener ignores the speaker: the mark that communication has to beat."""
-    for word in range(PUSH.size):
-        commands[SPEAKER, word] = -1.0
-    _go_by_belief(world, 0.0, commands[LISTENER])
+    if _is_speaker(readings):
+        for word in range(len(command)):
+            command[word] = -1.0
+    else:
+        _go_by_belief(readings, 0.0, command)
 
 
-def _go_by_belief(world: OneWorld, hearing: float, command: Array) -> None:
+def _is_speaker(readings: Array) -> bool:
+    """After the colour, its observation is only padding."""
+    return readings[WORDS] == readings[WORDS + 1] == readings[WORDS + 2] == 0.0
+
+
+def _go_by_belief(readings: Array, hearing: float, command: Array) -> None:
     """To the mean of the landmarks, each weighted by how loud its word is."""
-    listener, total, dx, dy = world.body("listener"), 0.0, 0.0, 0.0
-    for word, landmark in enumerate(world.bodies("landmark")):
-        belief = hearing * _loudness(world, word) + 1e-6
-        dx, dy = dx + belief * (landmark.x - listener.x), dy + belief * (landmark.y - listener.y)
+    total = dx = dy = 0.0
+    for word in range(WORDS):
+        belief = hearing * readings[2 + 2 * WORDS + word] + 1e-6
+        dx, dy = dx + belief * readings[2 + 2 * word], dy + belief * readings[3 + 2 * word]
         total += belief
-    approach(command, dx / total, dy / total, listener.vx, listener.vy)
+    approach(command, dx / total, dy / total, readings[0], readings[1])
 
 
 def _write_colour(world: OneWorld, out: Array) -> None:
@@ -121,15 +138,11 @@ def _write_colour(world: OneWorld, out: Array) -> None:
 
 
 def _write_listeners_view(world: OneWorld, out: Array) -> None:
-    listener = world.body("listener")
+    listener, words = world.body("listener"), world.command(world.body("speaker"))
     out[0], out[1] = listener.vx, listener.vy
     for word, landmark in enumerate(world.bodies("landmark")):
         out[2 + 2 * word], out[3 + 2 * word] = landmark.x - listener.x, landmark.y - listener.y
-        out[2 + 2 * WORDS + word] = _loudness(world, word)
-
-
-def _loudness(world: OneWorld, word: int) -> float:
-    return (world.command(world.body("speaker"))[word] + 1.0) / 2.0
+        out[2 + 2 * WORDS + word] = (words[word] + 1.0) / 2.0
 
 
 def _goal(world: OneWorld) -> Record:

@@ -36,7 +36,9 @@ class Spread(Particles):
     def stage(self) -> Stage:
         # mpe2 ends each observation with two numbers per teammate for words that nobody says.
         sensors = (Surroundings(6 * self.agents),)
-        agent = Body("agent", RADIUS, colour="blue", team="agents", custom_controls=PUSH, sensors=sensors)
+        agent = Body(
+            "agent", RADIUS, colour="blue", team="agents", custom_controls=PUSH, sensors=sensors
+        )
         landmark = Body("landmark", 0.05, fixed=True, solid=False, colour="yellow")
         return particle_stage(*[agent] * self.agents, *[landmark] * self.agents)
 

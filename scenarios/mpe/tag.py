@@ -39,7 +39,9 @@ class Tag(Particles):
     def stage(self) -> Stage:
         def player(team: str, radius: float, colour: str, features: int) -> Body:
             sensors = (Surroundings(features, tracked=self.agents),)
-            return Body(team, radius, colour=colour, team=team, custom_controls=PUSH, sensors=sensors)
+            return Body(
+                team, radius, colour=colour, team=team, custom_controls=PUSH, sensors=sensors
+            )
 
         features = 2 + 2 * (self.obstacles + self.adversaries + 2 * self.agents)
         return particle_stage(
@@ -77,7 +79,10 @@ class Tag(Particles):
             least = math.inf
             for way in range(9):
                 fx, fy = float(way // 3 - 1), float(way % 3 - 1)
-                x, y = runner.x + 0.25 * runner.vx + 0.15 * fx, runner.y + 0.25 * runner.vy + 0.15 * fy
+                x, y = (
+                    runner.x + 0.25 * runner.vx + 0.15 * fx,
+                    runner.y + 0.25 * runner.vy + 0.15 * fy,
+                )
                 danger = self._danger(world, x, y)
                 if danger < least:
                     least = danger

@@ -77,7 +77,12 @@ class Aggregation(ShapedScenario):
 
     def _follow_sound(self, readings: Array, memory: Array, command: Array) -> None:
         """Call out, and drive to where it is loudest."""
-        ahead, left, behind, right = _level(readings[8]), _level(readings[9]), _level(readings[10]), _level(readings[11])
+        ahead, left, behind, right = (
+            _level(readings[8]),
+            _level(readings[9]),
+            _level(readings[10]),
+            _level(readings[11]),
+        )
         turn_per_step = 2 * WHEELS.speed / WHEELS.axle * self.dt
         command[0], command[1] = head_for(math.atan2(left - right, ahead - behind), turn_per_step)
         command[2] = 1.0

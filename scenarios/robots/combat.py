@@ -42,7 +42,9 @@ class Combat(ShapedScenario):
         def flyer(kind: str, colour: str) -> Body:
             team, enemy = f"{kind}s", ENEMY[f"{kind}s"]
             sensors = Nearest(enemy, 2), Nearest(team, 2), Nearest("base"), HeadingOf(enemy)
-            return Body(kind, 0.06, solid=False, colour=colour, team=team, drive=WINGS, sensors=sensors)
+            return Body(
+                kind, 0.06, solid=False, colour=colour, team=team, drive=WINGS, sensors=sensors
+            )
 
         flyers = [flyer("defender", "blue")] * self.defenders
         flyers += [flyer("attacker", "red")] * self.attackers
@@ -104,7 +106,10 @@ def intercept(world: OneWorld, defenders: Array, commands: Array) -> None:
         if defender.active:
             rank = int((_further_south(defender, defenders) + 0.5) * theirs / ours)
             target = attackers[int(by_rank[rank])]
-            lead, (east, north) = 0.5 * max(distance(defender, target) - RANGE["defenders"], 0.0), facing(target)
+            lead, (east, north) = (
+                0.5 * max(distance(defender, target) - RANGE["defenders"], 0.0),
+                facing(target),
+            )
             dx, dy = target.x - defender.x + lead * east, target.y - defender.y + lead * north
             command[0] = _turn(math.atan2(dy, dx) - defender.heading)
 
@@ -114,7 +119,9 @@ def raid(world: OneWorld, attackers: Array, commands: Array) -> None:
     base = world.body("base")
     for attacker, command in zip(attackers, commands, strict=True):
         threat = world.nearest(attacker, "defenders", reach=1.0)
-        course = rover.swerve(attacker, bearing(attacker, base), distance(attacker, base), threat, 0.3)
+        course = rover.swerve(
+            attacker, bearing(attacker, base), distance(attacker, base), threat, 0.3
+        )
         command[0] = _turn(course)
 
 

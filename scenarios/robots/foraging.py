@@ -106,7 +106,9 @@ class Foraging(ShapedScenario):
                 errand = share * (HOLDING - length(robot.x, robot.y) / half_arena)
             else:
                 food = self._wanted_food(world, robot, holders)
-                errand = -distance(robot, food) / half_arena if robot.active and food.active else 0.0
+                errand = (
+                    -distance(robot, food) / half_arena if robot.active and food.active else 0.0
+                )
             potentials[index] = TRIP * world.extras["trips"][index] + errand
             potentials[index] -= float(self._holds_poison(robot))
 
@@ -127,7 +129,9 @@ class Foraging(ShapedScenario):
     def _see_wanted_food(self, world: OneWorld, robots: Array, readings: Array) -> None:
         holders = self._holders(world)
         for robot, reading in zip(robots, readings, strict=True):
-            reading[0], reading[1], reading[2] = sight(robot, self._wanted_food(world, robot, holders))
+            reading[0], reading[1], reading[2] = sight(
+                robot, self._wanted_food(world, robot, holders)
+            )
 
     def _fetch(self, world: OneWorld, robots: Array, commands: Array) -> None:
         """Grip the nearest item that wants a robot, and drag it home round what is in the way."""
@@ -142,9 +146,13 @@ class Foraging(ShapedScenario):
             target = world.body("nest") if is_loaded else self._wanted_food(world, robot, holders)
             course, way = bearing(robot, target), distance(robot, target)
             if robot.grip < self.robots + self.food:  # partners do not dodge
-                course = rover.swerve(robot, course, way, world.nearest(robot, "robots", 0.35), 0.13)
+                course = rover.swerve(
+                    robot, course, way, world.nearest(robot, "robots", 0.35), 0.13
+                )
             if self.poison:
-                course = rover.swerve(robot, course, way, world.nearest(robot, "poison", 0.35), 0.17)
+                course = rover.swerve(
+                    robot, course, way, world.nearest(robot, "poison", 0.35), 0.17
+                )
             if target.active:
                 command[0], command[1] = head_for(course, rover.TURN_PER_STEP)
             can_grip = target.active and way < 0.15 and not self._holds_poison(robot)

@@ -80,13 +80,19 @@ class PathFormation(ShapedScenario):
             total += trips[robot.index]
         mean = total / float(self.robots)
         pace = mean * (self.leg / (rover.SPEED * rover.DT * self.horizon))
-        world.metrics["success"], world.metrics["trips"], world.metrics["pace"] = pace >= PACE, mean, pace
+        world.metrics["success"], world.metrics["trips"], world.metrics["pace"] = (
+            pace >= PACE,
+            mean,
+            pace,
+        )
 
     def potential(self, world: OneWorld, team: str, potentials: Array) -> None:
         """The legs travelled, in whole and in part."""
         for robot in world.bodies(team):
             dx, dy = self._to_zone(world, robot)
-            potentials[robot.index] = world.extras["trips"][robot.index] - (length(dx, dy) - ZONE) / self.leg
+            potentials[robot.index] = (
+                world.extras["trips"][robot.index] - (length(dx, dy) - ZONE) / self.leg
+            )
 
     def policies(self, team: str) -> dict[str, Policy]:
         return {"scripted": Script(team, self._keep_right), "direct": Script(team, self._direct)}

@@ -67,7 +67,9 @@ class PredatorPrey(RobotRules):
             hunting = (Reading(chen_gao_inputs, 3),)
         fleeing = Nearest("predators", 3), Reading(arenas_centre, 2), *obstacles
         predator = rover.body("predator", "predators", colour="red", sensors=hunting)
-        prey = rover.body("prey", "prey", rover.SPEED * self.prey_speed, colour="green", sensors=fleeing)
+        prey = rover.body(
+            "prey", "prey", rover.SPEED * self.prey_speed, colour="green", sensors=fleeing
+        )
         obstacle = Body("obstacle", 0.12, fixed=True)
         bodies = (*[predator] * self.predators, *[prey] * self.prey, *[obstacle] * self.obstacles)
         return Stage(bodies, (self.arena, self.arena), rover.DT)
@@ -88,7 +90,9 @@ class PredatorPrey(RobotRules):
     def policies(self, team: str) -> dict[str, Policy]:
         if team == "predators":
             return {"scripted": Script(team, encircle), "chase": Script(team, chase)}
-        return {"scripted": Script(team, flee_downhill if self.evasion == "chen-gao" else self._flee)}
+        return {
+            "scripted": Script(team, flee_downhill if self.evasion == "chen-gao" else self._flee)
+        }
 
     def field(self, world: World, points: Tensor) -> Tensor:
         return danger_map(world, points)
@@ -152,7 +156,9 @@ def encircle(world: OneWorld, predators: Array, commands: Array) -> None:
         gap, cos, sin = sight(predator, world.nearest(predator, "prey"))
         first = world.nearest(predator, "predators")
         second = world.nearest(predator, "predators", besides=first)
-        crowding = _crowding(predator, first, gap, cos, sin) + _crowding(predator, second, gap, cos, sin)
+        crowding = _crowding(predator, first, gap, cos, sin) + _crowding(
+            predator, second, gap, cos, sin
+        )
         tangent = crowding * min(max((gap - CONTACT) / 0.4, 0.0), 1.0)
         course = math.atan2(sin - tangent * cos, cos + tangent * sin)
         command[0], command[1] = head_for(course, rover.TURN_PER_STEP)

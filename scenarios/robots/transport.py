@@ -98,7 +98,10 @@ class Transport(ShapedScenario):
     def policies(self, team: str) -> dict[str, Policy]:
         if self.scouts:
             return {"scripted": Script(team, pushing.follow_scouts)}
-        return {"scripted": Script(team, pushing.from_behind), "occlusion": Script(team, pushing.occlusion)}
+        return {
+            "scripted": Script(team, pushing.from_behind),
+            "occlusion": Script(team, pushing.occlusion),
+        }
 
 
 def loads_route(world: OneWorld, robots: Array, readings: Array) -> None:

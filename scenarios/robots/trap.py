@@ -57,7 +57,10 @@ class Trap(ShapedScenario):
             arrived += distance(robot, goal) < goal.radius
             total += distance(robot, goal)
         world.metrics["success"] = arrived == self.robots
-        world.metrics["arrived"], world.metrics["distance"] = arrived / self.robots, total / self.robots
+        world.metrics["arrived"], world.metrics["distance"] = (
+            arrived / self.robots,
+            total / self.robots,
+        )
         if arrived == self.robots:
             world.pay("robots", 1.0)
             world.end()
@@ -65,7 +68,9 @@ class Trap(ShapedScenario):
     def potential(self, world: OneWorld, team: str, potentials: Array) -> None:
         """The distance as the crow flies, which is what deceives."""
         for index, robot in enumerate(world.bodies(team)):
-            potentials[index] = -max(distance(robot, world.body("goal")) / (self.arena / 2), GOAL_RADIUS)
+            potentials[index] = -max(
+                distance(robot, world.body("goal")) / (self.arena / 2), GOAL_RADIUS
+            )
 
     def policies(self, team: str) -> dict[str, Policy]:
         return {"scripted": Script(team, self._go_round), "direct": Script(team, _direct)}

@@ -116,7 +116,8 @@ def version(function: Function) -> int:
     names = {each.__name__ for each in functions if hasattr(each, "is_translated")}
     files = {each.__code__.co_filename for each in functions if each.__name__ not in names}
     files |= set(map(str, Path(__file__).parent.glob("*.py")))
-    hashes = sorted([*names, *map(_file_hash, files)])
+    has_vectors = any(hasattr(each, "is_widened") for each in functions)
+    hashes = sorted([*names, *map(_file_hash, files), str(has_vectors)])
     return int(hashlib.sha256("".join(hashes).encode()).hexdigest()[:12], 16)
 
 

@@ -120,7 +120,9 @@ def _for_short_loops() -> Iterator[None]:
 
 def _call(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     address, *arguments = (
-        context.cast(builder, value, kind, types.int64) if isinstance(kind, types.Integer) else value
+        context.cast(builder, value, kind, types.int64)
+        if isinstance(kind, types.Integer)
+        else value
         for value, kind in zip(values, signature.args, strict=True)
     )
     kind = ir.FunctionType(ir.VoidType(), [argument.type for argument in arguments])

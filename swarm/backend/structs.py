@@ -123,7 +123,9 @@ class StructType(types.Type):  # type: ignore[misc]
         self.fields, self.words = dict[str, _Field](), 0
         for field, kind in fields:
             self.fields[field] = _Field(kind, self.words)
-            self.words += kind.words if isinstance(kind, StructType) else 1 + vars(kind).get("ndim", 0)
+            self.words += (
+                kind.words if isinstance(kind, StructType) else 1 + vars(kind).get("ndim", 0)
+            )
         super().__init__(f"{name}_{hashlib.sha256(str(fields).encode()).hexdigest()[:8]}")
 
 
@@ -156,7 +158,9 @@ def _read_field(context: Any, builder: Any, struct: StructType, table: Any, name
         return word(0)
     element = context.get_data_type(field.kind.dtype)
     shape = [word(1 + axis) for axis in range(field.kind.ndim)]
-    return _array(context, builder, field.kind, builder.inttoptr(word(0), element.as_pointer()), shape)
+    return _array(
+        context, builder, field.kind, builder.inttoptr(word(0), element.as_pointer()), shape
+    )
 
 
 def _array(context: Any, builder: Any, kind: Any, data: Any, shape: list[Any]) -> Any:
@@ -188,8 +192,12 @@ def _nth(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 @lower_builtin(matrix, types.Array, types.Integer, types.Integer, types.Integer)
 def _matrix(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     numbers = context.make_array(signature.args[0])(context, builder, values[0])
-    start, *shape = (context.cast(builder, values[i], signature.args[i], types.int64) for i in (1, 2, 3))
-    return _array(context, builder, signature.return_type, builder.gep(numbers.data, [start]), shape)
+    start, *shape = (
+        context.cast(builder, values[i], signature.args[i], types.int64) for i in (1, 2, 3)
+    )
+    return _array(
+        context, builder, signature.return_type, builder.gep(numbers.data, [start]), shape
+    )
 
 
 @lower_builtin(flat, types.Array)

@@ -43,7 +43,7 @@ class _Model(models.PrimitiveModel):  # type: ignore[misc]
 def widen(definitions: Iterable[Callable[..., Any]]) -> None:
     """Teach numba each of these functions, as the `_Writer` method of its name, and operators."""
     for definition in definitions:
-        name = definition.__name__
+        name, vars(definition)["is_widened"] = definition.__name__, True
         _teach(definition, _RESULTS.get(name, _floats), getattr(_Writer, name), types.Any)
     for name, instruction in _ARITHMETIC.items():
         write = functools.partial(_Writer.arithmetic, instruction=instruction)

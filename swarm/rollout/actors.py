@@ -77,7 +77,9 @@ class Actor:
     parameters: Tensor | None = None  # the chooser's; they lie just before the network's numbers
     integers: tuple[int, ...] = ()
     memory: tuple[int, int] = (0, 0)  # [minds, feature]
-    carried: Tensor | None = None  # [world or 0, agent, number] what the chooser keeps in an episode
+    carried: Tensor | None = (
+        None  # [world or 0, agent, number] what the chooser keeps in an episode
+    )
     outputs: int = 0
     work: int = 0  # floats of scratch for each world
     forgiving: bool = False
@@ -162,7 +164,14 @@ def _every_agent(job: Record, arrays: Record, desk: Desk, number: int) -> None:
         carried = part(job.memory[desk.worlds[place]], start, start + actor.carried)
         for agent in range(agents):
             body, first = u32(team.start + agent), (place * agents + agent) * actor.outputs
-            seat = Seat(agent, i64(arrays.controls[body].choices), world.episode[0], actor, parameters, carried)
+            seat = Seat(
+                agent,
+                i64(arrays.controls[body].choices),
+                world.episode[0],
+                actor,
+                parameters,
+                carried,
+            )
             action = part(world.actions[body], 0, 1 if actor.discrete else team.commands)
             _choose(part(desk.work, first, first + actor.outputs), seat, action)
 

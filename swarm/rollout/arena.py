@@ -94,7 +94,9 @@ class Arena:
         self.steps += steps * worlds
         return Trajectory(transitions, first_memory)
 
-    def _collect_compiled(self, rollout: Rollout, steps: int, others: bool, state: bool) -> Transition:
+    def _collect_compiled(
+        self, rollout: Rollout, steps: int, others: bool, state: bool
+    ) -> Transition:
         team = self.match.team
         keep_outputs = rollout.actors[team].keep_outputs
         rollout.go_on(self._memories)
@@ -105,7 +107,9 @@ class Arena:
             keep_outputs(outputs.unflatten(2, (self.spec.agents, -1)), own)
         return replace(own, others=played)
 
-    def _collect_step_by_step(self, policy: Policy, steps: int, others: bool, state: bool) -> Transition:
+    def _collect_step_by_step(
+        self, policy: Policy, steps: int, others: bool, state: bool
+    ) -> Transition:
         if not self._views:
             assert isinstance(self._env, Simulation)
             self._views = self._env.views()

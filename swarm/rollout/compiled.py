@@ -38,9 +38,13 @@ def compiled_rollout(
     try:
         _check(env, state)
         assert isinstance(env, FusedSimulation)
-        return Rollout(env, team, {name: actor_of(policies[name], spec) for name, spec in env.teams.items()})
+        return Rollout(
+            env, team, {name: actor_of(policies[name], spec) for name, spec in env.teams.items()}
+        )
     except SlowPath as reason:
-        say_once(f"Playing step by step, which is slower than a compiled rollout, because {reason}.")
+        say_once(
+            f"Playing step by step, which is slower than a compiled rollout, because {reason}."
+        )
         return None
 
 
@@ -80,7 +84,11 @@ class Rollout:
             row.memory = actor.memory[0] * actor.memory[1]
             row.carried = 0 if actor.carried is None else actor.carried.shape[1:].numel()
             integers, memory = [*integers, *actor.integers], memory + row.memory + row.carried
-            row.discrete, row.forgiving, row.outputs = actor.discrete, actor.forgiving, actor.outputs
+            row.discrete, row.forgiving, row.outputs = (
+                actor.discrete,
+                actor.forgiving,
+                actor.outputs,
+            )
             row.most_choices = max(spec.choices)
             for purpose in PURPOSES:
                 row[purpose] = purpose_id(name + purpose)
@@ -107,7 +115,11 @@ class Rollout:
         return {name: None if kept is None else kept.clone() for name, kept in views.items()}
 
     def run(
-        self, recorded: Sequence[bool], teams: Sequence[str] = (), state: bool = False, outputs: bool = False
+        self,
+        recorded: Sequence[bool],
+        teams: Sequence[str] = (),
+        state: bool = False,
+        outputs: bool = False,
     ) -> tuple[dict[str, Transition], Tensor, Tensor]:
         """A step for each of `recorded`. Returns those that are, `[time, world]`, of these teams.
 
@@ -115,12 +127,16 @@ class Rollout:
         """
         tape = self._tape(recorded, teams, state, outputs)
         words = torch.from_numpy(self.table.view(np.float32)).to(self.numbers.device)
-        job = RolloutJob(**self.job, actors=Records(words.view(len(self.table), -1), ACTOR), tape=tape)
+        job = RolloutJob(
+            **self.job, actors=Records(words.view(len(self.table), -1), ACTOR), tape=tape
+        )
         work = self.program.slots * max(actor.work for actor in self.actors.values())
         scratch = self.program.scratch, _desk(self.program.slots, work, threading.get_ident())
         parts = self._link(job, scratch)
         blocks = -(-len(job.over) // job.slots)
-        launch_linked(roll_out, blocks, job, scratch, {**self.program.linked, call_actor: parts}, job.fault)
+        launch_linked(
+            roll_out, blocks, job, scratch, {**self.program.linked, call_actor: parts}, job.fault
+        )
         self.program.raise_fault(job.fault)
         self.job["is_fresh"] = 0
         for row, actor in zip(self.table, self.actors.values(), strict=True):
@@ -146,7 +162,10 @@ class Rollout:
             "cut": int(cut),
             "own_team": list(self.actors).index(self.team),
             "limits": self.env.limits,
-            **{name: getattr(self, name) for name in ("states", "over", "returns", "memory", "numbers", "integers")},
+            **{
+                name: getattr(self, name)
+                for name in ("states", "over", "returns", "memory", "numbers", "integers")
+            },
         }
 
     def _link(self, job: RolloutJob, scratch: Sequence[Struct]) -> list[Any]:
@@ -158,7 +177,9 @@ class Rollout:
                 if function := getattr(actor, stage):
                     row[stage] = address_of(function, layouts, self.program.on_cpu)
                     parts.append(function)
-        job.actors.tensor.copy_(torch.from_numpy(self.table.view(np.float32)).view(len(self.table), -1))
+        job.actors.tensor.copy_(
+            torch.from_numpy(self.table.view(np.float32)).view(len(self.table), -1)
+        )
         return parts
 
     def _memory_of(self, team: str) -> Memory:
@@ -170,13 +191,18 @@ class Rollout:
         start = row.memory_at + row.memory
         return self.memory[:, start : start + row.carried]
 
-    def _tape(self, recorded: Sequence[bool], teams: Sequence[str], state: bool, outputs: bool) -> Tape:
+    def _tape(
+        self, recorded: Sequence[bool], teams: Sequence[str], state: bool, outputs: bool
+    ) -> Tape:
         agents = features = actions = 0
         for row, (name, spec) in zip(self.table, self.env.teams.items(), strict=True):
             row.recorded = name in teams
             row.agents_before, row.features_before, row.actions_before = agents, features, actions
             if name in teams:
-                agents, features = agents + spec.agents, features + spec.agents * spec.observation_size
+                agents, features = (
+                    agents + spec.agents,
+                    features + spec.agents * spec.observation_size,
+                )
                 actions += spec.agents * (1 if row.discrete else max(spec.commands))
         shape, own = (sum(recorded), len(self.over)), self.env.teams[self.team]
         cells = shape[0] * shape[1]

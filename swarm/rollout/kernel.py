@@ -81,7 +81,9 @@ def roll_out(block: int, job: RolloutJob, first: Arrays, desk: Desk) -> None:
         if not running or first.fault[0]:
             break
         for place in range(desk.count[0] if row >= 0 else 0):
-            _record_views(job, nth(first, desk.slots[place]), job.tape.views, row, desk.worlds[place])
+            _record_views(
+                job, nth(first, desk.slots[place]), job.tape.views, row, desk.worlds[place]
+            )
         for team in range(len(first.teams)):
             _decide(job, first, desk, team, row, running)
         _command(job, first, desk)
@@ -149,7 +151,12 @@ def _command(job: RolloutJob, first: Arrays, desk: Desk) -> None:
         clear(flat(nth(first, slot).command))
     for number in range(len(first.teams)):
         team, actor = first.teams[number], job.actors[number]
-        is_discrete, is_forgiving, start, stop = actor.discrete, actor.forgiving != 0, team.start, team.stop
+        is_discrete, is_forgiving, start, stop = (
+            actor.discrete,
+            actor.forgiving != 0,
+            team.start,
+            team.stop,
+        )
         for slot in part(desk.slots, 0, desk.count[0]):
             world = nth(first, slot)
             for body in range(start, stop):
@@ -165,10 +172,16 @@ def _settle(job: RolloutJob, first: Arrays, desk: Desk) -> int:
     own, ended = first.teams[job.own_team], 0
     for place in range(desk.count[0]):
         world, w = nth(first, desk.slots[place]), u32(desk.worlds[place])
-        agents, returns, episode = part(world.scene.shapes, own.start, own.stop), job.returns[w], world.episode[0]
+        agents, returns, episode = (
+            part(world.scene.shapes, own.start, own.stop),
+            job.returns[w],
+            world.episode[0],
+        )
         for agent in range(len(agents)):
             returns[agent] += agents[agent].reward
-        has_ended = episode.terminated or is_truncated(episode, job.limits, w) or episode.step == job.cut
+        has_ended = (
+            episode.terminated or is_truncated(episode, job.limits, w) or episode.step == job.cut
+        )
         ended |= has_ended << desk.slots[place]
     return ended
 
@@ -217,7 +230,9 @@ def _record_views(job: RolloutJob, world: Arrays, views: Views, row: int, w: int
         if actor.recorded:
             first = cell * (team.stop - team.start)
             at = cells * actor.features_before + first * team.features
-            write_view(world, team, views.observation, at, views.alive, cells * actor.agents_before + first)
+            write_view(
+                world, team, views.observation, at, views.alive, cells * actor.agents_before + first
+            )
     if views.state.shape[2]:
         run(world, STATE, STATE, 1)
         copy(world.state, 0, views.state[row, w], 0, len(world.state))

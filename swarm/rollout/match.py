@@ -99,7 +99,9 @@ class Match:
         """One whole episode for each seed, or its first `horizon` steps."""
         chunks = observer if isinstance(observer, ChunkObserver | None) else StepByStep(observer)
         if rollout := self.compiled(self.env, policy, state=bool(chunks and chunks.reads_state)):
-            return self._play_compiled(rollout, torch.as_tensor(seeds, dtype=torch.int64), chunks, horizon)
+            return self._play_compiled(
+                rollout, torch.as_tensor(seeds, dtype=torch.int64), chunks, horizon
+            )
         views = self.env.reset(seeds, restart=False)
         memories: dict[str, Memory] = {}
         running, steps = torch.ones_like(seeds, dtype=torch.bool), torch.zeros_like(seeds)
@@ -113,7 +115,9 @@ class Match:
                 observer.see(self.transition(views, actions, step, others=False), running)
             elif observer and observer.wants(time - 1):
                 omitted = {} if observer.reads_state else {"state": torch.empty(len(seeds), 0)}
-                observer.see_chunk(self.transition(views, actions, step, False, **omitted)[None], running[None])
+                observer.see_chunk(
+                    self.transition(views, actions, step, False, **omitted)[None], running[None]
+                )
             reward = step.rewards[self.team]
             returns += reward.where(running[:, None], 0) if some_ended else reward
             views = step.views
@@ -138,7 +142,11 @@ class Match:
         state = bool(observer and observer.reads_state)
         longest, time = min(horizon or env.scenario.horizon, env.scenario.horizon), 0
         scale = 1 if seeds.is_cpu else GPU_BATCHES
-        most = max(STEPS_IN_A_LAUNCH // (len(seeds) * len(env.stage.bodies)), 1) if seeds.is_cpu else longest
+        most = (
+            max(STEPS_IN_A_LAUNCH // (len(seeds) * len(env.stage.bodies)), 1)
+            if seeds.is_cpu
+            else longest
+        )
         row = 2 * len(seeds) * (spec.agents * spec.observation_size + state * spec.state_size)
         most_rows = max(scale * RECORDED_IN_A_LAUNCH // row, 1)
         rollout.begin(seeds, horizon)

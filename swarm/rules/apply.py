@@ -61,7 +61,9 @@ def apply(
 ) -> Applied:  # fmt: skip
     """As `run_phases`, for parts that belong to no scenario. They see the `extras` on request."""
     layout = ExtrasLayout.of(world) if extras else ExtrasLayout()
-    program = _program(world.stage, parts, layout, world.seed.is_cpu, (threading.get_ident(), is_compiling()))
+    program = _program(
+        world.stage, parts, layout, world.seed.is_cpu, (threading.get_ident(), is_compiling())
+    )
     return run_phases(program, 0, 0, world, changes, rows, **wanted)
 
 

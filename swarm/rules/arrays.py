@@ -113,7 +113,11 @@ def read_body(tensors: Tensors, w: int, i: int, body: Record) -> None:
     body.vx, body.vy, body.spin = velocity[w, i, 0], velocity[w, i, 1], velocity[w, i, 2]
     body.mass_gain, body.friction_gain = gain[w, i, MASS], gain[w, i, FRICTION]
     body.motor_gain, body.reward = gain[w, i, MOTOR], ZERO
-    body.active, body.signal, body.grip = tensors.active[w, i], tensors.signal[w, i], tensors.grip[w, i]
+    body.active, body.signal, body.grip = (
+        tensors.active[w, i],
+        tensors.signal[w, i],
+        tensors.grip[w, i],
+    )
 
 
 @device
@@ -123,4 +127,8 @@ def write_body(body: Record, tensors: Tensors, w: int, i: int) -> None:
     velocity[w, i, 0], velocity[w, i, 1], velocity[w, i, 2] = body.vx, body.vy, body.spin
     gain[w, i, MASS], gain[w, i, FRICTION] = body.mass_gain, body.friction_gain
     gain[w, i, MOTOR] = body.motor_gain
-    tensors.active[w, i], tensors.signal[w, i], tensors.grip[w, i] = body.active, body.signal, body.grip
+    tensors.active[w, i], tensors.signal[w, i], tensors.grip[w, i] = (
+        body.active,
+        body.signal,
+        body.grip,
+    )

@@ -73,7 +73,9 @@ def choose_motion(arrays: Arrays, team: Record, body: int, choice: float) -> Non
 
 
 @device
-def give_command(arrays: Arrays, team: Record, body: int, values: Array, at: int, forgiving: bool) -> None:
+def give_command(
+    arrays: Arrays, team: Record, body: int, values: Array, at: int, forgiving: bool
+) -> None:
     """Set an agent's command to `values[at:]`, clamped. NaN counts as 0, if it is forgiven."""
     lanes, command, column = zeros(LANES), arrays.command[u32(body)], 0
     while column < team.commands:
@@ -108,7 +110,9 @@ def is_truncated(episode: Record, limits: TimeLimits, w: int) -> bool:
 
 
 @device
-def write_view(arrays: Arrays, team: Record, observations: Array, at: int, alive: Array, first: int) -> None:
+def write_view(
+    arrays: Arrays, team: Record, observations: Array, at: int, alive: Array, first: int
+) -> None:
     """A team's readings go to the flat `observations` from `at`, and `alive` from `first`."""
     agents = part(arrays.scene.shapes, team.start, team.stop)
     copy(arrays.readings, team.features_before, observations, at, len(agents) * team.features)

@@ -31,7 +31,9 @@ def actuation(world: World) -> Actuation:
     size = 3 * len(world.stage.bodies)
     parts = *_gripping(world.stage), Part(_aim, readings=size, physics=True)
     done = apply(world, *parts, changes=True, readings=(size,))
-    return Actuation(done.results.readings.view(world.pose.shape), done.world.signal, done.world.grip)
+    return Actuation(
+        done.results.readings.view(world.pose.shape), done.world.signal, done.world.grip
+    )
 
 
 def _gripping(stage: Stage) -> list[Part]:

@@ -61,7 +61,12 @@ class OneWorld(Staged):
     def __init__(self, program: "Program", arrays: Any) -> None:
         self.program, self.arrays, self.stage = program, arrays, program.stage
         self.extras = Kept(program, arrays, "extra", {name: name for name in program.extras.places})
-        self.metrics = Kept(program, arrays, "metric", dict(zip(program.metrics, program.extras.places, strict=False)))
+        self.metrics = Kept(
+            program,
+            arrays,
+            "metric",
+            dict(zip(program.metrics, program.extras.places, strict=False)),
+        )
 
     @property
     def step(self) -> int:
@@ -82,7 +87,9 @@ class OneWorld(Staged):
         """The first of a team or a kind."""
         return self.arrays.scene.shapes[span_of(self.stage, name)[0]]
 
-    def nearest(self, body: Record, name: str, reach: float = math.inf, besides: Record = None) -> Record:
+    def nearest(
+        self, body: Record, name: str, reach: float = math.inf, besides: Record = None
+    ) -> Record:
         """The nearest other active body of a team or kind. With none in reach, `nobody`."""
         start, stop = span_of(self.stage, name)
         spared = body.index if besides is None else besides.index
@@ -156,7 +163,9 @@ _NO_MORE_ZEROS = (
 
 
 @device
-def _nearest(shapes: Array, body: Record, start: int, stop: int, least: float, spared: int) -> Record:
+def _nearest(
+    shapes: Array, body: Record, start: int, stop: int, least: float, spared: int
+) -> Record:
     best = len(shapes) - 1
     for index in range(start, stop):
         other = shapes[u32(index)]

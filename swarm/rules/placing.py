@@ -60,7 +60,9 @@ def place_bodies(arrays: Record) -> None:
 @device
 def _inside(centre: float, side: float, limit: float) -> tuple[float, float]:
     """The part of an interval that is inside the arena."""
-    return min(max(centre - side / TWO, -limit), limit), min(max(centre + side / TWO, -limit), limit)
+    return min(max(centre - side / TWO, -limit), limit), min(
+        max(centre + side / TWO, -limit), limit
+    )
 
 
 @device

@@ -102,7 +102,9 @@ class Program:
         """That of a Script or a Controller, which is added the first time."""
         if script not in self._scripts:
             team = self.teams[self.stage.teams.index(script.team)]
-            self._scripts[script] = self.add([script.part(int(team.features_before), int(team.features))])
+            self._scripts[script] = self.add(
+                [script.part(int(team.features_before), int(team.features))]
+            )
         return self._scripts[script]
 
     @cached_property
@@ -155,21 +157,26 @@ class Program:
 
     def _compile(self, part: Part) -> tuple[int, int]:
         """Its address, and where its constants start."""
-        translator = Translator(self, FIELDS)
         try:
             if not is_compiling():
                 raise NeedsPython(f"{SWITCH} is 0")
-            function, constants = translator.translate(part.function, OneWorld(self, ARRAYS), *part.arguments)
-            function = callable_part(function, part.takes_block)
-            try:
-                address = address_of(function, (_layout(), int, int), self.on_cpu)
-            except NumbaError as error:
-                raise explain_typing(error, translator.users_sources) from error
+            return self._translate(part)
         except NeedsPython as reason:
             return self._in_python(part, str(reason))
         except CannotCompile as fault:
             message = f"{fault.place}: {fault}" if fault.place else str(fault)
             raise UsageError(message) from fault.__cause__
+
+    def _translate(self, part: Part, trusts_literals: bool = False) -> tuple[int, int]:
+        translator, world = Translator(self, FIELDS, trusts_literals), OneWorld(self, ARRAYS)
+        translated, constants = translator.translate(part.function, world, *part.arguments)
+        function = callable_part(translated, part.takes_block)
+        try:
+            address = address_of(function, (_layout(), int, int), self.on_cpu)
+        except NumbaError as error:
+            if "getitem(Tuple" in str(error) and not trusts_literals:
+                return self._translate(part, trusts_literals=True)
+            raise explain_typing(error, translator.users_sources) from error
         self._linked.append(function)
         return address, self.pool(np.array(constants, float))
 

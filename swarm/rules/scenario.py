@@ -85,9 +85,16 @@ class Rules(Scenario):
 
     def resolve(self, before: World, after: World) -> Outcome:
         program, stage = self._program(after), after.stage
-        done = run_phases(program, RULES, RULES, after, True, rewards=(len(stage.bodies),), terminated=())
-        rewards = {team: done.results.rewards[:, stage.span(team)].contiguous() for team in stage.teams}
-        metrics = {name: done.world.extras[key] for name, key in zip(program.metrics, program.extras.places, strict=False)}
+        done = run_phases(
+            program, RULES, RULES, after, True, rewards=(len(stage.bodies),), terminated=()
+        )
+        rewards = {
+            team: done.results.rewards[:, stage.span(team)].contiguous() for team in stage.teams
+        }
+        metrics = {
+            name: done.world.extras[key]
+            for name, key in zip(program.metrics, program.extras.places, strict=False)
+        }
         return Outcome(done.world, rewards, done.results.terminated, metrics)
 
     def state(self, world: World) -> Tensor:
@@ -107,7 +114,9 @@ def batched_override(scenario: Rules, *methods: str) -> str | None:
     """The first of these batched methods that a scenario replaces with tensor code of its own."""
     stock = RobotRules if isinstance(scenario, RobotScenario) else Rules
     for name in methods:
-        if name in vars(scenario) or getattr(type(scenario), name, None) != getattr(stock, name, None):
+        if name in vars(scenario) or getattr(type(scenario), name, None) != getattr(
+            stock, name, None
+        ):
             return name
     return None
 
@@ -141,18 +150,33 @@ def _program(key: _Equal, on_cpu: bool, thread: int, compiling: bool) -> Program
     slots = min(max(ROWS_AT_ONCE // _length(largest), 1), MOST_SLOTS)
     program = Program(stage, on_cpu, _layout(scenario), metrics, slots)
     program.teams = _team_table(program)
-    teams = dict(zip(stage.teams, program.teams[["features_before", "features"]].tolist(), strict=True))
+    teams = dict(
+        zip(stage.teams, program.teams[["features_before", "features"]].tolist(), strict=True)
+    )
     varying, moving, noise = list[Part](), [Part(scenario.dynamics)], list[Part]()
     if isinstance(scenario, RobotScenario):
         if type(scenario).dynamics is not Rules.dynamics:
             raise UsageError("an engine moves the bodies of RobotRules; for `dynamics`, use Rules")
         moving = moving_parts(stage)
-        if any((scenario.mass_spread, scenario.friction_spread, scenario.motor_spread, scenario.failures)):
+        if any(
+            (
+                scenario.mass_spread,
+                scenario.friction_spread,
+                scenario.motor_spread,
+                scenario.failures,
+            )
+        ):
             varying = [Part(vary_bodies, (scenario,))]
         if scenario.sensor_noise:
-            noise = [Part(add_sensor_noise, (team, *at, scenario.sensor_noise)) for team, at in teams.items()]
+            noise = [
+                Part(add_sensor_noise, (team, *at, scenario.sensor_noise))
+                for team, at in teams.items()
+            ]
     starting, ruling = [Part(scenario.start)], [Part(scenario.rules)]
-    observing, state = [part for team, at in teams.items() for part in _sensors(stage, team, *at)], [describing(scenario.global_state, scenario.state_size)]
+    observing, state = (
+        [part for team, at in teams.items() for part in _sensors(stage, team, *at)],
+        [describing(scenario.global_state, scenario.state_size)],
+    )
     for phase in (starting, varying, moving, ruling, observing, noise, state):  # START to STATE
         program.add(phase)
     return program
@@ -181,7 +205,9 @@ def _layout(scenario: Rules) -> ExtrasLayout:
 def _sensors(stage: Stage, team: str, first: int, features: int) -> Iterator[Part]:
     """Neighbours on the body axis that have the same sensors are read together."""
     start = stage.span(team).start
-    for sensors, alike in itertools.groupby(stage.bodies[stage.span(team)], lambda body: body.sensors):
+    for sensors, alike in itertools.groupby(
+        stage.bodies[stage.span(team)], lambda body: body.sensors
+    ):
         count, column = len(list(alike)), 0
         for sensor in sensors or [Blank(1)]:
             yield sensing(sensor, slice(start, start + count), first, features, column)
@@ -213,7 +239,9 @@ def _team_table(program: Program) -> Array:
         span, quoted = stage.span(team), team.replace("{", "{{").replace("}", "}}")
         commands = max(body.controls.size for body in stage.bodies[span])
         faults = "NaN", "a choice that it does not have"
-        notes = [program.note(f"the action of agent {{:.0f}} of {quoted} is {fault}") for fault in faults]
+        notes = [
+            program.note(f"the action of agent {{:.0f}} of {quoted} is {fault}") for fault in faults
+        ]
         rows.append((span.start, span.stop, width, commands, agents, features, *notes))
         agents, features = agents + _length(span), features + _length(span) * width
     return np.array(rows, TEAM)

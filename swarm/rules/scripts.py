@@ -1,5 +1,6 @@
 """Hand-written policies as functions over one world, which compiled rollouts can play."""
 
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -8,12 +9,14 @@ from torch import Tensor
 from swarm.backend.kernel import Array
 from swarm.backend.structs import columns, matrix, part
 from swarm.core.env import View
+from swarm.core.errors import UsageError
 from swarm.core.noise import Noise
 from swarm.core.policy import Memory
 from swarm.rules.apply import apply
 from swarm.rules.one_world import OneWorld, span_of
 from swarm.rules.program import Part
-from swarm.simulation.bodies import Stage
+from swarm.simulation.bodies import Body, Controls, Stage
+from swarm.simulation.world import World
 from swarm.translation.constants import beforehand
 
 
@@ -48,6 +51,7 @@ class Controller:
     team: str
     function: Callable[[Array, Array, Array], None]
     memory: int = 0
+    commands: int = 0  # how many a robot takes; only an outside environment does not say
 
     def part(self, first: int, features: int, agents: int = 0) -> Part:
         """The observations of its robots lie in `readings` from `first` on."""
@@ -55,16 +59,31 @@ class Controller:
         return Part(_control, (self, first, features), readings=end, memory=self.memory)
 
     def act(self, view: View, memory: Memory, rng: Noise) -> tuple[Tensor, Memory]:
-        assert view.world is not None
-        stage, observation = view.world.stage, view.observation.contiguous()
+        observation = view.observation.contiguous()
+        _, agents, features = observation.shape
+        commands = self.commands if view.world is None else _commands(view.world.stage, self.team)
+        if not commands:
+            raise UsageError(
+                "in an outside environment, a Controller needs `commands`, their number"
+            )
         if memory is None:
             memory = observation.new_zeros(*observation.shape[:2], self.memory)
+        robots = World.blank(_bare_stage(self.team, agents, commands), view.seed).but(
+            active=view.alive
+        )
         results = apply(
-            view.world, self.part(0, observation.shape[2], observation.shape[1]), rows=stage.span(self.team),
+            robots, self.part(0, features, agents), rows=slice(0, agents),
             observation=observation.flatten(1), last_memory=memory.contiguous(),
-            actions=(_commands(stage, self.team),), memory=(self.memory,),
+            actions=(commands,), memory=(self.memory,),
         ).results  # fmt: skip
         return results.actions, results.memory if self.memory else None
+
+
+@functools.lru_cache(16)
+def _bare_stage(team: str, agents: int, commands: int) -> Stage:
+    """A Controller sees nothing of a world, so any will do."""
+    controls = Controls(commands, ((0.0,) * commands,))
+    return Stage((Body(team, team=team, custom_controls=controls),) * agents)
 
 
 @beforehand

@@ -87,7 +87,9 @@ class FusedSimulation(Simulation):
         discrete = is_discrete(self.teams, tensors, worlds)
         flat = torch.cat([tensors[team].detach().reshape(-1).float() for team in self.teams])
         job = self.step_job(before, flat, discrete)
-        launch_linked(take_step, -(-worlds // job.slots), job, [program.scratch], program.linked, job.fault)
+        launch_linked(
+            take_step, -(-worlds // job.slots), job, [program.scratch], program.linked, job.fault
+        )
         if job.fault.is_cpu:  # reading it would stall a GPU
             program.raise_fault(job.fault)
         self._state = after = Snapshot(self.stage, program.extras, job.after)
@@ -95,7 +97,10 @@ class FusedSimulation(Simulation):
         reached = _Once(partial(_reached_world, after, job)) if restarts else after
         terminated, truncated = job.ends.unbind()
         return Step(
-            {team: _of_team(job.rewards, (worlds, agents), first) for team, agents, first, *_ in self._places},
+            {
+                team: _of_team(job.rewards, (worlds, agents), first)
+                for team, agents, first, *_ in self._places
+            },
             terminated,
             truncated,
             self._side(job, REACHED, reached),
@@ -150,7 +155,10 @@ class FusedSimulation(Simulation):
     def _places(self) -> list[tuple[str, int, int, int, int]]:
         """Each team's name, its agents and those before it, its features and those before it."""
         rows = self.program.teams[["agents_before", "features", "features_before"]].tolist()
-        return [(spec.name, spec.agents, *row) for spec, row in zip(self.teams.values(), rows, strict=True)]
+        return [
+            (spec.name, spec.agents, *row)
+            for spec, row in zip(self.teams.values(), rows, strict=True)
+        ]
 
     @cached_property
     def _totals(self) -> tuple[int, int]:

@@ -38,7 +38,9 @@ class SingleEpisode:
 
     @torch.inference_mode()  # with one world, torch's bookkeeping is much of the cost
     def step(self) -> Result:
-        step = self.simulation.step({team: torch.tensor(row[None]) for team, row in self.actions.items()})
+        step = self.simulation.step(
+            {team: torch.tensor(row[None]) for team, row in self.actions.items()}
+        )
         self._show(step.reached)
         rewards = {team: paid[0].tolist() for team, paid in step.rewards.items()}
         metrics = {name: float(value) for name, value in step.metrics.items()}
@@ -73,8 +75,13 @@ class _InPlace(SingleEpisode):
             return {team: part.reshape(rows.shape) for (team, rows), part in parts}
 
         self.actions, self._rewards = by_team(flat, self.actions), by_team(job.rewards, self.alive)
-        self._seen = by_team(job.observations[REACHED], self.observations), by_team(job.alive[REACHED], self.alive)
-        self._fault, self._ends, self._metrics = (each.numpy().ravel() for each in (job.fault, job.ends, job.metrics))
+        self._seen = (
+            by_team(job.observations[REACHED], self.observations),
+            by_team(job.alive[REACHED], self.alive),
+        )
+        self._fault, self._ends, self._metrics = (
+            each.numpy().ravel() for each in (job.fault, job.ends, job.metrics)
+        )
 
     def step(self) -> Result:
         self._launch(1)
@@ -84,7 +91,12 @@ class _InPlace(SingleEpisode):
         (self.observations, self.alive), self._views = self._seen, {}
         terminated, truncated = self._ends.tolist()
         metrics = dict(zip(self._program.metrics, self._metrics.tolist(), strict=True))
-        return {team: paid.tolist() for team, paid in self._rewards.items()}, terminated, truncated, metrics
+        return (
+            {team: paid.tolist() for team, paid in self._rewards.items()},
+            terminated,
+            truncated,
+            metrics,
+        )
 
     def views(self) -> dict[str, View]:
         if not self._views:

@@ -61,7 +61,10 @@ def take_step(block: int, job: StepJob, first: Arrays) -> None:
     for team in first.teams:
         rewards = matrix(job.rewards, worlds * team.agents_before, worlds, team.stop - team.start)
         for slot in range(count):
-            agents, paid = part(nth(first, slot).scene.shapes, team.start, team.stop), rewards[u32(start + slot)]
+            agents, paid = (
+                part(nth(first, slot).scene.shapes, team.start, team.stop),
+                rewards[u32(start + slot)],
+            )
             for agent in range(len(agents)):
                 paid[agent] = agents[agent].reward
     for slot in range(count):

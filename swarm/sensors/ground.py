@@ -36,7 +36,10 @@ class Ground:
         for robot, reading in zip(robots, readings, strict=True):
             for slot in range(search(scene, robot.x, robot.y, ZERO) if robot.active else 0):
                 zone = scene.shapes[scene.found[slot]]
-                if zone.index != robot.index and clearance(zone, scene.edges, robot.x, robot.y)[0] <= 0:
+                if (
+                    zone.index != robot.index
+                    and clearance(zone, scene.edges, robot.x, robot.y)[0] <= 0
+                ):
                     for kind in range(len(reading)):
                         if starts[kind] <= zone.index < stops[kind]:
                             reading[kind] = 1.0
@@ -52,4 +55,6 @@ def ground(world: World, observers: str, zones: tuple[str, ...]) -> Tensor:
 def spans(stage: Stage, kinds: tuple[str, ...]) -> tuple[Array, Array]:
     """Where each team or kind starts on the body axis, and where it stops."""
     found = [stage.span(kind) for kind in kinds]
-    return np.array([span.start for span in found], int), np.array([span.stop for span in found], int)
+    return np.array([span.start for span in found], int), np.array(
+        [span.stop for span in found], int
+    )

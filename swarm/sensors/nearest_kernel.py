@@ -23,59 +23,81 @@ from swarm.rules.geometry import square_distance
 Place = tuple[int, int, int, int]
 Wanted = tuple[int, float, int]  # k, the reach, and the columns for each body
 
-# The rows of `Scene.lanes`. From OFFSETS on, each target has one for x and one for y.
-COS, SIN, GAP, AHEAD, LEFT, RANKED, OFFSETS = range(7)
+# The rows of `Scene.lanes`. From TARGETS on, each target has one for x and one for y.
+X, Y, COS, SIN, GAP, AHEAD, LEFT, RANKED, TARGETS = range(9)
 _NOWHERE = f32(math.inf)
 
 
 @device
 def sight_nearest(first: Record, place: Place, targets: Members, wanted: Wanted) -> None:
-    (start, stop, at, stride), table, seats = place, first.scene.lanes, first.scene.seats
-    which, has_grid, filled, near = first.which[0], targets[1] >= 0, 0, targets[0]
+    if targets[1] >= 0:
+        _sight_by_grid(first, place, targets, wanted)
+        return
+    (start, stop, at, stride), table, indices = place, first.scene.lanes, targets[0]
+    which, filled, lowest = first.which[0], 0, indices[0]
     while which:
         slot, which = lowest_bit(which), which & (which - 1)
-        scene, column = nth(first, slot).scene, at
-        if has_grid:
-            _arrange(scene, targets)
-        for robot in part(scene.shapes, start, stop):
+        shapes, column = nth(first, slot).scene.shapes, at
+        for robot in part(shapes, start, stop):
             if robot.active:
-                if has_grid:
-                    near = part(scene.keys, 0, _list_near(scene, robot, wanted))
-                lane = u32(filled)
-                seats[0, lane], seats[1, lane] = slot, column
-                table[COS, lane], table[SIN, lane] = facing(robot)
-                _write_offsets(scene.shapes, robot, near, table, lane)
+                lane, row = u32(filled), TARGETS
+                _seat(first.scene, lane, robot, slot, column)
+                for body in part(shapes, lowest, lowest + len(indices)):
+                    table[row, lane], table[row + 1, lane] = (
+                        body.x if body.active else _NOWHERE,
+                        body.y,
+                    )
+                    row += 2
+                if u32(robot.index - lowest) < len(indices):  # it is one of the targets
+                    table[u32(TARGETS + 2 * (robot.index - lowest)), lane] = _NOWHERE
                 filled += 1
-                if has_grid or filled == width(zeros(REGISTER_LANES)):
-                    _rank(first, filled, near, wanted)
+                if filled == width(zeros(REGISTER_LANES)):
+                    _rank(first, filled, indices, wanted)
                     filled = 0
             column += stride
     if filled:
-        _rank(first, filled, near, wanted)
+        _rank(first, filled, indices, wanted)
+
+
+@not_inlined
+def _sight_by_grid(first: Record, place: Place, targets: Members, wanted: Wanted) -> None:
+    """Each robot has other bodies near it, and so a vector to itself."""
+    (start, stop, at, stride), table, which = place, first.scene.lanes, first.which[0]
+    while which:
+        slot, which = lowest_bit(which), which & (which - 1)
+        scene = nth(first, slot).scene
+        arrange(scene, targets)
+        for own in range(start, stop):
+            robot = scene.shapes[own]
+            near = part(scene.keys, 0, _list_near(scene, robot, wanted) if robot.active else 0)
+            _seat(scene, u32(0), robot, slot, at + (own - start) * stride)
+            for target in range(len(near)):
+                body, row = scene.shapes[near[target]], TARGETS + 2 * target
+                table[row, 0], table[row + 1, 0] = _NOWHERE if body.index == own else body.x, body.y
+            _rank(first, 1, near, wanted)
 
 
 @device
-def _write_offsets(shapes: Array, robot: Record, targets: Array, table: Array, lane: int) -> None:
-    x, y, own, row = robot.x, robot.y, robot.index, OFFSETS
-    for target in targets:
-        body = shapes[u32(target)]
-        table[row, lane] = body.x - x if body.active and target != own else _NOWHERE
-        table[row + 1, lane], row = body.y - y, row + 2
+def _seat(scene: Scene, lane: int, robot: Record, slot: int, column: int) -> None:
+    scene.seats[0, lane], scene.seats[1, lane] = slot, column
+    scene.lanes[X, lane], scene.lanes[Y, lane] = robot.x, robot.y
+    scene.lanes[COS, lane], scene.lanes[SIN, lane] = facing(robot)
 
 
 @not_inlined
 def _rank(first: Record, filled: int, targets: Array, wanted: Wanted) -> None:
     """Each pass over the targets finds every robot's next nearest. Of equals, the first is nearer."""
     (k, reach, columns), table, seats = wanted, first.scene.lanes, first.scene.seats
-    lanes = zeros(REGISTER_LANES)
-    cos, sin, best = load(lanes, table, (COS, 0)), load(lanes, table, (SIN, 0)), lanes - ONE
-    for rank in range(min(k, len(targets))):
+    lanes, ranks = zeros(REGISTER_LANES), min(k, len(targets))
+    x, y, best = load(lanes, table, (X, 0)), load(lanes, table, (Y, 0)), lanes - ONE
+    cos, sin = load(lanes, table, (COS, 0)), load(lanes, table, (SIN, 0))
+    for rank in range(ranks):
         least, last, east, north = lanes + _NOWHERE, best, lanes, lanes
         for target in range(len(targets)):
-            row = OFFSETS + 2 * target
-            dx = where(last == f32(target), _NOWHERE, load(lanes, table, (row, 0)))
-            store(dx, table, (row, 0))
-            dy = load(lanes, table, (row + 1, 0))
+            row = TARGETS + 2 * target
+            its_x = where(last == f32(target), _NOWHERE, load(lanes, table, (row, 0)))
+            store(its_x, table, (row, 0))
+            dx, dy = its_x - x, load(lanes, table, (row + 1, 0)) - y
             square = dx * dx + dy * dy
             is_best = square < least
             least, best = where(is_best, square, least), where(is_best, f32(target), best)
@@ -87,20 +109,24 @@ def _rank(first: Record, filled: int, targets: Array, wanted: Wanted) -> None:
         store((cos * east + sin * north) * scale, table, (AHEAD, 0))
         store((cos * north - sin * east) * scale, table, (LEFT, 0))
         store(where(is_seen, best, -ONE), table, (RANKED, 0))
+        gaps, aheads, lefts, slots, starts = (
+            table[GAP],
+            table[AHEAD],
+            table[LEFT],
+            seats[0],
+            seats[1],
+        )
         for lane in range(filled):
-            at = seats[1, lane] + rank * columns
-            reading = part(nth(first, seats[0, lane]).readings, at, at + columns)
-            reading[0], reading[1], reading[2] = table[GAP, lane], table[AHEAD, lane], table[LEFT, lane]
-            if columns > 3 and table[RANKED, lane] >= 0:
-                reading[3] = targets[int(table[RANKED, lane])] + 1
+            at = starts[lane] + rank * columns
+            reading = part(nth(first, slots[lane]).readings, at, at + columns)
+            reading[0], reading[1], reading[2] = gaps[lane], aheads[lane], lefts[lane]
+        for lane in range(filled if columns > 3 else 0):
+            if table[RANKED, lane] >= 0:
+                at = starts[lane] + rank * columns + 3
+                nth(first, slots[lane]).readings[at] = targets[int(table[RANKED, lane])] + 1
 
 
-@not_inlined
-def _arrange(scene: Scene, targets: Members) -> None:
-    arrange(scene, targets)
-
-
-@not_inlined
+@device
 def _list_near(scene: Scene, robot: Record, wanted: Wanted) -> int:
     """Widen a search until it is sure to hold the nearest. Lists the finds in `keys`, and counts them."""
     (k, reach, _), radius = wanted, scene.grid[0].cell

@@ -85,7 +85,9 @@ def line_of_sight(world: World, observers: str, targets: str, reach: float = mat
 
 
 @device
-def _feel(scene: Scene, robot: Record, cos: Array, sin: Array, reach: float, reading: Array) -> None:
+def _feel(
+    scene: Scene, robot: Record, cos: Array, sin: Array, reach: float, reading: Array
+) -> None:
     """The rays are the lanes of a vector for discs and bounds, and meet polygons one by one."""
     lanes, tip, fading = zeros(LANES), robot.radius + reach, ONE / reach
     (east, north), count = facing(robot), search(scene, robot.x, robot.y, tip)

@@ -90,4 +90,8 @@ def _read(
     world: OneWorld, sensor: Any, start: int, stop: int, first: int, features: int, column: int
 ) -> None:
     rows = matrix(world.arrays.readings, first, stop - start, features)
-    sensor.read(world, part(world.arrays.scene.shapes, start, stop), columns(rows, column, column + sensor.size))
+    sensor.read(
+        world,
+        part(world.arrays.scene.shapes, start, stop),
+        columns(rows, column, column + sensor.size),
+    )

@@ -64,12 +64,16 @@ def microphones(world: World, observers: str, ears: Microphones) -> Tensor:
 
 
 @device
-def _listen(scene: Scene, robot: Record, cos: Array, sin: Array, reach: float, reading: Array) -> None:
+def _listen(
+    scene: Scene, robot: Record, cos: Array, sin: Array, reach: float, reading: Array
+) -> None:
     level, east, north = _sound_at(scene, robot.x, robot.y, reach, scene.keys[robot.index])
     (ahead, left), lanes = in_frame(robot, east, north), zeros(LANES)
     for ear in range(0, len(cos), width(lanes)):
         count = len(cos) - ear
-        along = ahead * load_first(lanes, cos, ear, count) + left * load_first(lanes, sin, ear, count)
+        along = ahead * load_first(lanes, cos, ear, count) + left * load_first(
+            lanes, sin, ear, count
+        )
         heard = at_least(HALF * (level + along), ZERO)
         store_first(heard / (ONE + heard), reading, ear, count)
 
@@ -84,7 +88,10 @@ def _sound_at(
     for row in range(box[2] - 1, box[3] + 1):
         start, stop = slots_of(scene, box, row)
         while start < stop:
-            dx, dy = load(lanes, scene.circles, (0, start)) - x, load(lanes, scene.circles, (1, start)) - y
+            dx, dy = (
+                load(lanes, scene.circles, (0, start)) - x,
+                load(lanes, scene.circles, (1, start)) - y,
+            )
             distance, slot = sqrt(dx * dx + dy * dy + TINY), lane_numbers(lanes) + f32(start)
             level = load(lanes, scene.values, start) * at_least(ONE - distance * fading, ZERO)
             share, counts = level / distance, (slot < f32(stop)) & (slot != f32(own_slot))

@@ -23,7 +23,9 @@ class Commander:
     def __call__(self, world: World, actions: Mapping[str, Tensor]) -> Tensor:
         worlds = len(world.seed)
         command, faulty = torch.zeros_like(world.command), world.seed.new_full((1,), -1)
-        for team, discrete in zip(self._teams, is_discrete(self._teams, actions, worlds), strict=True):
+        for team, discrete in zip(
+            self._teams, is_discrete(self._teams, actions, worlds), strict=True
+        ):
             action = actions[team].detach()
             target = world.active, world.stage.span(team).start, command, faulty
             if discrete:
@@ -37,7 +39,9 @@ class Commander:
         return command
 
 
-def is_discrete(teams: Mapping[str, TeamSpec], actions: Mapping[str, Tensor], worlds: int) -> list[bool]:
+def is_discrete(
+    teams: Mapping[str, TeamSpec], actions: Mapping[str, Tensor], worlds: int
+) -> list[bool]:
     """Whether each team's actions are choices or commands. Those that are neither are refused."""
     if actions.keys() != teams.keys():
         raise UsageError(f"step needs actions for {list(teams)}, not {list(actions)}")

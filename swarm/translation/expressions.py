@@ -13,7 +13,7 @@ import numpy as np
 from swarm.backend.kernel import Function
 from swarm.core.errors import choose
 from swarm.translation.constants import ARRAYS, Constants, Known, Staged, alike, name
-from swarm.translation.faults import checked, is_within
+from swarm.translation.faults import checked
 from swarm.translation.source import CannotCompile, NeedsPython, Source, is_swarms
 
 _BUILT_INS = (
@@ -38,10 +38,16 @@ class Expressions:
         self, function: Function, source: Source, constants: Constants, fields: tuple[str, ...],
         inline: Callable[[Function, list[Argument], dict[str, Argument]], Argument],
     ) -> None:  # fmt: skip
-        self.function, self.source, self.constants, self.inline = function, source, constants, inline
+        self.function, self.source, self.constants, self.inline = (
+            function,
+            source,
+            constants,
+            inline,
+        )
         self.fields = fields  # those that a user may read of what is not known
         self.is_users = not is_swarms(function)
         self.known: dict[str, Known] = {}
+        self.trusts_literals = False  # see `Translator`
         self.is_dead = False  # in a branch that these options never take
         self._temporaries = 0
 
@@ -161,14 +167,19 @@ class Expressions:
             if isinstance(index, Known):
                 return Known(whole.value[index.value], whole.varies or index.varies)
         whole = alike(whole)
-        if self.is_users:
+        is_literal = (
+            isinstance(index, Known) and not index.varies and isinstance(node.ctx, ast.Load)
+        )
+        if self.is_users and not (is_literal and self.trusts_literals):
             return self._checked(node, self.emit(whole), self.emit(index))
         whole, at = self.emit(whole), self.emit(index)
         is_number = not isinstance(node.slice, ast.Slice | ast.Tuple)
         if isinstance(index, Known):
             is_number = index.varies and isinstance(index.value, int) and index.value >= 0
         # Swarm's own indices are never negative. An unsigned one needs no test for wrapping round.
-        return ast.Subscript(whole, self.constants.call(np.uint64, at) if is_number else at, node.ctx)
+        return ast.Subscript(
+            whole, self.constants.call(np.uint64, at) if is_number else at, node.ctx
+        )
 
     def _checked(self, node: ast.Subscript, whole: ast.expr, index: ast.expr) -> ast.expr:
         """A user's index is tested. `whole` is evaluated once, and kept under a name."""
@@ -176,23 +187,25 @@ class Expressions:
         label = f"_whole{self._temporaries}"
         kept, call = ast.NamedExpr(ast.Name(label, ast.Store()), whole), self.constants.call
         place = self.source.place(node.lineno).replace("{", "{{").replace("}", "}}")
-        note = self.constants.tables.note(f"{place}: the index is {{:.0f}}, but the length {{:.0f}}")
+        note = self.constants.tables.note(
+            f"{place}: the index is {{:.0f}}, but the length {{:.0f}}"
+        )
         code, arrays = self.constants.expression(note, True), name("_arrays")
-        if isinstance(index, ast.Constant) and isinstance(node.ctx, ast.Load):
-            # It may be a tuple of unlike numbers, whose index has to stay a constant.
-            found, first = (ast.Subscript(name(label), at, node.ctx) for at in (index, ast.Constant(0)))
-            return ast.IfExp(call(is_within, arrays, index, call(len, kept), code), found, first)
         axes = index.elts if isinstance(index, ast.Tuple) else [index]
         written = node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice] * len(axes)
         for axis, at in enumerate(axes):
             shape = ast.Attribute(name(label), "shape", ast.Load())
             length = ast.Subscript(shape, ast.Constant(axis), ast.Load())
             if not isinstance(written[axis], ast.Slice):
-                axes[axis] = call(checked, arrays, at, length if axis else call(len, name(label)), code)
+                axes[axis] = call(
+                    checked, arrays, at, length if axis else call(len, name(label)), code
+                )
         return ast.Subscript(kept, index if isinstance(index, ast.Tuple) else axes[0], node.ctx)
 
     def _slice(self, node: ast.Slice) -> Argument:
-        bounds = [self.visit(at or ast.Constant(None)) for at in (node.lower, node.upper, node.step)]
+        bounds = [
+            self.visit(at or ast.Constant(None)) for at in (node.lower, node.upper, node.step)
+        ]
         known = [bound for bound in bounds if isinstance(bound, Known)]
         if len(known) == len(bounds):
             return Known(slice(*(at.value for at in known)), any(at.varies for at in known))
@@ -234,7 +247,9 @@ class Expressions:
             self.is_dead = was_dead
 
     def _operation(self, node: ast.expr) -> Argument:
-        parts = [self.visit(child) for child in ast.iter_child_nodes(node) if isinstance(child, ast.expr)]
+        parts = [
+            self.visit(child) for child in ast.iter_child_nodes(node) if isinstance(child, ast.expr)
+        ]
         known = [each for each in parts if isinstance(each, Known)]
         if isinstance(node, ast.Compare) and isinstance(node.ops[0], ast.Is | ast.IsNot):
             return _identity(parts, isinstance(node.ops[0], ast.Is))

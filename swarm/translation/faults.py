@@ -13,16 +13,9 @@ def refuse(arrays: Record, code: int, a: float, b: float, c: float, d: float) ->
 
 
 @device
-def is_within(arrays: Record, index: int, length: int, code: int) -> bool:
-    if -length <= index < length:
-        return True
-    refuse(arrays, code, index, length, 0, 0)
-    return False
-
-
-@device
 def checked(arrays: Record, index: int, length: int, code: int) -> int:
     """The index, or else 0, so that a mistake in the rules overwrites nothing outside a world."""
-    if not is_within(arrays, index, length, code):
-        return 0
-    return index
+    if -length <= index < length:
+        return index
+    refuse(arrays, code, index, length, 0, 0)
+    return 0

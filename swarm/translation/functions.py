@@ -27,6 +27,8 @@ _FUNCTIONS: dict[tuple[str, str, int], Function] = {}  # equal code is compiled 
 class Translator:
     tables: Tables
     fields: tuple[str, ...]  # of a body
+    # A tuple of unlike values can be indexed only by a literal, which then cannot be checked.
+    trusts_literals: bool = False
     users_sources: list[Source] = field(default_factory=list)  # of the functions met so far
     _calling: list[Function] = field(default_factory=list)
 
@@ -50,6 +52,7 @@ class _Translation:
         self.expressions = Expressions(
             function, self.source, self.constants, translator.fields, self._inline
         )
+        self.expressions.trusts_literals = translator.trusts_literals
         if self.expressions.is_users:
             translator.users_sources.append(self.source)
         signature = _signature(function)
@@ -82,7 +85,9 @@ class _Translation:
         module = ast.parse("\n    ".join([header, *self.constants.loads, "pass"]))
         definition: Any = module.body[0]
         for node in ast.walk(definition):
-            vars(node).update(lineno=first_line, end_lineno=first_line, col_offset=0, end_col_offset=0)
+            vars(node).update(
+                lineno=first_line, end_lineno=first_line, col_offset=0, end_col_offset=0
+            )
         definition.body += body
         digest = hashlib.sha256(ast.dump(definition).encode()).hexdigest()[:12]
         definition.name = label = f"{self.function.__name__}_{digest}"
@@ -177,7 +182,9 @@ class _Translation:
         return kept + [each for to in node.targets for each in self._assign_to(to, name("_value"))]
 
     def _annassign(self, node: ast.AnnAssign) -> list[ast.stmt]:
-        return self._assign_to(node.target, self.expressions.visit(node.value)) if node.value else []
+        return (
+            self._assign_to(node.target, self.expressions.visit(node.value)) if node.value else []
+        )
 
     def _augassign(self, node: ast.AugAssign) -> list[ast.stmt]:
         if self._item_of_staged(node.target):

@@ -159,7 +159,11 @@ def gpu(gpu_module, monkeypatch):
         with _disable_current_modes():
             arguments = tree_map(here, arguments)
             if parts is None:
-                kernel._loop(body)(count, *kernel._as_arrays(tree_map_only(torch.Tensor, torch.detach, arguments)), *scratch)
+                kernel._loop(body)(
+                    count,
+                    *kernel._as_arrays(tree_map_only(torch.Tensor, torch.detach, arguments)),
+                    *scratch,
+                )
             else:
                 linking.prepare(body, *arguments, [Struct([each]) for each in scratch])(count)
 

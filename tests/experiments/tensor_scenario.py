@@ -1,9 +1,4 @@
-"""A task for Swarm. Every method works on a batch of worlds, which is the first axis.
-
-swarm check FILE:MyScenario
-swarm watch FILE:MyScenario --policy scripted
-swarm train FILE:MyScenario openai-es --steps 1M
-"""
+"""The template of the first release: a scenario as batched tensor code."""
 
 from dataclasses import dataclass
 

@@ -32,7 +32,7 @@ def edit(file, old, new):
     [
         ("my_task", "my_task.py:MyTask"),
         ("tasks/Two-Rooms.py", "tasks/Two-Rooms.py:TwoRooms"),
-        ("world", "world.py:WorldScenario"),
+        ("stage", "stage.py:StageScenario"),
     ],
 )
 def test_a_new_scenario_passes_the_check(swarm, name, written):
@@ -65,11 +65,11 @@ def test_mistakes(swarm, command, reason):
     ("old", "new", "reason"),
     [
         (
-            "-DT * distance",
-            "-distance.mean(1)",
-            "Mine.resolve returns rewards for 'robots' of shape",
+            "-DT * gap",
+            "-DT * goal",
+            "mine.py:60, `robot.reward = -DT * goal`: `mul` cannot take (float, body)",
         ),
-        ("def observe", "def observation", "must define these methods too: observe"),
+        ("def rules", "def rule", "must define these methods too: rules"),
         ("@dataclass(frozen=True)", "", "needs @dataclass(frozen=True)"),
     ],
 )
@@ -103,3 +103,10 @@ def test_the_new_learner_resumes_exactly(swarm):
     swarm(f"{train} --steps 6400 --out parts")
     swarm("resume parts --steps 19200")
     assert swarm("eval whole --json") == swarm("eval parts --json")
+
+
+def test_a_scenario_in_tensor_code_passes_the_check_and_trains(swarm):
+    name = f"{Path(__file__).with_name('tensor_scenario.py')}:MyScenario"
+    assert "3 x robot; 6 observations" in swarm(f"check {name}")
+    swarm(f"train {name} openai-es --steps 1M --out run")
+    assert json.loads(swarm(f"eval run --json --trust {name.rpartition(':')[0]}"))["score"] > 0.5

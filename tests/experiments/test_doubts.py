@@ -30,7 +30,10 @@ def write(swarm, *edits):
         (('"blue"', '"#12"'), "unknown colour '#12'"),
         (('size_option = "robots"', 'size_option = "robot"'), "is not one of its options"),
         (walls(DIAMOND), "both inside and outside its closed walls"),
-        ((PLACE, '"robots").put("robots", (3.0, 0.0))'), "outside the 2 x 2 m arena, as at (3.00"),
+        (
+            (PLACE, '"robots"); world.body("robots").x = 3'),
+            "outside the 2 x 2 m arena, as at (3.00",
+        ),
     ],
 )
 def test_the_check_refuses_what_training_only_warns_of(swarm, caplog, edit, doubt):

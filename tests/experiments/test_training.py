@@ -17,6 +17,7 @@ from swarm.experiments import resume, train
 from swarm.experiments.runs.folder import CHECKPOINT, Run
 from swarm.io.storage import load_tree
 from swarm.learners.catalog import LEARNERS
+from swarm.rules.scenario import _Same
 from swarm.scenarios.robots import predator_prey
 
 SHORT = {"scenario.horizon": 10, "episodes": 2}
@@ -141,6 +142,7 @@ def test_a_live_run_has_one_writer():
 
 def test_a_nan_stops_the_run_and_keeps_the_last_good_state(monkeypatch):
     monkeypatch.setattr(predator_prey, "DISTANCE_COST", float("nan"))
+    monkeypatch.setattr("swarm.rules.scenario._Equal", _Same)  # or the old cost's code would serve
     with pytest.raises(UsageError, match="NaN"):
         brief("idqn", 50_000, "run")
     assert load_policy("run").weights.isfinite().all()

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from swarm.scenarios import make
-from swarm.scenarios.robots.aggregation import RADIUS, blinded
+from swarm.scenarios.robots.aggregation import RADIUS
 
 GAUCI = {"inputs": "line-of-sight", "robots": 20, "arena": 3.16, "dt": 0.1, "horizon": 3000}
 
@@ -34,8 +34,9 @@ def test_the_scripted_robots_need_their_speakers(play):
 def test_alone_gaucis_robot_backs_round_the_published_circle():
     env = make("aggregation", 32, **GAUCI | {"robots": 2})
     env.world = env.world.put("robots", torch.tensor([[0.0, 0.0], [1.0, 1.0]]))
+    blinded = env.scenario.policies("robots")["blinded"]
     for _ in range(round(math.pi / 0.753 / 0.1)):
-        env.step({"robots": blinded(torch.zeros(32, 2, 1))})
+        env.step({"robots": blinded.act(env.views()["robots"], None, None)[0]})
     x, y = env.world.position("robots")[:, 0].mean(0).tolist()
     assert math.hypot(x, y) == pytest.approx(2 * 0.1445, rel=0.02)
 

@@ -43,7 +43,7 @@ def test_respawned_food_grows_away_from_the_nest_and_the_episode_goes_on(play):
     env = make("foraging", 32, food=1, respawn=True)
     world = env.world.put("food", HOME)
     outcome = env.scenario.resolve(world, world)
-    assert outcome.terminated is None
+    assert not outcome.terminated.any()
     assert outcome.world.present("food").all()
     assert outcome.world.position("food").norm(dim=-1).min() > 0.4
     assert play("foraging", episodes=16, respawn=True).metrics["delivered"].mean() > 9

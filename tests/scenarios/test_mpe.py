@@ -34,7 +34,7 @@ def copy_state(ours, theirs):
         entity.state.p_pos = world.pose[0, index, :2].double().numpy()
         entity.state.p_vel = world.velocity[0, index, :2].double().numpy()
     if "goal" in world.extras:
-        other.agents[0].goal_b = other.landmarks[world.extras["goal"]]
+        other.agents[0].goal_b = other.landmarks[int(world.extras["goal"])]
 
 
 def assert_same_observations(views, theirs):

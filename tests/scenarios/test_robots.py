@@ -126,7 +126,7 @@ def test_shaping_adds_up_to_the_change_of_potential_whatever_the_path(name):
         actions = act(dense, views, policy)
         step = dense.step(actions)
         views, extra = step.views, extra + step.rewards[team] - sparse.step(actions).rewards[team]
-    change = dense.scenario.potential(dense.world, team) - dense.scenario.potential(start, team)
+    change = dense.world.extras[team] - start.extras[team]  # the potentials
     torch.testing.assert_close(extra, change - 12 * dense.scenario.time_cost, rtol=0, atol=1e-4)
 
 

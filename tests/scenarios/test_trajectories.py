@@ -37,14 +37,20 @@ def assert_as_recorded(found, expected):
     found = RECORDER["flat"](found)
     for path, tensor in RECORDER["flat"](expected).items():
         torch.testing.assert_close(
-            found[path].to(tensor.dtype), tensor, rtol=1e-4, atol=2e-4, msg=lambda m, p=path: f"{p}: {m}"
+            found[path].to(tensor.dtype),
+            tensor,
+            rtol=1e-4,
+            atol=2e-4,
+            msg=lambda m, p=path: f"{p}: {m}",
         )
 
 
 def has_a_tie(positions):
     """A robot that touches two teammates may take either for the nearest."""
     gaps = torch.cdist(positions, positions).sort().values
-    return (gaps[..., 2:3] - gaps[..., 1:2] < 1e-6).any(-1) if gaps.shape[-1] > 2 else gaps[..., 0] < 0
+    return (
+        (gaps[..., 2:3] - gaps[..., 1:2] < 1e-6).any(-1) if gaps.shape[-1] > 2 else gaps[..., 0] < 0
+    )
 
 
 @pytest.mark.parametrize(("name", "options"), RECORDER["TASKS"], ids=str)

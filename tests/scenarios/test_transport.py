@@ -1,9 +1,10 @@
-import pytest
-import torch
+from functools import partial
 
-from swarm.core.policy import Scripted
+import pytest
+
+from swarm import Script, Scripted, nearest, steer
 from swarm.scenarios import make
-from swarm.scenarios.helpers import pushing
+from swarm.scenarios.helpers import pushing, rover
 
 
 @pytest.mark.parametrize("shape", ["box", "triangle", "disc"])
@@ -15,8 +16,7 @@ def test_one_robot_cannot_move_the_load_and_two_can(play, shape):
 
 def test_scouts_cannot_push(play):
     def everyone_rams(world):
-        load = pushing.nearest(world, "robots", "load").reading[:, :, 0]
-        return pushing.rover.head_for(pushing.rover.bearing(load))
+        return steer(nearest(world, "robots", "load").reading[:, :, 0, 1:], rover.TURN_PER_STEP)
 
     episodes = play("transport", Scripted(everyone_rams), 16, robots=1, scouts=6)
     assert episodes.metrics["distance"].tolist() == pytest.approx([0.9] * 16, abs=0.005)
@@ -32,8 +32,7 @@ def test_only_scouts_see_the_goal(inputs):
 
 
 def test_pushers_are_lost_if_the_scout_stays_where_it_is(play):
-    idle_scout = torch.tensor([1, 1, 1, 1, 0])[:, None]
-    policy = Scripted(lambda world: pushing.follow_scouts(world) * idle_scout)
+    policy = Script("robots", partial(pushing.from_behind, beacon="scout"))  # the scout is idle
     assert play("transport", policy, scouts=1).metrics["success"].mean() <= 0.2
 
 

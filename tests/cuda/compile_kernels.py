@@ -1,0 +1,136 @@
+"""Compiles every kernel for CUDA, with the types of real launches. It needs no GPU.
+
+    pip install -e '.[cuda]' && python tests/cuda/compile_kernels.py
+
+It first plays and trains a little on the CPU, and notes each launch.
+"""
+
+import re
+import runpy
+import sys
+import tempfile
+import time
+import types
+from pathlib import Path
+
+import numba
+from numba import cuda
+
+import swarm
+from swarm.backend import gpu, kernel, linking
+from swarm.experiments import evaluate, train
+from swarm.rollout.actors import call_actor
+from swarm.rules.arrays import call_part
+from swarm.rules.placing import call_placer
+from swarm.scenarios import make
+from swarm.scenarios.catalog import SCENARIOS, named_policies
+
+CAPABILITY = (8, 0)
+CPU_ONLY = ("viz/", "agents/kernels/perceptron.py")
+ROOT = Path(swarm.__file__).parent
+TASKS = runpy.run_path(str(Path(__file__).parents[1] / "scenarios/record_trajectories.py"))["TASKS"]
+LEARNERS = [
+    ("openai-es", {}),
+    ("openai-es", {"actions": "discrete", "memory": "gru"}),
+    ("qmix", {}),
+    ("mappo", {"actions": "discrete"}),
+    ("ippo", {"actions": "continuous"}),
+    ("ippo", {"actions": "continuous", "distribution": "gaussian"}),
+    ("maddpg", {"actions": "continuous"}),
+    ("maddpg", {"actions": "discrete"}),
+    ("masac", {"actions": "continuous"}),
+    ("commnet", {}),
+]
+
+
+def note_launches():
+    """From now on, the result holds each body with the arguments and the scratch of a launch."""
+    launches, loop, prepare = {}, kernel._loop, linking.prepare
+
+    def noted_loop(body):
+        def run(count, *arguments):
+            launches[body, numba.typeof(arguments)] = arguments, ()
+            loop(body)(count, *arguments)
+
+        return run
+
+    def noted_prepare(body, job, scratch):
+        launches[body, None] = (job,), tuple(each.values[0] for each in scratch)
+        return prepare(body, job, scratch)
+
+    kernel._loop, linking.prepare = noted_loop, noted_prepare
+    return launches
+
+
+def exercise():
+    for name, options in [*TASKS, *((name, {}) for name in SCENARIOS)]:
+        env = make(name, 2, radio=True, **options)
+        actions = {}
+        for team, view in env.reset().items():
+            for policy in named_policies(env, team).values():
+                actions[team], _ = policy.act(view, None, swarm.Noise(view.seed, view.step, team))
+        assert env.step(actions).views[team].world
+        evaluate(name, "random", episodes=2, options={"scenario": options})
+    swarm.scatter(env.world, env.stage.teams[0])
+    evaluate(f"{Path(__file__).parents[1]}/experiments/tensor_scenario.py:MyScenario", episodes=2)
+    for learner, options in LEARNERS:
+        with tempfile.TemporaryDirectory() as out:
+            settings = {"episodes": 2, "learner": options}
+            train("spread", learner, steps=12_000, out=out, options=settings, progress=False)
+
+
+def unmet(bodies):
+    """The kernels and choosers in the source that no launch has reached."""
+    met = {(body.__module__, body.__name__) for body in bodies}
+    met |= {(f.__module__, f.__name__) for body in bodies for f in kernel.reached_from(body)}
+    pattern = r"\blaunch(?:_linked)?\(\s*(\w+),|@for_each_agent\ndef (\w+)"
+    for folder in (ROOT, *(path for path in ROOT.iterdir() if path.is_symlink())):
+        for file in folder.rglob("*.py"):
+            path = file.relative_to(ROOT).as_posix()
+            for name in map("".join, re.findall(pattern, file.read_text())):
+                is_met = any(name == other for _, other in met)
+                if not (is_met or name == "body" or path.startswith(CPU_ONLY)):
+                    yield f"{path}: {name}"
+
+
+def main():
+    launches = note_launches()
+    exercise()
+    parts = list(dict.fromkeys(linking.PARTS_BY_ADDRESS.values()))
+    if missing := list(unmet([*(body for body, _ in launches), *parts])):
+        sys.exit(f"Nothing here launches {', '.join(missing)}")
+
+    device = types.SimpleNamespace(compute_capability=CAPABILITY)
+    cuda.dispatcher.get_current_device = lambda: device
+    cuda.as_cuda_array, cuda.to_device = lambda tensor, sync: tensor.numpy(), lambda array: array
+    everything = {
+        caller: [
+            part for part in parts if part.__code__.co_argcount == caller.__code__.co_argcount - 1
+        ]
+        for caller in (call_part, call_placer, call_actor)
+    }
+    for (body, _), (arguments, scratch) in launches.items():
+        start = time.perf_counter()
+        # The rollout is linked with every part. The other kernels differ only in their own code.
+        linked = (
+            everything if body.__name__ == "roll_out" else {call_part: everything[call_part][:1]}
+        )
+        linked = {call_placer: everything[call_placer]} | linked if scratch else {}
+        threaded = gpu.kernel(body, gpu.layout(scratch), gpu.frozen(linked))
+        given = 1, 1, gpu._on_device(arguments), gpu._on_device(scratch, copies=1)
+        ptx, _ = cuda.compile_ptx(
+            threaded.py_func,
+            tuple(map(numba.typeof, given)),
+            cc=CAPABILITY,
+            device=False,
+            abi="numba",
+        )
+        outside = set(re.findall(r"\.extern \.func\s+(?:\(.*?\)\s+)?(\w+)", ptx))
+        if ".entry" not in ptx or outside:  # a kernel that needs linking cannot be kept on disk
+            sys.exit(f"{body.__name__} is no kernel by itself; it needs {outside}")
+        print(f"{body.__module__}.{body.__name__}: {time.perf_counter() - start:.1f} s", flush=True)
+    print(f"{len(launches)} kernels and {len(parts)} parts compile for CUDA.")
+
+
+if __name__ == "__main__":
+    main()
