@@ -48,7 +48,7 @@ ROWS = (
 
 
 def run(python: str, job: str, source: str = "", **options: object) -> dict[str, float]:
-    """The figures of `FILE:JOB`, and the time that its whole process took. `source` is another Swarm."""
+    """The figures of `FILE:JOB`, and its process's time. `source` is another Swarm's folder."""
     file, name = job.split(":")
     command = [python, str(JOBS / f"{file}.py"), name, *(f"--{k}={v}" for k, v in options.items())]
     start = time.perf_counter()

@@ -9,6 +9,6 @@ from swarm.io import notices, plugins
 
 @contextlib.contextmanager
 def command_scope() -> Iterator[None]:
-    """The user's files are read once, notices are given once, and outside environments are closed."""
+    """Users' files are read once, notices are given once, and outside environments are closed."""
     with plugins.pinning(), closing_environments(), notices.afresh():
         yield

@@ -46,7 +46,7 @@ def sampler(policy: Sampler, spec: TeamSpec) -> Actor:
         actor = replace(actor, keep_outputs=lambda outputs, steps: kept.extend(outputs))
     if type(distribution) is distributions.Categorical:
         return _choosing(actor, _softmax_choice, 1.0)
-    choosers = {
+    choosers: dict[type, Function] = {
         distributions.Gaussian: _gaussian,
         distributions.SquashedGaussian: _squashed_gaussian,
     }

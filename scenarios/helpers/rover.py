@@ -25,12 +25,12 @@ def body(kind: str, team: str, speed: float = SPEED, force: float = 1.0, **more:
 
 
 def local_senses(kinds: tuple[str, ...], zones: tuple[str, ...]) -> tuple[Sensor, ...]:
-    """Seven distance sensors, a ground sensor for any `zones`, and a camera for `kinds` and LEDs."""
+    """Seven distance sensors, a ground sensor for `zones`, and a camera for `kinds` and LEDs."""
     return RAYS, *[Ground(zones)] * bool(zones), replace(CAMERA, kinds=kinds)
 
 
 def swerve(robot: Record, course: float, way: float, obstacle: Record, clearance: float) -> float:
-    """The bearing `course` to a point `way` off, bent to pass an obstacle's centre by `clearance`."""
+    """The bearing `course` to a point `way` off, bent to pass an obstacle by `clearance`."""
     if not obstacle.active:
         return course
     gap, towards = distance(robot, obstacle), bearing(robot, obstacle)

@@ -116,7 +116,7 @@ class Foraging(ShapedScenario):
         return {"scripted": Script(team, self._fetch)}
 
     def _feel_load(self, world: OneWorld, robots: Array, readings: Array) -> None:
-        """Whether it holds food; if there is any, poison; and if any is heavy, food short of help."""
+        """Whether it holds food; poison, if there is any; and heavy food that lacks a partner."""
         holders = self._holders(world)
         for robot, reading in zip(robots, readings, strict=True):
             holds_food = self._holds_food(robot)

@@ -60,9 +60,9 @@ class PredatorPrey(RobotRules):
     def stage(self) -> Stage:
         obstacles = (Nearest("obstacle", 2),) * bool(self.obstacles)
         hunting: tuple[Sensor, ...] = (
-            *(Nearest("prey"), Nearest("predators", 2), HeadingOf("prey")),
-            *(Reading(arenas_centre, 2), *obstacles),
-        )
+            Nearest("prey"), Nearest("predators", 2), HeadingOf("prey"), Reading(arenas_centre, 2),
+            *obstacles,
+        )  # fmt: skip
         if self.inputs == "chen-gao":
             hunting = (Reading(chen_gao_inputs, 3),)
         fleeing = Nearest("predators", 3), Reading(arenas_centre, 2), *obstacles

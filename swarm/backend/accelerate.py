@@ -40,7 +40,7 @@ def accelerated_by(kernel_name: str) -> Callable[[F], F]:
 
 @contextlib.contextmanager
 def plain_torch() -> Iterator[None]:
-    """Within it, this thread runs every accelerated function as it is defined, and no rollout is compiled."""
+    """Within it, this thread runs accelerated functions as defined, and compiles no rollout."""
     token = _plain_only.set(True)
     try:
         yield

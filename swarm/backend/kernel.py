@@ -73,7 +73,7 @@ def not_inlined(function: F) -> F:
 
 
 def specialised(template: Function, **functions: Function) -> Function:
-    """A device function with the template's code, in which these globals are the given functions."""
+    """A device function with the template's code, in which these globals are these functions."""
     name = "_".join([*(each.__name__ for each in functions.values()), template.__name__])
     function = types.FunctionType(template.__code__, template.__globals__ | functions, name)
     function.__qualname__ = name

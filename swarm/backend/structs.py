@@ -118,7 +118,7 @@ class _Field:
     offset: int  # in words
 
 
-class StructType(types.Type):  # type: ignore[misc]
+class StructType(types.Type):
     def __init__(self, name: str, fields: tuple[tuple[str, Any], ...]) -> None:
         self.fields, self.words = dict[str, _Field](), 0
         for field, kind in fields:
@@ -130,20 +130,19 @@ class StructType(types.Type):  # type: ignore[misc]
 
 
 @register_model(StructType)
-class _Model(models.PrimitiveModel):  # type: ignore[misc]
+class _Model(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: StructType) -> None:
-        super().__init__(manager, kind, _WORD.as_pointer())
+        super().__init__(manager, kind, _WORD.as_pointer())  # type: ignore[no-untyped-call]
 
 
 @infer_getattr
-class _Fields(AttributeTemplate):  # type: ignore[misc]
+class _Fields(AttributeTemplate):
     key = StructType
 
-    def generic_resolve(self, struct: StructType, name: str) -> Any:
+    def generic_resolve(self, struct: StructType, name: str) -> Any:  # type: ignore[override]
         return struct.fields[name].kind if name in struct.fields else None
 
 
-@lower_getattr_generic(StructType)
 def _read_field(context: Any, builder: Any, struct: StructType, table: Any, name: str) -> Any:
     field = struct.fields[name]
 
@@ -183,13 +182,11 @@ type_callable(matrix)(lambda context: lambda numbers, start, rows, columns: numb
 type_callable(flat)(lambda context: lambda rows: rows.copy(ndim=1))
 
 
-@lower_builtin(nth, StructType, types.Integer)
 def _nth(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     index = context.cast(builder, values[1], signature.args[1], types.int64)
     return builder.gep(values[0], [builder.mul(index, _WORD(signature.args[0].words))])
 
 
-@lower_builtin(matrix, types.Array, types.Integer, types.Integer, types.Integer)
 def _matrix(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     numbers = context.make_array(signature.args[0])(context, builder, values[0])
     start, *shape = (
@@ -200,7 +197,6 @@ def _matrix(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     )
 
 
-@lower_builtin(flat, types.Array)
 def _flat(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     rows = context.make_array(signature.args[0])(context, builder, values[0])
     return _array(context, builder, signature.return_type, rows.data, [rows.nitems])
@@ -217,5 +213,9 @@ def _cut(axis: int, context: Any, builder: Any, signature: Any, values: Any) -> 
     return result._getvalue()
 
 
+lower_getattr_generic(StructType)(_read_field)
+lower_builtin(nth, StructType, types.Integer)(_nth)
+lower_builtin(matrix, types.Array, *[types.Integer] * 3)(_matrix)
+lower_builtin(flat, types.Array)(_flat)
 lower_builtin(part, types.Array, types.Integer, types.Integer)(functools.partial(_cut, 0))
 lower_builtin(columns, types.Array, types.Integer, types.Integer)(functools.partial(_cut, 1))

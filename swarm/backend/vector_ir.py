@@ -27,17 +27,17 @@ def has(feature: str) -> bool:
     return f"+{feature}" in (get_host_cpu_features() if chosen is None else chosen).split(",")
 
 
-class VectorType(types.Type):  # type: ignore[misc]
+class VectorType(types.Type):
     def __init__(self, lanes: int, is_mask: bool = False) -> None:
         self.lanes, self.is_mask = lanes, is_mask
         super().__init__(f"{'Mask' if is_mask else 'Vector'}{lanes}")
 
 
 @register_model(VectorType)
-class _Model(models.PrimitiveModel):  # type: ignore[misc]
+class _Model(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: VectorType) -> None:
         lane = ir.IntType(1) if kind.is_mask else ir.FloatType()
-        super().__init__(manager, kind, ir.VectorType(lane, kind.lanes))
+        super().__init__(manager, kind, ir.VectorType(lane, kind.lanes))  # type: ignore[no-untyped-call]
 
 
 def widen(definitions: Iterable[Callable[..., Any]]) -> None:
@@ -77,8 +77,11 @@ def _of_width(lanes: Any) -> VectorType | None:
 _RESULTS: dict[str, Callable[..., Any]] = {
     "zeros": _of_width,
     "total": lambda value: types.float32,
-    **dict.fromkeys(("width", "bits", "lowest_bit"), lambda value: types.int64),
-    **dict.fromkeys(("store", "store_first"), lambda *kinds: types.none),
+    "width": lambda like: types.int64,
+    "bits": lambda mask: types.int64,
+    "lowest_bit": lambda number: types.int64,
+    "store": lambda *kinds: types.none,
+    "store_first": lambda *kinds: types.none,
 }
 
 

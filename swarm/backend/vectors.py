@@ -14,7 +14,7 @@ An `index` is a number or a tuple. The lanes lie along the last axis, which must
 import math
 from typing import Any, TypeAlias
 
-from swarm.backend.kernel import ZERO, Array, device, marked
+from swarm.backend.kernel import ZERO, Array, Function, device, marked
 
 Vector: TypeAlias = Any
 Mask: TypeAlias = Any  # a truth value in each lane
@@ -88,11 +88,14 @@ def bits(mask: Mask) -> int:
 
 
 def lowest_bit(number: int) -> int:
-    """The first true lane of what `bits` gave."""
-    return 0
+    """The place of the lowest bit that is set: the first true lane of what `bits` gave."""
+    place = 0
+    while not number >> place & 1:
+        place += 1
+    return place
 
 
-DEFINITIONS = (
+DEFINITIONS: tuple[Function, ...] = (
     *(zeros, width, lane_numbers, load, store, load_first, store_first, where, at_least),
     *(at_most, multiply_add, sqrt, total, bits, lowest_bit),
 )

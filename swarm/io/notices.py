@@ -19,7 +19,7 @@ def say_once(message: str) -> None:
 
 @contextlib.contextmanager
 def afresh() -> Iterator[None]:
-    """Within it, what earlier commands said is said again. A command within a command adds nothing."""
+    """Within it, what earlier commands said is said again, unless it is within a command."""
     said = _said.get()
     token = _said.set(set() if said is None else said)
     try:

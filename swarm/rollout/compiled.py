@@ -258,6 +258,6 @@ def _job_layout(job: RolloutJob) -> Any:
 
 @functools.lru_cache(8)
 def _desk(slots: int, work: int, thread: int) -> Struct:
-    lists = (np.zeros(slots, np.uint32) for _ in range(3))
+    places, worlds, members = np.zeros((3, slots), np.uint32)
     floats = torch.zeros(work, device="cpu").numpy()  # torch aligns it to the cache's lines
-    return Struct([Desk(np.zeros(1, np.int64), *lists, floats)])
+    return Struct([Desk(np.zeros(1, np.int64), places, worlds, members, floats)])

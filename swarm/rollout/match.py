@@ -47,7 +47,7 @@ class Match:
 
     @cached_property
     def env(self) -> Env:
-        """A worker gets a Match anew with every shard, and must not translate its rules each time."""
+        """A worker gets a Match anew with every shard, and keeps the Env that it made for it."""
         key = self.identity, threading.get_ident()
         env = _LATEST.get(key) or self.make_env()
         if isinstance(env, FusedSimulation):
@@ -113,7 +113,7 @@ class Match:
             step = self.env.step(actions)
             if observer and not isinstance(observer, ChunkObserver):
                 observer.see(self.transition(views, actions, step, others=False), running)
-            elif observer and observer.wants(time - 1):
+            elif isinstance(observer, ChunkObserver) and observer.wants(time - 1):
                 omitted = {} if observer.reads_state else {"state": torch.empty(len(seeds), 0)}
                 observer.see_chunk(
                     self.transition(views, actions, step, False, **omitted)[None], running[None]

@@ -27,7 +27,7 @@ from swarm.translation.faults import FAULT_SIZE
 
 
 class Results(NamedTuple):
-    """Each `[world, ...]`, or empty where it is not wanted. Rows of bodies start at `Job.first_row`."""
+    """Each `[world, ...]`, or empty if not wanted. Rows of bodies start at `_Job.first_row`."""
 
     readings: Array  # flat, as in `Arrays`
     actions: Array
@@ -56,8 +56,8 @@ class Applied:
 
 
 def apply(
-    world: World, *parts: Part, changes: bool = False, extras: bool = False, rows: slice = slice(0, 0),
-    **wanted: tuple[int, ...] | Tensor,
+    world: World, *parts: Part, changes: bool = False, extras: bool = False,
+    rows: slice = slice(0, 0), **wanted: tuple[int, ...] | Tensor,
 ) -> Applied:  # fmt: skip
     """As `run_phases`, for parts that belong to no scenario. They see the `extras` on request."""
     layout = ExtrasLayout.of(world) if extras else ExtrasLayout()
@@ -114,7 +114,7 @@ def tensors_of(world: World, extras: ExtrasLayout) -> Tensors:
     blank = _blank(world.seed.device).after
     fields = (getattr(world, name).detach() for name in Tensors._fields[:-1])
     exact = (field.to(like.dtype).contiguous() for field, like in zip(fields, blank, strict=False))
-    return Tensors(*exact, extras.flatten(world.extras, world.seed))
+    return Tensors._make([*exact, extras.flatten(world.extras, world.seed)])
 
 
 @functools.cache

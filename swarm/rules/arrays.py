@@ -80,7 +80,7 @@ def run(arrays: Arrays, first: int, last: int, which: int) -> None:
 
 @functools.cache
 def callable_part(function: Function, takes_block: bool) -> Function:
-    """From a translated function. A part takes many worlds at a call, which spreads the call's cost."""
+    """From a translated function. A part takes many worlds at a call, which spreads its cost."""
     return specialised(_all_at_once if takes_block else _one_by_one, _translated=function)
 
 

@@ -34,7 +34,10 @@ def span_of(stage: Stage, name: str) -> tuple[int, int]:
 # In a branch such as `if self.obstacles:`, a kind may have no bodies.
 vars(span_of)["where_unused"] = 0, 0
 
-_purpose_id = beforehand(lambda purpose: purpose_id(purpose))
+
+@beforehand
+def _purpose_id(purpose: str) -> int:
+    return purpose_id(purpose)
 
 
 class Kept(Staged):

@@ -1,4 +1,4 @@
-"""A Program: functions over one world, translated and put in order, with the memory they work in."""
+"""A Program: functions over one world, translated and put in order, with their working memory."""
 
 import contextlib
 import ctypes

@@ -193,10 +193,10 @@ def _layout(scenario: Rules) -> ExtrasLayout:
     keys = (f"metric {name}" if name in extras else name for name in names(scenario.metrics))
     shapes: dict[str, tuple[int, ...]] = dict.fromkeys(keys, ())
     for name, length in extras.items():
-        if length is not None and not (isinstance(length, Integral) and length > 0):
+        if length is not None and not (isinstance(length, Integral) and int(length) > 0):
             raise UsageError(
-                f"{type(scenario).__name__}.extras gives {name!r} the length {length!r}; an array's is "
-                "a whole number above 0, and that of one number is None"
+                f"{type(scenario).__name__}.extras gives {name!r} the length {length!r}; "
+                "an array's is a whole number above 0, and that of one number is None"
             )
         shapes[name] = () if length is None else (int(length),)
     return ExtrasLayout(tuple(shapes.items()))

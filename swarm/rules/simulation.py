@@ -156,8 +156,8 @@ class FusedSimulation(Simulation):
         """Each team's name, its agents and those before it, its features and those before it."""
         rows = self.program.teams[["agents_before", "features", "features_before"]].tolist()
         return [
-            (spec.name, spec.agents, *row)
-            for spec, row in zip(self.teams.values(), rows, strict=True)
+            (spec.name, spec.agents, first, features, at)
+            for spec, (first, features, at) in zip(self.teams.values(), rows, strict=True)
         ]
 
     @cached_property

@@ -1,4 +1,4 @@
-"""One episode at a time, in numpy arrays, for callers such as PettingZoo that step a single world."""
+"""One episode at a time, in numpy arrays, for callers such as PettingZoo."""
 
 import numpy as np
 import torch

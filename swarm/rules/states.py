@@ -1,4 +1,4 @@
-"""A batch of episodes in the form that kernels copy fastest. It becomes a World when one is read."""
+"""A batch of episodes in the form that kernels copy fastest. It becomes a World on demand."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -67,8 +67,8 @@ class Snapshot:
             numbers.new_empty(*shape, self.stage.command_width),
         )
         tensors = Tensors(
-            seed, step, pose, velocity, active, command, numbers.new_empty(shape), seed.new_empty(shape),
-            gain, numbers.new_empty(len(seed), self.extras.size),
+            seed, step, pose, velocity, active, command, numbers.new_empty(shape),
+            seed.new_empty(shape), gain, numbers.new_empty(len(seed), self.extras.size),
         )  # fmt: skip
         launch(_unpack, len(seed), tensors, self.states)
         return World(self.stage, *tensors[:-1], self.extras.split(tensors.extras))

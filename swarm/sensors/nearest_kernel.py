@@ -1,4 +1,4 @@
-"""The kernel of the `Nearest` sensor. The lanes of its vectors are robots, of one world or several."""
+"""The kernel of the `Nearest` sensor. Its lanes are robots, of one world or several."""
 
 import math
 
@@ -86,7 +86,7 @@ def _seat(scene: Scene, lane: int, robot: Record, slot: int, column: int) -> Non
 
 @not_inlined
 def _rank(first: Record, filled: int, targets: Array, wanted: Wanted) -> None:
-    """Each pass over the targets finds every robot's next nearest. Of equals, the first is nearer."""
+    """Each pass over the targets finds every robot's next nearest. Ties go to the first."""
     (k, reach, columns), table, seats = wanted, first.scene.lanes, first.scene.seats
     lanes, ranks = zeros(REGISTER_LANES), min(k, len(targets))
     x, y, best = load(lanes, table, (X, 0)), load(lanes, table, (Y, 0)), lanes - ONE
@@ -128,7 +128,7 @@ def _rank(first: Record, filled: int, targets: Array, wanted: Wanted) -> None:
 
 @device
 def _list_near(scene: Scene, robot: Record, wanted: Wanted) -> int:
-    """Widen a search until it is sure to hold the nearest. Lists the finds in `keys`, and counts them."""
+    """Widen a search until it is sure to hold the nearest. Counts the finds, now in `keys`."""
     (k, reach, _), radius = wanted, scene.grid[0].cell
     while True:
         radius = min(TWO * radius, reach)

@@ -61,8 +61,8 @@ class Drive:
 class Sensor(Protocol):
     """A robot's observation is the readings of its sensors, one after another.
 
-    `read(world, robots, readings)` is a function over one world. It fills a row of `readings`, all 0
-    at first, for each robot.
+    `read(world, robots, readings)` is a function over one world. It fills a row of `readings`,
+    all 0 at first, for each robot.
     """
 
     @property

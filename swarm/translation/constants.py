@@ -30,7 +30,7 @@ class Known(ast.expr):
 
 
 class Staged:
-    """A known object whose properties and items are not: they are translated, as its methods are."""
+    """A known object whose properties and items are not: they are translated, like methods."""
 
 
 class Tables(Protocol):
@@ -48,7 +48,7 @@ def beforehand(function: T) -> T:
 
 
 def alike(items: ast.expr) -> ast.expr:
-    """For a known tuple that is looped over or indexed: numba needs its numbers to be of one type."""
+    """For a known tuple that is looped over or indexed: numba needs numbers of one type."""
     if isinstance(items, Known) and isinstance(items.value, tuple | list):
         numbers = np.array(items.value, object).ravel()
         if any(isinstance(number, float) for number in numbers):

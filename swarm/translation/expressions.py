@@ -6,14 +6,14 @@ import inspect
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from swarm.backend.kernel import Function
 from swarm.core.errors import choose
 from swarm.translation.constants import ARRAYS, Constants, Known, Staged, alike, name
-from swarm.translation.faults import checked
+from swarm.translation.faults import checked, checked_item
 from swarm.translation.source import CannotCompile, NeedsPython, Source, is_swarms
 
 _BUILT_INS = (
@@ -49,7 +49,6 @@ class Expressions:
         self.known: dict[str, Known] = {}
         self.trusts_literals = False  # see `Translator`
         self.is_dead = False  # in a branch that these options never take
-        self._temporaries = 0
 
     def runtime(self, node: ast.expr) -> ast.expr:
         return self.emit(self.visit(node))
@@ -98,8 +97,8 @@ class Expressions:
         if inspect.isfunction(function) and not _is_a_librarys(function):
             return self.inline(function, arguments, named)
         raise CannotCompile(
-            f"compiled code cannot call {getattr(function, '__name__', function)}; it has math, the "
-            "world's methods (such as uniform and zeros) and your own functions"
+            f"compiled code cannot call {getattr(function, '__name__', function)}; it has math, "
+            "the world's methods (such as uniform and zeros) and your own functions"
         )
 
     def _call_now(self, function: Any, values: list[Any], by_name: dict[str, Any]) -> Any:
@@ -163,7 +162,7 @@ class Expressions:
             if isinstance(node.ctx, ast.Store):
                 raise CannotCompile("that cannot change; keep what does in world.extras")
             if isinstance(whole.value, Staged):
-                return self.call(whole.value.__getitem__, [index])  # type: ignore[attr-defined]
+                return self.call(cast(Any, whole.value).__getitem__, [index])
             if isinstance(index, Known):
                 return Known(whole.value[index.value], whole.varies or index.varies)
         whole = alike(whole)
@@ -182,25 +181,28 @@ class Expressions:
         )
 
     def _checked(self, node: ast.Subscript, whole: ast.expr, index: ast.expr) -> ast.expr:
-        """A user's index is tested. `whole` is evaluated once, and kept under a name."""
-        self._temporaries += 1
-        label = f"_whole{self._temporaries}"
-        kept, call = ast.NamedExpr(ast.Name(label, ast.Store()), whole), self.constants.call
+        """A user's index is tested."""
+        call = self.constants.call
         place = self.source.place(node.lineno).replace("{", "{{").replace("}", "}}")
         note = self.constants.tables.note(
             f"{place}: the index is {{:.0f}}, but the length {{:.0f}}"
         )
         code, arrays = self.constants.expression(note, True), name("_arrays")
-        axes = index.elts if isinstance(index, ast.Tuple) else [index]
-        written = node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice] * len(axes)
-        for axis, at in enumerate(axes):
-            shape = ast.Attribute(name(label), "shape", ast.Load())
-            length = ast.Subscript(shape, ast.Constant(axis), ast.Load())
-            if not isinstance(written[axis], ast.Slice):
-                axes[axis] = call(
-                    checked, arrays, at, length if axis else call(len, name(label)), code
-                )
-        return ast.Subscript(kept, index if isinstance(index, ast.Tuple) else axes[0], node.ctx)
+        if isinstance(node.slice, ast.Slice):
+            return ast.Subscript(whole, index, node.ctx)
+        if not isinstance(index, ast.Tuple):
+            if isinstance(node.ctx, ast.Load):
+                found = call(checked_item, arrays, whole, index, code)
+                return ast.Subscript(found, ast.Constant(0), node.ctx)
+            return ast.Subscript(
+                whole, call(checked, arrays, index, call(len, whole), code), node.ctx
+            )
+        shape = ast.Attribute(whole, "shape", ast.Load())
+        for axis, written in enumerate(getattr(node.slice, "elts", index.elts)):
+            if not isinstance(written, ast.Slice):
+                length = ast.Subscript(shape, ast.Constant(axis), ast.Load())
+                index.elts[axis] = call(checked, arrays, index.elts[axis], length, code)
+        return ast.Subscript(whole, index, node.ctx)
 
     def _slice(self, node: ast.Slice) -> Argument:
         bounds = [
@@ -225,10 +227,19 @@ class Expressions:
         test = self.visit(node.test)
         if not isinstance(test, Known):
             return ast.IfExp(test, self.runtime(node.body), self.runtime(node.orelse))
-        taken = self.visit(node.body if test.value else node.orelse)
         if not test.varies:
-            return taken
-        other = self.unless_it_fails(lambda: self.visit(node.orelse if test.value else node.body))
+            return self.visit(node.body if test.value else node.orelse)
+        # In the source's order, so that both settings of the option give the same code.
+        if test.value:
+            taken, other = (
+                self.visit(node.body),
+                self.unless_it_fails(lambda: self.visit(node.orelse)),
+            )
+        else:
+            other, taken = (
+                self.unless_it_fails(lambda: self.visit(node.body)),
+                self.visit(node.orelse),
+            )
         if isinstance(taken, Known) and (other is None or isinstance(other, Known)):
             return Known(taken.value, True)
         if other is None:
@@ -237,7 +248,7 @@ class Expressions:
         return ast.IfExp(self.emit(Known(bool(test.value), True)), *branches)
 
     def unless_it_fails(self, translate: Callable[[], Any]) -> Any:
-        """A branch that the options rule out is kept if it can be, so other options share the code."""
+        """A branch that the options rule out is kept if it can be, for other options to use."""
         was_dead, self.is_dead = self.is_dead, True
         try:
             return translate()

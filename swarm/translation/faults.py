@@ -1,6 +1,6 @@
 """A kernel cannot raise an exception. It notes the first fault, and Python raises it afterwards."""
 
-from swarm.backend.kernel import Record, device
+from swarm.backend.kernel import Array, Record, device
 
 FAULT_SIZE = 5  # the code of its message, and four numbers to put in that
 
@@ -19,3 +19,9 @@ def checked(arrays: Record, index: int, length: int, code: int) -> int:
         return index
     refuse(arrays, code, index, length, 0, 0)
     return 0
+
+
+@device
+def checked_item(arrays: Record, whole: Array, index: int, code: int) -> tuple[Array]:
+    """In a tuple, as a translated function returns its value."""
+    return (whole[checked(arrays, index, len(whole), code)],)

@@ -93,7 +93,7 @@ class _Translation:
         definition.name = label = f"{self.function.__name__}_{digest}"
         key = label, self.source.file, first_line
         if key not in _FUNCTIONS:
-            names = self.constants.globals | {"__name__": __name__}
+            names: dict[str, Any] = self.constants.globals | {"__name__": __name__}
             exec(compile(ast.fix_missing_locations(module), self.source.file, "exec"), names)
             vars(names[label])["is_translated"] = True
             _FUNCTIONS[key] = device(names[label])

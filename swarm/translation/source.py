@@ -50,7 +50,7 @@ def source_of(function: Function) -> Source:
 
 
 def explain_typing(error: Exception, sources: list[Source]) -> CannotCompile:
-    """numba's error tells of every call on the way down. This keeps the cause and the user's line."""
+    """numba's error tells of every call on the way down. Keep the cause and the user's line."""
     text = re.sub(r"\x1b\[\d+m", "", str(error))
     before_first_place = text.partition('File "')[0]
     cause = re.split(r"\w+Error: ", before_first_place)[-1]
@@ -94,4 +94,7 @@ def _find(code: CodeType, file: str, text: str) -> Source:
 def _definitions(text: str) -> dict[tuple[str, int], ast.FunctionDef]:
     """By name and first line, which is a decorator's if it has one."""
     found = (node for node in ast.walk(ast.parse(text)) if isinstance(node, ast.FunctionDef))
-    return {(node.name, [*node.decorator_list, node][0].lineno): node for node in found}
+    return {
+        (node.name, (node.decorator_list[0] if node.decorator_list else node).lineno): node
+        for node in found
+    }

@@ -19,7 +19,7 @@ from numba import cuda
 import swarm
 from swarm.backend import gpu, kernel, linking
 from swarm.experiments import evaluate, train
-from swarm.rollout.actors import call_actor
+from swarm.rollout.actors import _random_choices, call_actor
 from swarm.rules.arrays import call_part
 from swarm.rules.placing import call_placer
 from swarm.scenarios import make
@@ -96,7 +96,8 @@ def unmet(bodies):
 def main():
     launches = note_launches()
     exercise()
-    parts = list(dict.fromkeys(linking.PARTS_BY_ADDRESS.values()))
+    # No built-in Rules have a team with only choices.
+    parts = [*dict.fromkeys(linking.PARTS_BY_ADDRESS.values()), _random_choices]
     if missing := list(unmet([*(body for body, _ in launches), *parts])):
         sys.exit(f"Nothing here launches {', '.join(missing)}")
 

@@ -114,7 +114,7 @@ def test_a_population_plays_alike(name, design, launches):
 
     found, expected = on_both_paths(play, launches)
     close(found, expected)
-    assert found[0].mean((1, 2)).std() > 1e-3  # the candidates do differ
+    assert found[0].std(0).max() > 2e-3  # the candidates differ by far more than the tolerance
 
 
 def sampler(match, distribution, **design):

@@ -131,6 +131,20 @@ def test_a_controller_has_a_memory_of_its_own_on_both_paths():
         assert played.metrics["furthest"].tolist() == [0.75] * 3
 
 
+class Hopping(Walk):
+    def stage(self):
+        controls = Controls(size=0, motions=((0.0,), (0.5,), (1.0,)))
+        return Stage((replace(super().stage().bodies[0], custom_controls=controls),) * 2)
+
+
+def test_a_team_with_only_choices_picks_at_random_alike_on_both_paths():
+    policy = named_policies(simulate(Hopping()), "line")["random"]
+    with plain_torch():
+        step_by_step = play(Hopping(), policy)
+    assert play(Hopping(), policy).returns.equal(step_by_step.returns)
+    assert len(step_by_step.returns.unique()) > 2
+
+
 def test_changing_an_option_compiles_nothing():
     def use(env):
         views = env.reset()
@@ -234,9 +248,7 @@ def numpy_call(self, world):
 
 
 def comprehension(self, world):
-    world.pay(
-        "line", sum([walker.x for walker in world.bodies("line")])
-    )  # here: a list; use a loop
+    return [walker.x for walker in world.bodies("line")]  # here: a list; use a loop
 
 
 def in_a_helper(self, world):
@@ -255,9 +267,7 @@ def past_the_end(self, world):
 
 
 def constant_past_the_end(self, world):
-    world.pay(
-        "line", world.command(world.body("line"))[3]
-    )  # here: the index is 3, but the length 1
+    world.pay("line", world.extras["visits"][3])  # here: the index is 3, but the length 2
 
 
 def failed_assertion(self, world):

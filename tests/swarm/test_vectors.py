@@ -81,7 +81,8 @@ TESTS = [
     *("tests/scenarios/test_trajectories.py", "tests/swarm/test_compiled_rollouts.py"),
     *(
         "-k",
-        "test_fused or numpy or brute or ray_casts or (recorded and aggregation) or (population and prey)",
+        "test_fused or numpy or brute or ray_casts or (recorded and aggregation) "
+        "or (population and prey)",
     ),
 ]
 
@@ -118,7 +119,8 @@ for function in compiled:
     assert "llvm.x86" not in text
     module = llvm.parse_assembly(re.sub(r'"(target-\\w+|tune-cpu)"="[^"]*"', "", text))
     module.triple, module.data_layout = machine.triple, str(machine.target_data)
-    print(function.__name__, len(re.findall(r"fmla\\.4s|fmla\\s+v\\d+\\.4s", machine.emit_assembly(module))))
+    multiply_adds = re.findall(r"fmla\\.4s|fmla\\s+v\\d+\\.4s", machine.emit_assembly(module))
+    print(function.__name__, len(multiply_adds))
 """
 
 
