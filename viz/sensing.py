@@ -39,11 +39,9 @@ class _Sensing:
         shown: NDArray[np.int64],
     ) -> None:  # fmt: skip
         self.canvas, self.body, self.world = canvas, group.body, sandbox.world_at(now)
-        self.at, self.heading, self.scale = (
-            lens.pixels(now.position[shown]),
-            now.heading[shown],
-            lens.scale,
-        )
+        self.at = lens.pixels(now.position[shown])
+        self.heading = now.heading[shown]
+        self.scale = lens.scale
         self.rows = shown - self.world.stage.span(self.body.team).start
         self.furthest = float(np.hypot(*sandbox.scene.extent(now)))
 

@@ -17,10 +17,9 @@ from swarm.agents.normaliser import CLIP, Normaliser
 from swarm.agents.policy import NeuralPolicy
 from swarm.backend import vectors
 from swarm.backend.kernel import Array, device
-from swarm.backend.vectors import at_least
+from swarm.backend.vectors import LANES, at_least, load_first, store_first, width, zeros
 from swarm.core.env import TeamSpec
-from swarm.rollout.actors import Actor, Seat, SlowPath, for_each_agent
-from swarm.rollout.compiled import CACHE_LINE
+from swarm.rollout.actors import CACHE_LINE, Actor, Seat, SlowPath, for_each_agent
 
 HEADS = {
     "values": kernel.VALUES,
@@ -134,5 +133,7 @@ def _best_choice(values: Array, seat: Seat, action: Array) -> None:
 
 @for_each_agent
 def _squashed(outputs: Array, seat: Seat, action: Array) -> None:
-    for column in range(len(action)):
-        action[column] = tanh(outputs[column])
+    lanes = zeros(LANES)
+    for column in range(0, len(action), width(lanes)):
+        count = len(action) - column
+        store_first(tanh(load_first(lanes, outputs, column, count)), action, column, count)

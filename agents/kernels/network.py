@@ -8,6 +8,7 @@ from swarm.backend.kernel import FAR, ONE, TWO, ZERO, Array, Record, device, f32
 from swarm.backend.structs import matrix, nth, part
 from swarm.backend.vectors import (
     REGISTER_LANES,
+    Vector,
     at_least,
     at_most,
     copy,
@@ -56,87 +57,66 @@ def run_network(job: Record, arrays: Record, desk: Desk, number: int) -> None:
     numbers, shape = part(job.numbers, actor.numbers_at, len(job.numbers)), _shape(integers)
     widths = part(integers, FIELDS, FIELDS + shape.layers + 1)
     copies = part(integers, FIELDS + len(widths), len(integers))
-    size, rows, run = (
-        shape.region * len(desk.slots),
-        count * shape.minds,
-        len(job.over) // shape.members,
-    )
-    for place in range(count):
-        if shape.members == 1:
-            desk.members[place] = 0
-        elif shape.by_seed:
-            desk.members[place] = nth(arrays, desk.slots[place]).episode[0].seed % shape.members
-        else:
-            desk.members[place] = u32(desk.worlds[place]) // u32(run)
+    size, rows = shape.region * len(desk.slots), count * shape.minds
+    _choose_members(job, arrays, desk, shape)
     _gather(arrays, desk, team, shape, numbers, part(desk.work, size, 2 * size))
 
     x, at = matrix(desk.work, size, rows, widths[0]), 0
     for layer in range(1, len(widths)):
         is_last, units = layer == shape.layers, widths[layer]
-        out = matrix(
-            desk.work, 0 if is_last and shape.head < 0 else (1 + layer % 2) * size, rows, units
-        )
+        start = 0 if is_last and shape.head < 0 else (1 + layer % 2) * size
+        out = matrix(desk.work, start, rows, units)
         if shape.has_gru and layer == shape.layers - 1:
-            of_input, of_state = (
-                matrix(desk.work, 3 * size, rows, 3 * units),
-                matrix(desk.work, 4 * size, rows, 3 * units),
-            )
-            for place in range(count):
-                copy(
-                    job.memory[desk.worlds[place]],
-                    actor.memory_at,
-                    desk.work,
-                    (1 + layer % 2) * size + place * actor.memory,
-                    actor.memory,
-                )
+            of_input = matrix(desk.work, 3 * size, rows, 3 * units)
+            of_state = matrix(desk.work, 4 * size, rows, 3 * units)
+            _move_states(job, desk, actor, start, True)
             at = _affine(of_input, x, numbers, at, LINEAR, shape, copies, desk)
             at = _affine(of_state, out, numbers, at, LINEAR, shape, copies, desk)
             _gru(of_input, of_state, out)
-            for place in range(count):
-                copy(
-                    desk.work,
-                    (1 + layer % 2) * size + place * actor.memory,
-                    job.memory[desk.worlds[place]],
-                    actor.memory_at,
-                    actor.memory,
-                )
+            _move_states(job, desk, actor, start, False)
         else:
-            at = _affine(
-                out, x, numbers, at, LINEAR if is_last else shape.activation, shape, copies, desk
-            )
+            activation = LINEAR if is_last else shape.activation
+            at = _affine(out, x, numbers, at, activation, shape, copies, desk)
         x = out
     if shape.head >= 0:
         agents = count * (team.stop - team.start)
         raw = matrix(desk.work, (1 + shape.layers % 2) * size, agents, x.size // agents)
+        outputs = matrix(desk.work, 0, agents, actor.outputs)
         v_max = numbers[_tags_at(team, shape) + (team.stop - team.start) * shape.tags]
         for agent in range(agents):
-            _sum_up(
-                raw[agent],
-                shape,
-                v_max,
-                part(desk.work, agent * actor.outputs, (agent + 1) * actor.outputs),
-            )
+            _sum_up(raw[agent], shape, v_max, outputs[agent])
 
 
 @device
 def _shape(i: Array) -> Shape:
     return Shape(
-        i[0],
-        i[1],
-        i[2],
-        i[3],
-        i[4],
-        i[5],
-        i[6],
-        i[7],
-        i[8],
-        i[9],
-        i[10],
-        i[11],
-        i[12],
-        i[13],
-        i[14],
-    )
+        i[0], i[1], i[2], i[3], i[4], i[5], i[6], i[7],
+        i[8], i[9], i[10], i[11], i[12], i[13], i[14],
+    )  # fmt: skip
+
+
+@device
+def _choose_members(job: Record, arrays: Record, desk: Desk, shape: Shape) -> None:
+    """Which set of weights plays in each world."""
+    worlds_each = u32(len(job.over) // shape.members)
+    for place in range(desk.count[0]):
+        if shape.members == 1:
+            desk.members[place] = 0
+        elif shape.by_seed:
+            desk.members[place] = nth(arrays, desk.slots[place]).episode[0].seed % shape.members
+        else:
+            desk.members[place] = desk.worlds[place] // worlds_each
+
+
+@device
+def _move_states(job: Record, desk: Desk, actor: Record, start: int, inwards: bool) -> None:
+    """The GRU's, between the job and `desk.work` from `start` on."""
+    for place in range(desk.count[0]):
+        kept, at = job.memory[desk.worlds[place]], start + place * actor.memory
+        if inwards:
+            copy(kept, actor.memory_at, desk.work, at, actor.memory)
+        else:
+            copy(desk.work, at, kept, actor.memory_at, actor.memory)
 
 
 @device
@@ -149,38 +129,35 @@ def _gather(
     arrays: Record, desk: Desk, team: Record, shape: Shape, numbers: Array, x: Array
 ) -> None:
     """Each agent's inputs, one after another in `x`: see `TeamNetwork._inputs`."""
-    lanes, features, agents, at = zeros(REGISTER_LANES), team.features, team.stop - team.start, 0
-    hides_dead = shape.has_gru or shape.minds < agents
+    features, agents, at = team.features, team.stop - team.start, 0
+    hides_dead, tags_at = shape.has_gru or shape.minds < agents, _tags_at(team, shape)
     for place in range(desk.count[0]):
         world = nth(arrays, desk.slots[place])
         member = desk.members[place] if shape.normalisers > 1 else 0
         first = shape.members * shape.member_size + member * (1 + 2 * features)
-        clip = numbers[first]
+        normaliser = part(numbers, first, first + 1 + 2 * features)
         for agent in range(agents):
-            body, start, column = (
-                u32(team.start + agent),
-                team.features_before + agent * features,
-                0,
-            )
-            while column < features:
-                left = features - column
-                mean = load_first(lanes, numbers, first + 1 + column, left)
-                inv_std = load_first(lanes, numbers, first + 1 + features + column, left)
-                seen = (load_first(lanes, world.readings, start + column, left) - mean) * inv_std
-                store_first(at_least(at_most(seen, clip), -clip), x, at + column, left)
-                column += width(lanes)
-            if shape.tags:
-                copy(
-                    numbers,
-                    _tags_at(team, shape) + agent * shape.tags,
-                    x,
-                    at + features,
-                    shape.tags,
-                )
+            body, start = u32(team.start + agent), team.features_before + agent * features
+            seen = part(world.readings, start, start + features)
+            _standardise(seen, normaliser, part(x, at, at + features))
+            copy(numbers, tags_at + agent * shape.tags, x, at + features, shape.tags)
             if hides_dead and not world.scene.shapes[body].active:
                 for index in range(at, at + features + shape.tags):
                     x[index] = 0
             at += features + shape.tags
+
+
+@device
+def _standardise(seen: Array, normaliser: Array, out: Array) -> None:
+    lanes, clip, features, column = zeros(REGISTER_LANES), normaliser[0], len(seen), 0
+    while column < features:
+        column = max(min(column, features - width(lanes)), 0)  # a whole vector, if it can be
+        count = features - column
+        mean = load_first(lanes, normaliser, 1 + column, count)
+        inv_std = load_first(lanes, normaliser, 1 + features + column, count)
+        standard = (load_first(lanes, seen, column, count) - mean) * inv_std
+        store_first(at_least(at_most(standard, clip), -clip), out, column, count)
+        column += width(lanes)
 
 
 @not_inlined
@@ -203,10 +180,8 @@ def _affine(
         for group in range(shape.groups):
             start = member * shape.member_size + copies[group] * shape.copy_size + at
             rows = slice(first * shape.minds + group, stop * shape.minds, shape.groups)
-            layer, bias = (
-                matrix(weights, start, fan_in, fan_out),
-                matrix(weights, start + fan_in * fan_out, 1, fan_out),
-            )
+            layer = matrix(weights, start, fan_in, fan_out)
+            bias = matrix(weights, start + fan_in * fan_out, 1, fan_out)
             product(out[rows], x[rows], layer, bias, activation)
         first = stop
     return at + (fan_in + 1) * fan_out
@@ -218,22 +193,21 @@ def _gru(of_input: Array, of_state: Array, state: Array) -> None:
     lanes, units = zeros(REGISTER_LANES), state.shape[1]
     for row in range(len(state)):
         for column in range(0, units, width(lanes)):
-            left = units - column
-            first, second, third = (row, column), (row, units + column), (row, 2 * units + column)
-            reset = sigmoid(
-                load_first(lanes, of_input, first, left) + load_first(lanes, of_state, first, left)
-            )
-            keep = sigmoid(
-                load_first(lanes, of_input, second, left)
-                + load_first(lanes, of_state, second, left)
-            )
-            fresh = tanh(
-                load_first(lanes, of_input, third, left)
-                + reset * load_first(lanes, of_state, third, left)
-            )
-            store_first(
-                fresh + keep * (load_first(lanes, state, first, left) - fresh), state, first, left
-            )
+            count = units - column
+            x_r, x_z, x_n = _gates(lanes, of_input[row], column, units)
+            h_r, h_z, h_n = _gates(lanes, of_state[row], column, units)
+            reset, keep = sigmoid(x_r + h_r), sigmoid(x_z + h_z)
+            fresh, old = tanh(x_n + reset * h_n), load_first(lanes, state, (row, column), count)
+            store_first(fresh + keep * (old - fresh), state, (row, column), count)
+
+
+@device
+def _gates(lanes: Vector, terms: Array, column: int, units: int) -> tuple[Vector, Vector, Vector]:
+    return (
+        load_first(lanes, terms, column, units - column),
+        load_first(lanes, terms, units + column, units - column),
+        load_first(lanes, terms, 2 * units + column, units - column),
+    )
 
 
 @device

@@ -60,10 +60,8 @@ def times_derivative(gradients: Array, outputs: Array, activation: int) -> None:
     for row in range(len(outputs)):
         for column in range(0, outputs.shape[1], width(lanes)):
             at, count = (row, column), outputs.shape[1] - column
-            gradient, y = (
-                load_first(lanes, gradients, at, count),
-                load_first(lanes, outputs, at, count),
-            )
+            gradient = load_first(lanes, gradients, at, count)
+            y = load_first(lanes, outputs, at, count)
             if activation == RELU:
                 store_first(where(y > ZERO, gradient, ZERO), gradients, at, count)
             else:

@@ -130,7 +130,7 @@ class _MomentSampler(ChunkObserver):
 
     def __init__(self, observer: Callable[[], Observer] | None) -> None:
         self.inner = StepByStep(observer()) if observer else None
-        self.reads_state = self.inner is not None
+        self.reads_state = self.reads_outcomes = self.inner is not None
         self.sums: list[Tensor] = []
         self.time = 0
 
@@ -138,13 +138,15 @@ class _MomentSampler(ChunkObserver):
         return self.inner is not None or _is_sampled(time)
 
     def see_chunk(self, steps: Transition, running: Tensor) -> None:
-        counted = steps.view.alive & running[..., None]
         if self.inner:  # then it gets every step
-            times = range(self.time, self.time + len(running))
-            counted &= torch.tensor([_is_sampled(time) for time in times])[:, None, None]
-            self.time = times.stop
             self.inner.see_chunk(steps, running)
-        self.sums.append(moments(steps.view.observation, counted))
+            times = range(self.time, self.time + len(running))
+            running = running & torch.tensor([_is_sampled(time) for time in times])[:, None]
+            self.time = times.stop
+        self.see_views(steps.view, running)
+
+    def see_views(self, views: View, running: Tensor) -> None:
+        self.sums.append(moments(views.observation, views.alive & running[..., None]))
 
     def result(self) -> tuple[Any, Any]:
         return sum(self.sums), self.inner.observer.result() if self.inner else None

@@ -36,10 +36,8 @@ def flee_ahead(world: OneWorld, prey: Array, commands: Array, turn_per_step: flo
         danger(world, robot.x, robot.y, LOOK_AHEAD, dangers)
         safest, least = 0, dangers[0]
         for sector in range(16):
-            safest, least = (
-                sector if dangers[sector] < least else safest,
-                min(dangers[sector], least),
-            )
+            safest = sector if dangers[sector] < least else safest
+            least = min(dangers[sector], least)
         command[0], command[1] = head_for(float(safest) * SECTOR - robot.heading, turn_per_step)
 
 
@@ -95,10 +93,8 @@ def _danger(
     lanes = zeros(REGISTER_LANES)
     for first in range(0, len(out), width(lanes)):
         count = len(out) - first
-        px, py = (
-            x + load_first(lanes, offsets[0], first, count),
-            y + load_first(lanes, offsets[1], first, count),
-        )
+        px = x + load_first(lanes, offsets[0], first, count)
+        py = y + load_first(lanes, offsets[1], first, count)
         total = (
             _wall(half_side - px)
             + _wall(half_side + px)

@@ -91,10 +91,8 @@ def _sees_goal(world: OneWorld, pusher: Record, side: float) -> bool:
     """Whether a pusher sees the goal's left (1) or right (-1) edge past the load."""
     load, goal = world.body("load"), world.body("goal")
     aside = side * goal.radius / max(distance(load, goal), 1e-9)
-    dx, dy = (
-        goal.x - aside * (goal.y - load.y) - pusher.x,
-        goal.y + aside * (goal.x - load.x) - pusher.y,
-    )
+    dx = goal.x - aside * (goal.y - load.y) - pusher.x
+    dy = goal.y + aside * (goal.x - load.x) - pusher.y
     way = length(dx, dy)
     facing(load)  # for `ray_length`
     return ray_length(load, world.arrays.scene.edges, pusher.x, pusher.y, dx / way, dy / way) >= way

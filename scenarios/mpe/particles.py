@@ -14,10 +14,7 @@ import numpy as np
 from swarm.backend.kernel import Array
 from swarm.backend.structs import part
 from swarm.physics.scene import members
-from swarm.rules.geometry import (
-    distance,
-    square_distance,
-)
+from swarm.rules.geometry import distance, square_distance
 from swarm.rules.one_world import OneWorld, span_of
 from swarm.rules.scenario import Rules
 from swarm.simulation.bodies import Body, Controls, Stage
@@ -67,10 +64,8 @@ class Particles(Rules):
     def start(self, world: OneWorld) -> None:
         """Everything lands anywhere within 1 of the centre, even on top of something else."""
         for body in everything(world):
-            x, y = (
-                world.uniform("places", 2 * body.index),
-                world.uniform("places", 2 * body.index + 1),
-            )
+            x = world.uniform("places", 2 * body.index)
+            y = world.uniform("places", 2 * body.index + 1)
             world.put(body, 2.0 * x - 1.0, 2.0 * y - 1.0)
 
     def dynamics(self, world: OneWorld) -> None:
@@ -105,12 +100,10 @@ class Particles(Rules):
         """Each agent's velocity and position, and its offset and distance to every later body."""
         at = 0
         for agent in agents_of(world):
-            state[at], state[at + 1], state[at + 2], state[at + 3] = (
-                agent.vx,
-                agent.vy,
-                agent.x,
-                agent.y,
-            )
+            state[at] = agent.vx
+            state[at + 1] = agent.vy
+            state[at + 2] = agent.x
+            state[at + 3] = agent.y
             at += 4
             for other in everything(world)[agent.index + 1 :]:
                 state[at], state[at + 1] = other.x - agent.x, other.y - agent.y

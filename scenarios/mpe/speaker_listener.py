@@ -8,9 +8,7 @@ from torch import Tensor
 
 from swarm.backend.kernel import Array, Record
 from swarm.core.policy import Policy
-from swarm.rules.geometry import (
-    distance,
-)
+from swarm.rules.geometry import distance
 from swarm.rules.one_world import OneWorld
 from swarm.rules.scripts import Controller
 from swarm.scenarios.mpe.particles import (
@@ -72,11 +70,9 @@ class SpeakerListener(Particles):
         listener, goal = world.body("listener"), _goal(world)
         _write_listeners_view(world, state)
         _write_colour(world, state[LISTENS_TO:])
-        state[-3], state[-2], state[-1] = (
-            goal.x - listener.x,
-            goal.y - listener.y,
-            distance(listener, goal),
-        )
+        state[-3] = goal.x - listener.x
+        state[-2] = goal.y - listener.y
+        state[-1] = distance(listener, goal)
 
     def policies(self, team: str) -> dict[str, Policy]:
         functions = {"scripted": name_the_colour, "deaf": go_to_the_middle}

@@ -6,9 +6,7 @@ from dataclasses import dataclass
 from swarm.backend.kernel import Array
 from swarm.core.options import option
 from swarm.core.policy import Policy
-from swarm.rules.geometry import (
-    square_distance,
-)
+from swarm.rules.geometry import square_distance
 from swarm.rules.one_world import OneWorld
 from swarm.rules.scripts import Script
 from swarm.scenarios.mpe.particles import (

@@ -6,10 +6,7 @@ from dataclasses import dataclass
 from swarm.backend.kernel import Array
 from swarm.core.options import option
 from swarm.core.policy import Policy
-from swarm.rules.geometry import (
-    distance,
-    length,
-)
+from swarm.rules.geometry import distance, length
 from swarm.rules.one_world import OneWorld
 from swarm.rules.scripts import Script
 from swarm.scenarios.mpe.particles import (
@@ -79,10 +76,8 @@ class Tag(Particles):
             least = math.inf
             for way in range(9):
                 fx, fy = float(way // 3 - 1), float(way % 3 - 1)
-                x, y = (
-                    runner.x + 0.25 * runner.vx + 0.15 * fx,
-                    runner.y + 0.25 * runner.vy + 0.15 * fy,
-                )
+                x = runner.x + 0.25 * runner.vx + 0.15 * fx
+                y = runner.y + 0.25 * runner.vy + 0.15 * fy
                 danger = self._danger(world, x, y)
                 if danger < least:
                     least = danger

@@ -7,10 +7,7 @@ from typing import Literal
 from swarm.backend.kernel import Array
 from swarm.core.options import option
 from swarm.core.policy import Policy
-from swarm.rules.geometry import (
-    head_for,
-    length,
-)
+from swarm.rules.geometry import head_for, length
 from swarm.rules.one_world import OneWorld
 from swarm.rules.scripts import Controller
 from swarm.scenarios.helpers.shaping import ShapedScenario
@@ -77,12 +74,10 @@ class Aggregation(ShapedScenario):
 
     def _follow_sound(self, readings: Array, memory: Array, command: Array) -> None:
         """Call out, and drive to where it is loudest."""
-        ahead, left, behind, right = (
-            _level(readings[8]),
-            _level(readings[9]),
-            _level(readings[10]),
-            _level(readings[11]),
-        )
+        ahead = _level(readings[8])
+        left = _level(readings[9])
+        behind = _level(readings[10])
+        right = _level(readings[11])
         turn_per_step = 2 * WHEELS.speed / WHEELS.axle * self.dt
         command[0], command[1] = head_for(math.atan2(left - right, ahead - behind), turn_per_step)
         command[2] = 1.0

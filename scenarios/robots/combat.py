@@ -7,11 +7,7 @@ from swarm.backend.kernel import Array, Record
 from swarm.core.options import option
 from swarm.core.policy import Policy
 from swarm.physics.shapes import facing, wrap
-from swarm.rules.geometry import (
-    bearing,
-    distance,
-    sight,
-)
+from swarm.rules.geometry import bearing, distance, sight
 from swarm.rules.one_world import OneWorld
 from swarm.rules.scripts import Script
 from swarm.scenarios.helpers import rover
@@ -106,10 +102,8 @@ def intercept(world: OneWorld, defenders: Array, commands: Array) -> None:
         if defender.active:
             rank = int((_further_south(defender, defenders) + 0.5) * theirs / ours)
             target = attackers[int(by_rank[rank])]
-            lead, (east, north) = (
-                0.5 * max(distance(defender, target) - RANGE["defenders"], 0.0),
-                facing(target),
-            )
+            lead = 0.5 * max(distance(defender, target) - RANGE["defenders"], 0.0)
+            (east, north) = facing(target)
             dx, dy = target.x - defender.x + lead * east, target.y - defender.y + lead * north
             command[0] = _turn(math.atan2(dy, dx) - defender.heading)
 

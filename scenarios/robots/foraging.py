@@ -9,14 +9,7 @@ from swarm.backend.kernel import Array, Record
 from swarm.core.errors import UsageError
 from swarm.core.options import option
 from swarm.core.policy import Policy
-from swarm.rules.geometry import (
-    bearing,
-    distance,
-    head_for,
-    length,
-    sight,
-    square_distance,
-)
+from swarm.rules.geometry import bearing, distance, head_for, length, sight, square_distance
 from swarm.rules.one_world import OneWorld
 from swarm.rules.scripts import Script
 from swarm.scenarios.helpers import rover

@@ -8,11 +8,7 @@ from typing import Literal
 from swarm.backend.kernel import Array, Record
 from swarm.core.options import option
 from swarm.core.policy import Policy
-from swarm.rules.geometry import (
-    head_for,
-    in_frame,
-    length,
-)
+from swarm.rules.geometry import head_for, in_frame, length
 from swarm.rules.one_world import OneWorld
 from swarm.rules.scripts import Script
 from swarm.scenarios.helpers import rover
@@ -80,11 +76,9 @@ class PathFormation(ShapedScenario):
             total += trips[robot.index]
         mean = total / float(self.robots)
         pace = mean * (self.leg / (rover.SPEED * rover.DT * self.horizon))
-        world.metrics["success"], world.metrics["trips"], world.metrics["pace"] = (
-            pace >= PACE,
-            mean,
-            pace,
-        )
+        world.metrics["success"] = pace >= PACE
+        world.metrics["trips"] = mean
+        world.metrics["pace"] = pace
 
     def potential(self, world: OneWorld, team: str, potentials: Array) -> None:
         """The legs travelled, in whole and in part."""

@@ -10,14 +10,7 @@ from torch import Tensor
 from swarm.backend.kernel import Array, Record
 from swarm.core.options import option
 from swarm.core.policy import Policy
-from swarm.rules.geometry import (
-    bearing,
-    distance,
-    head_for,
-    in_frame,
-    length,
-    sight,
-)
+from swarm.rules.geometry import bearing, distance, head_for, in_frame, length, sight
 from swarm.rules.one_world import OneWorld
 from swarm.rules.scenario import RobotRules
 from swarm.rules.scripts import Script

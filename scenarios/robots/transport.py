@@ -10,11 +10,7 @@ from torch import Tensor
 from swarm.backend.kernel import Array
 from swarm.core.options import option
 from swarm.core.policy import Policy
-from swarm.rules.geometry import (
-    distance,
-    in_frame,
-    length,
-)
+from swarm.rules.geometry import distance, in_frame, length
 from swarm.rules.one_world import OneWorld
 from swarm.rules.scripts import Script
 from swarm.scenarios.helpers import pushing, rover

@@ -7,10 +7,7 @@ from itertools import pairwise
 from swarm.backend.kernel import Array
 from swarm.core.options import option
 from swarm.core.policy import Policy
-from swarm.rules.geometry import (
-    distance,
-    length,
-)
+from swarm.rules.geometry import distance, length
 from swarm.rules.one_world import OneWorld
 from swarm.rules.scripts import Script
 from swarm.scenarios.helpers.shaping import ShapedScenario
@@ -57,10 +54,8 @@ class Trap(ShapedScenario):
             arrived += distance(robot, goal) < goal.radius
             total += distance(robot, goal)
         world.metrics["success"] = arrived == self.robots
-        world.metrics["arrived"], world.metrics["distance"] = (
-            arrived / self.robots,
-            total / self.robots,
-        )
+        world.metrics["arrived"] = arrived / self.robots
+        world.metrics["distance"] = total / self.robots
         if arrived == self.robots:
             world.pay("robots", 1.0)
             world.end()

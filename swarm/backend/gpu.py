@@ -15,7 +15,8 @@ from numba import cuda
 from torch import Tensor
 
 from swarm.backend.kernel import Function, Records, callees, reached_from, version
-from swarm.backend.linking import Parts
+from swarm.backend.linking import Parts, keep_apart
+from swarm.backend.structs import VIEWS
 from swarm.io.notices import say_once
 
 warnings.filterwarnings("ignore", ".*under-utilization")  # a small batch is no mistake
@@ -44,7 +45,7 @@ def launch(
     threaded[-(-threads // BLOCK), BLOCK, _stream()](count, threads, given, rows)
 
 
-def label_of(part: Function, layouts: tuple[Any, ...]) -> int:
+def label_of(part: Function, kinds: tuple[Any, ...]) -> int:
     """What stands for a part's address."""
     return int(hashlib.sha256(f"{part.__name__} {version(part)}".encode()).hexdigest()[:12], 16)
 
@@ -95,6 +96,8 @@ def layout(scratch: Any) -> Any:
 
 def _for_device(function: Function, linked: Linked) -> Any:
     """The same code as a CUDA device function, with all that it calls."""
+    if function in VIEWS:
+        return function
     reached, parts = set(reached_from(function)), dict(linked)
     for caller in [caller for caller in parts if caller in reached]:  # a part may call another
         reached.update(*map(reached_from, parts[caller]))
@@ -114,7 +117,8 @@ def _compiled(function: Function, linked: Linked) -> Any:
 def _branching(caller: Function, linked: Linked) -> Any:
     """In place of a call by address: a branch for each part that it may be."""
     address, *rest = caller.__code__.co_varnames[: caller.__code__.co_argcount]
-    arguments, names, lines = ", ".join(rest), dict[str, Any](), []
+    arguments, lines = ", ".join(rest), ["    keep_apart()"]
+    names: dict[str, Any] = {"keep_apart": keep_apart}
     others = tuple(pair for pair in linked if pair[0] is not caller)
     for place, part in enumerate(dict(linked)[caller]):
         names[f"part{place}"] = _for_device(part, others)

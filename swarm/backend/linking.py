@@ -21,7 +21,7 @@ from numba.extending import lower_builtin, type_callable
 from torch import Tensor
 
 from swarm.backend.kernel import OPTIONS, Function, marked, version
-from swarm.backend.structs import Struct, type_of
+from swarm.backend.structs import Struct
 
 # For each function that `by_address` marks, the parts that a launch may call through it.
 Parts: TypeAlias = Mapping[Function, Sequence[Function]]
@@ -45,14 +45,27 @@ def by_address(caller: Function) -> Function:
     return marked(caller)
 
 
-def address_of(part: Function, layouts: tuple[Any, ...], on_cpu: bool) -> int:
-    """For calls with arguments of these `Struct.layout`s, where `int` stands for a whole number."""
+def keep_apart() -> None:
+    """In a kernel: the function that calls this is never inlined."""
+
+
+def _keep_apart(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    builder.function.attributes.add("noinline")
+    return context.get_dummy_value()
+
+
+type_callable(keep_apart)(lambda context: lambda: types.none)
+lower_builtin(keep_apart)(_keep_apart)
+
+
+def address_of(part: Function, kinds: tuple[Any, ...], on_cpu: bool) -> int:
+    """For calls with arguments of these kinds: each is a `Struct.type`, or `int`."""
     if on_cpu:
-        address = _compiled(False, part, layouts).address
+        address = _compiled(False, part, kinds).address
     else:
         from swarm.backend import gpu
 
-        address = gpu.label_of(part, layouts)
+        address = gpu.label_of(part, kinds)
     PARTS_BY_ADDRESS[address] = part
     return address
 
@@ -76,28 +89,28 @@ def launch_linked(
 def prepare(body: Function, job: Any, scratch: Sequence[Struct]) -> Callable[[int], None]:
     """The same launch on a CPU, as a function of `count` that can be called again and again."""
     structs = (Struct([job]), *scratch)
-    run = _launcher(body, tuple([struct.layout for struct in structs]))
+    run = _launcher(body, tuple([struct.type for struct in structs]))
     return lambda count: run(count, *[struct.address for struct in structs])
 
 
 @functools.cache
-def _launcher(body: Function, layouts: tuple[Any, ...]) -> Function:
-    address = _compiled(True, body, (int, *layouts)).address
-    return ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * (1 + len(layouts)))(address)
+def _launcher(body: Function, kinds: tuple[Any, ...]) -> Function:
+    address = _compiled(True, body, (int, *kinds)).address
+    return ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * (1 + len(kinds)))(address)
 
 
 @functools.cache
-def _compiled(is_launch: bool, body: Function, layouts: tuple[Any, ...]) -> Any:
+def _compiled(is_launch: bool, body: Function, kinds: tuple[Any, ...]) -> Any:
     """A C function: the body itself, or else a loop over it."""
     code, names = body.__code__, body.__globals__
     if is_launch:  # a C function cannot take `*arguments`, so its source spells them out
-        arguments = ", ".join(["job", *(f"scratch{place}" for place in range(len(layouts) - 2))])
+        arguments = ", ".join(["job", *(f"scratch{place}" for place in range(len(kinds) - 2))])
         names = {"body": body, "__name__": __name__}
         exec(compile(_LOOP.format(arguments), __file__, "exec"), names)
         code = names["entry"].__code__
     entry = python_types.FunctionType(code, names)
     entry.__qualname__ = f"{body.__name__}_{version(body):x}"  # a cache file of its own
-    signature = types.void(*map(type_of, layouts))
+    signature = types.void(*(types.int64 if kind is int else kind for kind in kinds))
     with _for_short_loops():
         try:
             return numba.cfunc(signature, cache=True, **OPTIONS)(entry)

@@ -15,7 +15,6 @@ from typing import Any, TypeVar
 
 import numba
 import numpy as np
-import torch
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -34,17 +33,24 @@ from swarm.backend.kernel import Array, Records, marked
 
 T = TypeVar("T")
 _WORD = ir.IntType(64)
+_TYPES: dict[tuple[Any, ...], "StructType"] = {}
 
 
 class Struct:
     """Named tuples of one layout, in a row. Fields are whole numbers, arrays or named tuples."""
 
     def __init__(self, values: Sequence[Any]) -> None:
-        self.values, words = values, list[int]()  # they own the memory that the table points to
+        self.values = values  # they own the memory that the table points to
+        words, kinds = list[int](), list[Any]()
         for value in values:
-            self.layout = _describe(value, words)
+            kinds = [type(value)]
+            _write(value, words, kinds)
         self._table = array.array("q", words)
         self.address = self._table.buffer_info()[0]
+        key = len(words) // len(values), *kinds  # far quicker to make than the type
+        if key not in _TYPES:
+            _TYPES[key] = _type_of(values[0])
+        self.type = _TYPES[key]
 
     def values_from(self, address: int) -> Sequence[Any]:
         return self.values[(address - self.address) * len(self.values) // (8 * len(self._table)) :]
@@ -80,36 +86,40 @@ def flat(rows: Array) -> Array:
     return rows.reshape(rows.size)
 
 
-def _describe(value: Any, words: list[int]) -> Any:
-    """Add a value's words to the table, and return what its type depends on."""
+# A compiled function may not return an array, so these are written as instructions, on a GPU too.
+VIEWS = part, columns, matrix, flat
+
+
+def _write(fields: tuple[Any, ...], words: list[int], dtypes: list[Any]) -> None:
+    """Add the fields' words to the table, and note the dtypes of their arrays."""
+    for field in fields:
+        if type(field) is int:
+            words.append(field)
+            continue
+        if isinstance(field, tuple):
+            _write(field, words, dtypes)
+            continue
+        if isinstance(field, Tensor):
+            assert field.is_contiguous()
+            words += field.data_ptr(), *field.shape
+        elif isinstance(field, Records):
+            words += field.tensor.data_ptr(), *field.tensor.shape[:-1]
+        else:
+            assert field.flags.c_contiguous
+            words += field.__array_interface__["data"][0], *field.shape
+        dtypes.append(field.dtype)
+
+
+def _type_of(value: Any) -> Any:
+    """As numba is to see it."""
     if type(value) is int:
-        words.append(value)
-        return int
-    if isinstance(value, Tensor):
-        assert value.is_contiguous()
-        words += value.data_ptr(), *value.shape
-        return value.dtype, value.ndim
-    if isinstance(value, np.ndarray):
-        assert value.flags.c_contiguous
-        words += value.__array_interface__["data"][0], *value.shape
-        return value.dtype, value.ndim
-    if isinstance(value, Records):
-        words += value.tensor.data_ptr(), *value.tensor.shape[:-1]
-        return value.dtype, value.tensor.ndim - 1
-    return type(value), tuple([_describe(field, words) for field in value])
-
-
-@functools.cache
-def type_of(layout: Any) -> Any:
-    """numba's type for a `Struct.layout`."""
-    if layout is int:
         return types.int64
-    kind, inside = layout
-    if isinstance(kind, torch.dtype):
-        kind = np.dtype(str(kind).removeprefix("torch."))
-    if isinstance(kind, np.dtype):
-        return types.Array(numba.from_dtype(kind), inside, "C")
-    return StructType(kind.__name__, tuple(zip(kind._fields, map(type_of, inside), strict=True)))
+    if isinstance(value, tuple):
+        fields = zip(value._fields, map(_type_of, value), strict=True)  # type: ignore[attr-defined]
+        return StructType(type(value).__name__, tuple(fields))
+    axes = value.tensor.ndim - 1 if isinstance(value, Records) else value.ndim
+    dtype = str(value.dtype).removeprefix("torch.") if isinstance(value, Tensor) else value.dtype
+    return types.Array(numba.from_dtype(np.dtype(dtype)), axes, "C")
 
 
 @dataclass(frozen=True)

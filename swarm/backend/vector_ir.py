@@ -127,6 +127,9 @@ class _Writer:
     def lane_numbers(self, like: Any) -> Any:
         return ir.Constant(self.type, [float(lane) for lane in range(self.lanes)])
 
+    def floats(self, value: Any) -> Any:
+        return self._operand(0, value)
+
     def load(self, like: Any, array: Any, index: Any) -> Any:
         return self.builder.load(self._address(array, index), align=4)
 
@@ -144,12 +147,15 @@ class _Writer:
         return self.builder.load(result)
 
     def store_first(self, value: Any, array: Any, index: Any, count: Any) -> None:
-        masked = value, self._address(array, index), _INT(4), self._first(count)
+        address = self._address(array, index)
+        if has("avx512f"):
+            self._call("masked.store", ir.VoidType(), value, address, _INT(4), self._first(count))
+            return
         with self._whole_or_part(count) as (whole, part):
             with whole:
                 self.store(value, array, index)
             with part:
-                self._call("masked.store", ir.VoidType(), *masked)
+                self._store_in_pieces(value, address, count)
 
     def where(self, mask: Any, chosen: Any, other: Any) -> Any:
         return self.builder.select(mask, self._operand(1, chosen), self._operand(2, other))
@@ -177,7 +183,8 @@ class _Writer:
         return self.builder.extract_element(value, _INT(0))
 
     def bits(self, mask: Any) -> Any:
-        return self.builder.zext(self.builder.bitcast(mask, ir.IntType(self.lanes)), ir.IntType(64))
+        number = self.builder.bitcast(mask, ir.IntType(self.lanes or 1))
+        return self.builder.zext(number, ir.IntType(64))
 
     def lowest_bit(self, number: Any) -> Any:
         return self.builder.cttz(number, ir.IntType(1)(1))
@@ -216,6 +223,18 @@ class _Writer:
         """Without AVX-512 a masked access is slow, or goes lane by lane, so it is the exception."""
         is_whole = self.builder.icmp_signed(">=", count, count.type(self.lanes))
         return self.builder.if_else(cgutils.false_bit if has("avx512f") else is_whole)
+
+    def _store_in_pieces(self, value: Any, address: Any, count: Any) -> None:
+        """A plain store for each bit of `count`. With AVX2, AMD's masked store is very slow."""
+        builder, lanes = self.builder, self.lanes
+        address = builder.bitcast(address, ir.FloatType().as_pointer())
+        while lanes := lanes // 2:
+            low, high = (self._shuffle(value, range(at, at + lanes)) for at in (0, lanes))
+            taken = builder.and_(count, count.type(lanes))
+            is_taken = builder.icmp_signed("!=", taken, count.type(0))
+            with builder.if_then(is_taken):
+                builder.store(low, builder.bitcast(address, low.type.as_pointer()), align=4)
+            value, address = builder.select(is_taken, high, low), builder.gep(address, [taken])
 
     def _address(self, array: Any, index: Any) -> Any:
         builder, kind = self.builder, self.kinds[2]

@@ -14,7 +14,7 @@ An `index` is a number or a tuple. The lanes lie along the last axis, which must
 import math
 from typing import Any, TypeAlias
 
-from swarm.backend.kernel import ZERO, Array, Function, device, marked
+from swarm.backend.kernel import ZERO, Array, Function, device, f32, marked
 
 Vector: TypeAlias = Any
 Mask: TypeAlias = Any  # a truth value in each lane
@@ -35,6 +35,11 @@ def width(like: Vector) -> int:
 def lane_numbers(like: Vector) -> Vector:
     """0, 1, 2 and so on."""
     return ZERO
+
+
+def floats(value: Vector) -> Vector:
+    """A number as a float32, and a vector as it is."""
+    return f32(value)
 
 
 def load(like: Vector, array: Array, index: Index) -> Vector:
@@ -96,7 +101,7 @@ def lowest_bit(number: int) -> int:
 
 
 DEFINITIONS: tuple[Function, ...] = (
-    *(zeros, width, lane_numbers, load, store, load_first, store_first, where, at_least),
+    *(zeros, width, lane_numbers, floats, load, store, load_first, store_first, where, at_least),
     *(at_most, multiply_add, sqrt, total, bits, lowest_bit),
 )
 
@@ -112,23 +117,34 @@ else:
 
 
 @device
+def without_lowest(number: int) -> int:
+    """The same bits but the lowest."""
+    return number & (number - 1)
+
+
+@device
 def copy(source: Array, start: int, target: Array, at: int, count: int) -> None:
-    """`target[at : at + count] = source[start : start + count]`"""
+    """`target[at : at + count] = source[start : start + count]`, where the two do not overlap."""
     lanes, done = zeros(REGISTER_LANES), 0
-    while done + width(lanes) < count:
-        store(load(lanes, source, start + done), target, at + done)
-        done += width(lanes)
-    if done < count:
-        rest = load_first(lanes, source, start + done, count - done)
-        store_first(rest, target, at + done, count - done)
+    last = count - width(lanes)  # the last vector ends with the numbers, and may repeat some
+    if last >= 0:
+        while done < last:
+            store(load(lanes, source, start + done), target, at + done)
+            done += width(lanes)
+        store(load(lanes, source, start + last), target, at + last)
+    elif count:
+        store_first(load_first(lanes, source, start, count), target, at, count)
 
 
 @device
 def clear(target: Array) -> None:
     """`target[:] = 0`"""
     lanes, done = zeros(REGISTER_LANES), 0
-    while done + width(lanes) < len(target):
-        store(lanes, target, done)
-        done += width(lanes)
-    if done < len(target):
-        store_first(lanes, target, done, len(target) - done)
+    last = len(target) - width(lanes)
+    if last >= 0:
+        while done < last:
+            store(lanes, target, done)
+            done += width(lanes)
+        store(lanes, target, last)
+    elif len(target):
+        store_first(lanes, target, 0, len(target))

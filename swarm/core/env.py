@@ -84,6 +84,9 @@ class Step(Batch):
     metrics: dict[str, Tensor]
 
 
+Step.reached = Deferred("reached")  # type: ignore[assignment]
+
+
 def own_metrics(metrics: Mapping[str, T], team: str) -> dict[str, T]:
     """`Step.metrics` as they stand for one team."""
     prefix = f"{team}."

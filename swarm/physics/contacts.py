@@ -8,8 +8,10 @@ from swarm.physics.shapes import clearance, corner, cos_sin, is_polygon, rotate
 
 # The normal points from shape `a` to shape `b`; `gap` is negative where they overlap. The solver
 # fills in the rest: lever arms, masses and impulses along the normal (push) and across it (rub).
+# `coupling` is the sliding that a push causes, and `bond` the rub that it bears with no push.
 CONTACT = record(
-    "x y nx ny gap friction push_arm_a push_arm_b rub_arm_a rub_arm_b push_mass rub_mass push rub",
+    "x y nx ny gap push_arm_a push_arm_b push_mass push room least_push "
+    "rub_arm_a rub_arm_b rub_mass rub coupling friction bond",
     "a b",
     "held",
 )

@@ -6,6 +6,7 @@ A mover's `vx, vy, spin` are a load's velocity, or what a robot aims for in its 
 import math
 
 from swarm.backend.kernel import HALF, ONE, ZERO, Record, device
+from swarm.backend.vectors import Vector
 from swarm.physics.scene import Scene
 from swarm.physics.shapes import cos_sin, facing, is_polygon, rotate, sinc, wrap
 
@@ -35,23 +36,11 @@ def weigh(material: Record, shape: Record, h: float, mover: Record) -> None:
 def intend(material: Record, shape: Record, h: float, mover: Record) -> None:
     """The move that a body would make in `h` if nothing stopped it."""
     if material.driven:
-        mover.dx, mover.dy = _chord(shape, mover, h)
+        mover.dx, mover.dy = chord(shape.heading, mover.vx, mover.vy, mover.spin, h)
     else:
         mover.dx, mover.dy = mover.vx * h, mover.vy * h
     mover.turn = mover.spin * h
     mover.drag_x = mover.drag_y = mover.drag_turn = 0
-
-
-@device
-def coast(grid: Record, shape: Record, mover: Record, dt: float) -> None:
-    """The whole control step of a robot that meets nothing, or slides along the bounds."""
-    dx, dy = _chord(shape, mover, dt)
-    width, height = grid.half_width - shape.radius, grid.half_height - shape.radius
-    shape.x, shape.y = (
-        min(max(shape.x + dx, -width), width),
-        min(max(shape.y + dy, -height), height),
-    )
-    shape.heading += mover.spin * dt
 
 
 @device
@@ -85,8 +74,10 @@ def finish(material: Record, shape: Record, mover: Record, dt: float) -> None:
 
 
 @device
-def _chord(shape: Record, mover: Record, h: float) -> tuple[float, float]:
-    """From the start of a robot's arc to its end."""
-    half = HALF * mover.spin * h
-    (cos, sin), scale = cos_sin(shape.heading + half), h * sinc(half)
-    return rotate(scale * mover.vx, scale * mover.vy, cos, sin)
+def chord(
+    heading: Vector, ahead: Vector, left: Vector, spin: Vector, h: float
+) -> tuple[Vector, Vector]:
+    """From the start of a robot's arc to its end, at these speeds in its own frame."""
+    half = HALF * spin * h
+    (cos, sin), scale = cos_sin(heading + half), h * sinc(half)
+    return rotate(scale * ahead, scale * left, cos, sin)

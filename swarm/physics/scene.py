@@ -24,7 +24,7 @@ from swarm.backend.kernel import (
     u32,
 )
 from swarm.backend.structs import part
-from swarm.backend.vectors import LANES, bits, load, lowest_bit, width, zeros
+from swarm.backend.vectors import LANES, bits, load, lowest_bit, width, without_lowest, zeros
 from swarm.physics.shapes import facing, is_polygon, outlines
 from swarm.simulation.bodies import Stage
 from swarm.translation.constants import beforehand
@@ -166,17 +166,19 @@ def _pair_in_grid(scene: Scene, own: int, x: float, y: float, radius: float, cou
 def _list_found(scene: Scene, first: int, near: int, count: int) -> int:
     while near:
         scene.found[u32(count)] = scene.order[u32(first + lowest_bit(near))]
-        near, count = near & (near - 1), count + 1
+        near, count = without_lowest(near), count + 1
     return count
 
 
 @device
 def _list_pairs(scene: Scene, own: int, first: int, near: int, count: int) -> int:
-    while near:
-        pair = scene.pairs[u32(count)]
-        pair.a, pair.b = scene.order[u32(own)], scene.order[u32(first + lowest_bit(near))]
-        near, count = near & (near - 1), count + 1
-    return count
+    """Most shapes have one partner or none, and a branch between those would be mispredicted."""
+    while True:
+        pair, other = scene.pairs[u32(count)], first + lowest_bit(near or 1)
+        pair.a, pair.b = scene.order[u32(own)], scene.order[u32(other)]
+        near, count = without_lowest(near), count + (near != 0)
+        if not near:
+            return count
 
 
 @device

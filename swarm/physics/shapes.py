@@ -20,7 +20,7 @@ from swarm.backend.kernel import (
     f32,
     record,
 )
-from swarm.backend.vectors import Vector, at_least, multiply_add, sqrt, where
+from swarm.backend.vectors import Vector, at_least, bits, floats, multiply_add, sqrt, where
 from swarm.simulation.bodies import Point, Stage
 
 # A body or a wall in one world. `radius` is that of the circle around it. Its edges are
@@ -84,16 +84,17 @@ def cos_sin(angle: float) -> tuple[float, float]:
 
 
 @device
-def sinc(angle: float) -> float:
+def sinc(angle: Vector) -> Vector:
     """sin(angle) / angle"""
-    return _series(angle * angle, _SINE) if abs(angle) < HALF * PI else cos_sin(angle)[1] / angle
+    series, is_wide = _series(angle * angle, _SINE), angle * angle >= HALF * PI * HALF * PI
+    return where(is_wide, cos_sin(angle)[1] / angle, series) if bits(is_wide) else series
 
 
 @exact
 def wrap(angle: float) -> float:
     """The same direction, from -pi to pi."""
-    turns = f32(angle) * (HALF / PI) + _WHOLE - _WHOLE
-    return multiply_add(turns, -TWO * PI, f32(angle))
+    turns = floats(angle) * (HALF / PI) + _WHOLE - _WHOLE
+    return multiply_add(turns, -TWO * PI, floats(angle))
 
 
 @exact

@@ -30,31 +30,41 @@ def prepare(contact: Record, movers: Array, shapes: Array) -> None:
         bx, by = contact.x - shapes[contact.b].x, contact.y - shapes[contact.b].y
     contact.push_arm_a, contact.push_arm_b = ax * ny - ay * nx, bx * ny - by * nx
     contact.push_mass = _mass(a, b, contact.push_arm_a, contact.push_arm_b)
-    contact.friction, contact.push, contact.rub = a.friction * b.friction, 0, 0
-    if contact.held:
-        contact.friction = FAR if is_polygon(shapes[contact.a]) else ZERO
-    if contact.friction:
-        contact.rub_arm_a, contact.rub_arm_b = ax * nx + ay * ny, bx * nx + by * ny
-        contact.rub_mass = _mass(a, b, contact.rub_arm_a, contact.rub_arm_b)
+    contact.rub_arm_a, contact.rub_arm_b = ax * nx + ay * ny, bx * nx + by * ny
+    contact.rub_mass = _mass(a, b, contact.rub_arm_a, contact.rub_arm_b)
+    contact.coupling = (
+        a.inverse_moment * contact.push_arm_a * contact.rub_arm_a
+        + b.inverse_moment * contact.push_arm_b * contact.rub_arm_b
+    )
+    contact.room, contact.least_push = max(contact.gap, ZERO), ZERO
+    contact.friction, contact.bond = a.friction * b.friction, ZERO
+    contact.push = contact.rub = 0
+    if contact.held:  # it pulls too, and on a polygon it cannot slide
+        contact.room, contact.least_push, contact.friction = ZERO, -FAR, ZERO
+        contact.bond = FAR if is_polygon(shapes[contact.a]) else ZERO
 
 
 @device
 def press(contact: Record, a: Record, b: Record) -> float:
     """Correct one contact's impulses. Returns by how much the bodies' moves were wrong."""
-    nx, ny, arms = contact.nx, contact.ny, (contact.push_arm_a, contact.push_arm_b)
-    room = ZERO if contact.held else max(contact.gap, ZERO)
-    push = contact.push - (_opening(a, b, nx, ny, arms) + room) * contact.push_mass
-    push = push if contact.held else max(push, ZERO)
-    _apply(a, b, nx, ny, arms, push - contact.push)
-    error, contact.push = abs(push - contact.push), push
-    if contact.friction:
-        arms = (contact.rub_arm_a, contact.rub_arm_b)
-        rub = contact.rub - _opening(a, b, -ny, nx, arms) * contact.rub_mass
-        if not contact.held:
-            rub = min(max(rub, -contact.friction * push), contact.friction * push)
-        _apply(a, b, -ny, nx, arms, rub - contact.rub)
-        error, contact.rub = error + abs(rub - contact.rub), rub
-    return error * (a.inverse_mass + b.inverse_mass)
+    nx, ny = contact.nx, contact.ny
+    opening = _opening(a, b, nx, ny, (contact.push_arm_a, contact.push_arm_b))
+    push = max(contact.push - (opening + contact.room) * contact.push_mass, contact.least_push)
+    more_push = push - contact.push
+
+    sliding = _opening(a, b, -ny, nx, (contact.rub_arm_a, contact.rub_arm_b))
+    sliding += more_push * contact.coupling
+    limit = contact.friction * push + contact.bond
+    rub = min(max(contact.rub - sliding * contact.rub_mass, -limit), limit)
+    more_rub = rub - contact.rub
+
+    x, y = more_push * nx - more_rub * ny, more_push * ny + more_rub * nx
+    torque_a = more_push * contact.push_arm_a + more_rub * contact.rub_arm_a
+    torque_b = more_push * contact.push_arm_b + more_rub * contact.rub_arm_b
+    contact.push, contact.rub = push, rub
+    _apply(a, -x, -y, -torque_a)
+    _apply(b, x, y, torque_b)
+    return (abs(more_push) + abs(more_rub)) * (a.inverse_mass + b.inverse_mass)
 
 
 @device
@@ -131,10 +141,6 @@ def _opening(a: Record, b: Record, nx: float, ny: float, arms: tuple[float, floa
 
 
 @device
-def _apply(
-    a: Record, b: Record, nx: float, ny: float, arms: tuple[float, float], impulse: float
-) -> None:
-    a.dx, a.dy = a.dx - impulse * a.inverse_mass * nx, a.dy - impulse * a.inverse_mass * ny
-    b.dx, b.dy = b.dx + impulse * b.inverse_mass * nx, b.dy + impulse * b.inverse_mass * ny
-    a.turn -= impulse * a.inverse_moment * arms[0]
-    b.turn += impulse * b.inverse_moment * arms[1]
+def _apply(mover: Record, x: float, y: float, torque: float) -> None:
+    mover.dx, mover.dy = mover.dx + x * mover.inverse_mass, mover.dy + y * mover.inverse_mass
+    mover.turn += torque * mover.inverse_moment

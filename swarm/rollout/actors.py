@@ -34,6 +34,7 @@ from swarm.rules.scripts import Controller, Script
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+CACHE_LINE = 16  # floats
 # The owners of these draws are the teams, as in `Match.act`.
 PURPOSES = "choice", "command", "explore", "random"
 

@@ -15,6 +15,7 @@ from swarm.core.policy import Memory, Policy, forget
 from swarm.rollout.compiled import Rollout
 from swarm.rollout.match import Match
 from swarm.rollout.steps import ChunkObserver, Episodes, Observer, Transition
+from swarm.rollout.tape import Recording
 from swarm.simulation.simulation import Simulation
 
 
@@ -101,10 +102,13 @@ class Arena:
         keep_outputs = rollout.actors[team].keep_outputs
         rollout.go_on(self._memories)
         teams = [team, *self.match.opponents] if others else [team]
-        played, _, outputs = rollout.run([True] * steps, teams, state, bool(keep_outputs))
+        outputs = self.spec.agents * rollout.actors[team].outputs if keep_outputs else 0
+        state_size = self.spec.state_size if state else 0
+        tape = rollout.run(Recording([True] * steps, teams, state_size, outputs=outputs))
+        played = {name: rollout.transition(tape, name) for name in teams}
         self._views, self._memories, own = {}, rollout.memories, played.pop(team)
         if keep_outputs:
-            keep_outputs(outputs.unflatten(2, (self.spec.agents, -1)), own)
+            keep_outputs(tape.outputs.unflatten(2, (self.spec.agents, -1)), own)
         return replace(own, others=played)
 
     def _collect_step_by_step(

@@ -6,11 +6,12 @@ agents are the rows that a network takes at once.
 
 from typing import NamedTuple
 
-from swarm.backend.kernel import Array, Record, device, u32
+from swarm.backend.kernel import Array, Record, device, i64, u32
 from swarm.backend.structs import flat, nth, part
-from swarm.backend.vectors import clear, copy, lowest_bit
+from swarm.backend.vectors import clear, copy, lowest_bit, without_lowest
 from swarm.core.noise import next_seed
 from swarm.rollout.actors import Desk, call_actor
+from swarm.rollout.tape import RUNNING, TERMINATED, TRUNCATED, Tape, Views
 from swarm.rules.arrays import STATE, Arrays, hand_over_fault, run
 from swarm.rules.episode import (
     TimeLimits,
@@ -20,30 +21,9 @@ from swarm.rules.episode import (
     give_command,
     is_truncated,
     observe,
-    without_lowest,
     write_view,
 )
 from swarm.rules.states import States, load_state, store_state
-
-
-class Views(NamedTuple):
-    """In a flat tensor, each recorded team's `[row, world, agent, ...]` follows the one before."""
-
-    observation: Array  # flat
-    alive: Array  # flat
-    state: Array  # [row, world, feature], with no features if it is not wanted
-    seed: Array  # [row, world]
-    step: Array
-
-
-class Tape(NamedTuple):
-    rows: Array  # [step] the row that records it, or -1
-    views: Views
-    reached: Views
-    actions: Array  # flat; choices too are floats
-    rewards: Array  # flat
-    outputs: Array  # [row, world, agent x output] of the own team's network; or empty
-    flags: Array  # [(terminated, truncated, running), row, world]
 
 
 class RolloutJob(NamedTuple):
@@ -81,16 +61,17 @@ def roll_out(block: int, job: RolloutJob, first: Arrays, desk: Desk) -> None:
         if not running or first.fault[0]:
             break
         for place in range(desk.count[0] if row >= 0 else 0):
-            _record_views(
-                job, nth(first, desk.slots[place]), job.tape.views, row, desk.worlds[place]
-            )
+            world, w = nth(first, desk.slots[place]), i64(desk.worlds[place])
+            _record_views(job, world, job.tape.views, row, w)
+            job.tape.flags[RUNNING, row, w] = True
         for team in range(len(first.teams)):
             _decide(job, first, desk, team, row, running)
         _command(job, first, desk)
         advance(first, running)
         ended = _settle(job, first, desk)
-        observe(first, running if row >= 0 else running & ~ended)
-        for place in range(desk.count[0] if row >= 0 else 0):
+        keeps_outcomes = row >= 0 and len(job.tape.reached.seed) > 0
+        observe(first, running if keeps_outcomes else running & ~ended)
+        for place in range(desk.count[0] if keeps_outcomes else 0):
             _record_step(job, nth(first, desk.slots[place]), row, desk.worlds[place])
         if ended and job.restarts:
             _restart(job, first, start, ended)
@@ -151,15 +132,10 @@ def _command(job: RolloutJob, first: Arrays, desk: Desk) -> None:
         clear(flat(nth(first, slot).command))
     for number in range(len(first.teams)):
         team, actor = first.teams[number], job.actors[number]
-        is_discrete, is_forgiving, start, stop = (
-            actor.discrete,
-            actor.forgiving != 0,
-            team.start,
-            team.stop,
-        )
+        is_discrete, is_forgiving = actor.discrete, actor.forgiving != 0
         for slot in part(desk.slots, 0, desk.count[0]):
             world = nth(first, slot)
-            for body in range(start, stop):
+            for body in range(team.start, team.stop):
                 if is_discrete:
                     choose_motion(world, team, body, world.actions[u32(body), 0])
                 else:
@@ -172,11 +148,8 @@ def _settle(job: RolloutJob, first: Arrays, desk: Desk) -> int:
     own, ended = first.teams[job.own_team], 0
     for place in range(desk.count[0]):
         world, w = nth(first, desk.slots[place]), u32(desk.worlds[place])
-        agents, returns, episode = (
-            part(world.scene.shapes, own.start, own.stop),
-            job.returns[w],
-            world.episode[0],
-        )
+        agents = part(world.scene.shapes, own.start, own.stop)
+        returns, episode = job.returns[w], world.episode[0]
         for agent in range(len(agents)):
             returns[agent] += agents[agent].reward
         has_ended = (
@@ -209,8 +182,8 @@ def _put_away(job: RolloutJob, first: Arrays, start: int, which: int, is_over: b
 def _record_step(job: RolloutJob, world: Arrays, row: int, w: int) -> None:
     tape, cells, cell = job.tape, job.tape.views.seed.size, row * len(job.over) + w
     _record_views(job, world, tape.reached, row, w)
-    tape.flags[0, row, w], tape.flags[2, row, w] = world.episode[0].terminated, True
-    tape.flags[1, row, w] = is_truncated(world.episode[0], job.limits, w)
+    tape.flags[TERMINATED, row, w] = world.episode[0].terminated
+    tape.flags[TRUNCATED, row, w] = is_truncated(world.episode[0], job.limits, w)
     for number in range(len(world.teams)):
         actor, team = job.actors[number], world.teams[number]
         agents, columns = team.stop - team.start, 1 if actor.discrete else team.commands

@@ -18,6 +18,7 @@ from swarm.core.noise import Noise
 from swarm.core.policy import Memory, Policy
 from swarm.rollout.compiled import Rollout, compiled_rollout
 from swarm.rollout.steps import ChunkObserver, Episodes, Observer, StepByStep, Transition
+from swarm.rollout.tape import RUNNING, Recording
 from swarm.rules.simulation import FusedSimulation
 
 # Whole episodes are played in batches of at most this size: more would take memory and gain little.
@@ -111,13 +112,10 @@ class Match:
         for time in itertools.count(1):
             actions, memories = self.act(policy, views, memories)
             step = self.env.step(actions)
-            if observer and not isinstance(observer, ChunkObserver):
-                observer.see(self.transition(views, actions, step, others=False), running)
-            elif isinstance(observer, ChunkObserver) and observer.wants(time - 1):
-                omitted = {} if observer.reads_state else {"state": torch.empty(len(seeds), 0)}
-                observer.see_chunk(
-                    self.transition(views, actions, step, False, **omitted)[None], running[None]
-                )
+            if chunks and chunks.wants(time - 1):
+                omitted = {} if chunks.reads_state else {"state": torch.empty(len(seeds), 0)}
+                transition = self.transition(views, actions, step, others=False, **omitted)
+                chunks.see_chunk(transition[None], running[None])
             reward = step.rewards[self.team]
             returns += reward.where(running[:, None], 0) if some_ended else reward
             views = step.views
@@ -138,32 +136,42 @@ class Match:
     def _play_compiled(
         self, rollout: Rollout, seeds: Tensor, observer: ChunkObserver | None, horizon: int | None
     ) -> Episodes:
-        env, spec, heartbeat = rollout.env, rollout.env.teams[self.team], _Heartbeat()
-        state = bool(observer and observer.reads_state)
+        env, heartbeat = rollout.env, _Heartbeat()
         longest, time = min(horizon or env.scenario.horizon, env.scenario.horizon), 0
-        scale = 1 if seeds.is_cpu else GPU_BATCHES
-        most = (
-            max(STEPS_IN_A_LAUNCH // (len(seeds) * len(env.stage.bodies)), 1)
-            if seeds.is_cpu
-            else longest
-        )
-        row = 2 * len(seeds) * (spec.agents * spec.observation_size + state * spec.state_size)
-        most_rows = max(scale * RECORDED_IN_A_LAUNCH // row, 1)
         rollout.begin(seeds, horizon)
         while time < longest and not (time and rollout.over.all()):
-            recorded, rows = list[bool](), 0
-            while time < longest and len(recorded) < most and rows < most_rows:
-                recorded.append(observer is not None and observer.wants(time))
-                time, rows = time + 1, rows + recorded[-1]
-            steps, running, _ = rollout.run(recorded, [self.team] * bool(rows), state)
-            if observer and rows:
-                observer.see_chunk(steps[self.team], running)
+            recording = self._next_launch(env, len(seeds), observer, range(time, longest))
+            tape, time = rollout.run(recording), time + len(recording.steps)
+            if observer and any(recording.steps) and recording.outcomes:
+                observer.see_chunk(rollout.transition(tape, self.team), tape.flags[RUNNING])
+            elif observer and any(recording.steps):
+                observer.see_views(rollout.view(tape, self.team), tape.flags[RUNNING])
             if time < longest:
                 heartbeat(time)
         names, first = rollout.program.metrics, len(env.stage.bodies) * env.stage.command_width
         figures = rollout.states.numbers[:, first : first + len(names)].T.contiguous()
         metrics = self.own_metrics(dict(zip(names, figures, strict=True)))
         return Episodes(rollout.returns, rollout.states.step, env.behaviour(self.team), metrics)
+
+    def _next_launch(
+        self, env: FusedSimulation, worlds: int, observer: ChunkObserver | None, times: range
+    ) -> Recording:
+        """As many of the steps at these `times` as one launch should take."""
+        spec, on_cpu = env.teams[self.team], env.program.on_cpu
+        if on_cpu:
+            times = times[: max(STEPS_IN_A_LAUNCH // (worlds * len(env.stage.bodies)), 1)]
+        if observer is None:
+            return Recording([False] * len(times))
+        state_size = spec.state_size if observer.reads_state else 0
+        row_size = 2 * worlds * (spec.agents * spec.observation_size + state_size)
+        rows_left = max(RECORDED_IN_A_LAUNCH * (1 if on_cpu else GPU_BATCHES) // row_size, 1)
+        steps = []
+        for time in times:
+            steps.append(observer.wants(time))
+            rows_left -= steps[-1]
+            if not rows_left:
+                break
+        return Recording(steps, [self.team], state_size, observer.reads_outcomes)
 
     def own_metrics(self, metrics: Mapping[str, Tensor]) -> dict[str, Tensor]:
         own = own_metrics(metrics, self.team)

@@ -42,6 +42,7 @@ class ChunkObserver:
     """An observer that takes many steps at a time, and perhaps only some of them."""
 
     reads_state = True  # whether it needs the global state in the views
+    reads_outcomes = True  # if not, it is given only the views
 
     def wants(self, time: int) -> bool:
         """Whether it is to see this step. An episode's first is 0."""
@@ -49,6 +50,10 @@ class ChunkObserver:
 
     def see_chunk(self, steps: Transition, running: Tensor) -> None:
         """`[time, world]`. Where `running` is false, the episode has ended already."""
+        self.see_views(steps.view, running)
+
+    def see_views(self, views: View, running: Tensor) -> None:
+        """The same, for an observer that reads no outcomes."""
         raise NotImplementedError
 
     def result(self) -> Any:

@@ -11,14 +11,7 @@ from torch import Tensor
 from swarm.backend.kernel import Array, device
 from swarm.backend.linking import launch_linked
 from swarm.backend.vectors import clear, copy
-from swarm.rules.arrays import (
-    Arrays,
-    Tensors,
-    hand_over_fault,
-    read_body,
-    run,
-    write_body,
-)
+from swarm.rules.arrays import Arrays, Tensors, hand_over_fault, read_body, run, write_body
 from swarm.rules.extras import ExtrasLayout
 from swarm.rules.program import Part, Program, is_compiling
 from swarm.simulation.bodies import Stage

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 from swarm.backend.kernel import ZERO, Array, Function, Record, device, record, specialised, u32
 from swarm.backend.linking import PARTS_BY_ADDRESS, by_address
 from swarm.backend.structs import nth, part
-from swarm.backend.vectors import lowest_bit
-from swarm.physics.batched import Physics
+from swarm.backend.vectors import lowest_bit, without_lowest
 from swarm.physics.scene import Scene
+from swarm.physics.workspace import Physics
 from swarm.simulation.world import FRICTION, MASS, MOTOR
 from swarm.translation.faults import FAULT_SIZE
 
@@ -90,7 +90,7 @@ _translated: Any = None  # see `callable_part`
 def _one_by_one(first: Arrays, at: int, which: int) -> None:
     while which:
         arrays = nth(first, lowest_bit(which))
-        arrays.episode[0].spare_taken, which = 0, which & (which - 1)
+        arrays.episode[0].spare_taken, which = 0, without_lowest(which)
         _translated(arrays, at)
 
 
@@ -113,11 +113,9 @@ def read_body(tensors: Tensors, w: int, i: int, body: Record) -> None:
     body.vx, body.vy, body.spin = velocity[w, i, 0], velocity[w, i, 1], velocity[w, i, 2]
     body.mass_gain, body.friction_gain = gain[w, i, MASS], gain[w, i, FRICTION]
     body.motor_gain, body.reward = gain[w, i, MOTOR], ZERO
-    body.active, body.signal, body.grip = (
-        tensors.active[w, i],
-        tensors.signal[w, i],
-        tensors.grip[w, i],
-    )
+    body.active = tensors.active[w, i]
+    body.signal = tensors.signal[w, i]
+    body.grip = tensors.grip[w, i]
 
 
 @device
@@ -127,8 +125,6 @@ def write_body(body: Record, tensors: Tensors, w: int, i: int) -> None:
     velocity[w, i, 0], velocity[w, i, 1], velocity[w, i, 2] = body.vx, body.vy, body.spin
     gain[w, i, MASS], gain[w, i, FRICTION] = body.mass_gain, body.friction_gain
     gain[w, i, MOTOR] = body.motor_gain
-    tensors.active[w, i], tensors.signal[w, i], tensors.grip[w, i] = (
-        body.active,
-        body.signal,
-        body.grip,
-    )
+    tensors.active[w, i] = body.active
+    tensors.signal[w, i] = body.signal
+    tensors.grip[w, i] = body.grip

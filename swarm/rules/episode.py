@@ -3,24 +3,12 @@
 `first` is the first of a block of worlds, and `which` has a bit for each of them that is meant.
 """
 
+import math
 from typing import NamedTuple
 
-from swarm.backend.kernel import ONE, ZERO, Array, Record, device, u32
+from swarm.backend.kernel import ONE, Array, Record, device, u32
 from swarm.backend.structs import flat, nth, part
-from swarm.backend.vectors import (
-    LANES,
-    at_least,
-    at_most,
-    bits,
-    clear,
-    copy,
-    load_first,
-    lowest_bit,
-    store_first,
-    where,
-    width,
-    zeros,
-)
+from swarm.backend.vectors import at_least, at_most, clear, copy, lowest_bit, without_lowest
 from swarm.rules.arrays import MOVE, NOISE, RULES, SENSE, START, VARY, Arrays, run
 from swarm.translation.faults import refuse
 
@@ -29,11 +17,6 @@ class TimeLimits(NamedTuple):
     horizon: int
     short_seed: Array  # [world] the episodes that are cut short, or empty
     short_limit: Array
-
-
-@device
-def without_lowest(which: int) -> int:
-    return which & (which - 1)
 
 
 @device
@@ -77,16 +60,13 @@ def give_command(
     arrays: Arrays, team: Record, body: int, values: Array, at: int, forgiving: bool
 ) -> None:
     """Set an agent's command to `values[at:]`, clamped. NaN counts as 0, if it is forgiven."""
-    lanes, command, column = zeros(LANES), arrays.command[u32(body)], 0
-    while column < team.commands:
-        value = load_first(lanes, values, at + column, team.commands - column)
-        is_number = value == value
-        clamped = where(is_number, at_least(at_most(value, ONE), -ONE), ZERO)
-        store_first(clamped, command, column, team.commands - column)
-        all_lanes = (1 << width(lanes)) - 1
-        if bits(is_number) != all_lanes and not forgiving and arrays.scene.shapes[u32(body)].active:
-            refuse(arrays, team.not_a_number, body - team.start, 0, 0, 0)
-        column += width(lanes)
+    command, given = arrays.command[u32(body)], part(values, at, at + team.commands)
+    for column in range(len(given)):
+        command[column] = at_least(at_most(given[column], ONE), -ONE)
+        if math.isnan(given[column]):
+            command[column] = 0
+            if not forgiving and arrays.scene.shapes[u32(body)].active:
+                refuse(arrays, team.not_a_number, body - team.start, 0, 0, 0)
 
 
 @device

@@ -23,7 +23,7 @@ class Actuation(NamedTuple):
 
 def moving_parts(stage: Stage) -> list[Part]:
     """A control step of the batched engine."""
-    return [*_gripping(stage), Part(_advance, physics=True)]
+    return [*_gripping(stage), Part(_advance, physics=True, takes_block=True)]
 
 
 def actuation(world: World) -> Actuation:

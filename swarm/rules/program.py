@@ -20,9 +20,9 @@ from swarm.backend.structs import Struct
 from swarm.backend.vectors import REGISTER_LANES
 from swarm.core.errors import UsageError
 from swarm.io.notices import say_once
-from swarm.physics.batched import make_physics, no_physics
 from swarm.physics.scene import make_scene, members
 from swarm.physics.shapes import outlines
+from swarm.physics.workspace import make_physics, no_physics
 from swarm.rules.arrays import CALL, CONTROLS, EPISODE, TEAM, Arrays, call_part, callable_part
 from swarm.rules.extras import ExtrasLayout
 from swarm.rules.one_world import FIELDS, OneWorld
@@ -153,7 +153,7 @@ class Program:
 
     @cached_property
     def placer(self) -> int:
-        return address_of(place_bodies, (_layout(),), self.on_cpu)
+        return address_of(place_bodies, (_arrays_type(),), self.on_cpu)
 
     def _compile(self, part: Part) -> tuple[int, int]:
         """Its address, and where its constants start."""
@@ -172,7 +172,7 @@ class Program:
         translated, constants = translator.translate(part.function, world, *part.arguments)
         function = callable_part(translated, part.takes_block)
         try:
-            address = address_of(function, (_layout(), int, int), self.on_cpu)
+            address = address_of(function, (_arrays_type(), int, int), self.on_cpu)
         except NumbaError as error:
             if "getitem(Tuple" in str(error) and not trusts_literals:
                 return self._translate(part, trusts_literals=True)
@@ -231,7 +231,7 @@ class Program:
             numbers, integers = constants.astype(np.float32), constants.astype(np.int64)
         shared = {
             "state": floats(most("state")),
-            "physics": make_physics(stage) if most("physics") else no_physics(),
+            "physics": make_physics(stage, self.slots) if most("physics") else no_physics(),
             "spare": floats(SPARE + SPARE_FOR_EACH_BODY * bodies),
             "request": np.zeros(1, REQUEST),
             "which": np.ones(1, np.int64),
@@ -262,6 +262,6 @@ def _motion_table(bodies: tuple[Body, ...], width: int) -> tuple[Array, Array]:
 
 
 @functools.cache
-def _layout() -> Any:
+def _arrays_type() -> Any:
     """All programs have arrays of the same types, so a part is compiled once for all of them."""
-    return Program(Stage((Body("", team="any"),)), True, ExtrasLayout()).scratch.layout
+    return Program(Stage((Body("", team="any"),)), True, ExtrasLayout()).scratch.type

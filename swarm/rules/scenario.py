@@ -173,10 +173,8 @@ def _program(key: _Equal, on_cpu: bool, thread: int, compiling: bool) -> Program
                 for team, at in teams.items()
             ]
     starting, ruling = [Part(scenario.start)], [Part(scenario.rules)]
-    observing, state = (
-        [part for team, at in teams.items() for part in _sensors(stage, team, *at)],
-        [describing(scenario.global_state, scenario.state_size)],
-    )
+    observing = [part for team, at in teams.items() for part in _sensors(stage, team, *at)]
+    state = [describing(scenario.global_state, scenario.state_size)]
     for phase in (starting, varying, moving, ruling, observing, noise, state):  # START to STATE
         program.add(phase)
     return program

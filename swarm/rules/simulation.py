@@ -14,8 +14,8 @@ from swarm.core.errors import plain
 from swarm.rules.episode import TimeLimits
 from swarm.rules.program import Program
 from swarm.rules.scenario import Rules, batched_override, program_of
-from swarm.rules.states import Snapshot
-from swarm.rules.stepping import NEXT, REACHED, StepJob, take_step
+from swarm.rules.states import Snapshot, States
+from swarm.rules.stepping import Shown, StepJob, take_step
 from swarm.simulation.commands import is_discrete
 from swarm.simulation.scenario import Scenario
 from swarm.simulation.simulation import Simulation
@@ -47,6 +47,7 @@ class FusedSimulation(Simulation):
 
     scenario: Rules
     _state: World | Snapshot
+    _unused: Shown | None = None  # room for `StepJob.reached`, until a step writes to it
 
     @property
     def world(self) -> World:
@@ -85,34 +86,35 @@ class FusedSimulation(Simulation):
         worlds = before.states.seed.shape[0]
         tensors = {team: torch.as_tensor(action) for team, action in actions.items()}
         discrete = is_discrete(self.teams, tensors, worlds)
-        flat = torch.cat([tensors[team].detach().reshape(-1).float() for team in self.teams])
+        rows = [tensors[team].flatten() for team in self.teams]
+        flat = (torch.cat(rows) if len(rows) > 1 else rows[0].contiguous()).float()
         job = self.step_job(before, flat, discrete)
-        launch_linked(
-            take_step, -(-worlds // job.slots), job, [program.scratch], program.linked, job.fault
-        )
-        if job.fault.is_cpu:  # reading it would stall a GPU
+        blocks = -(-worlds // job.slots)
+        launch_linked(take_step, blocks, job, [program.scratch], program.linked, job.fault)
+        if flat.is_cpu:  # reading it would stall a GPU
             program.raise_fault(job.fault)
-        self._state = after = Snapshot(self.stage, program.extras, job.after)
-        restarts, self._ended = self._ended is None, None if self._ended is None else job.over
-        reached = _Once(partial(_reached_world, after, job)) if restarts else after
+        self._state = after = Snapshot(self.stage, program.extras, job.after.states)
+        views = self._views_of(job.after, after)
+        reached: Any = views
+        if self._ended is not None:
+            self._ended = job.over
+        elif not flat.is_cpu or job.restarts.item():
+            self._unused = None
+            reached = _Once(partial(self._reached, job, after))  # see `Deferred`
+        rewards = {
+            team: _of_team(job.rewards, (worlds, agents), agents_before)
+            for team, agents, agents_before, _, _ in self._places
+        }
         terminated, truncated = job.ends.unbind()
-        return Step(
-            {
-                team: _of_team(job.rewards, (worlds, agents), first)
-                for team, agents, first, *_ in self._places
-            },
-            terminated,
-            truncated,
-            self._side(job, REACHED, reached),
-            self._side(job, NEXT, after),
-            dict(zip(program.metrics, job.metrics.unbind(), strict=True)),
-        )
+        metrics = dict(zip(program.metrics, job.metrics.unbind(), strict=True))
+        return Step(rewards, terminated, truncated, reached, views, metrics)
 
     def step_job(self, before: Snapshot, actions: Tensor, discrete: list[bool]) -> StepJob:
         """With new tensors for all that a step writes."""
-        seeds = before.states.seed
-        worlds, (agents, features), empty = seeds.shape[0], self._totals, actions.new_empty
-        after, reached = (Snapshot.empty(self.stage, before.extras, seeds).states for _ in range(2))
+        seeds, empty = before.states.seed, actions.new_empty
+        worlds, (agents, _) = seeds.shape[0], self._totals
+        if self._unused is None or self._unused.states.seed.shape[0] != worlds:
+            self._unused = self._room(before)
         return StepJob(
             fault=actions.new_zeros(FAULT_SIZE, dtype=torch.float64),
             slots=self._slots,
@@ -121,35 +123,64 @@ class FusedSimulation(Simulation):
             limits=self.limits,
             actions=actions,
             before=before.states,
-            after=after,
-            reached=reached,
-            over=empty(0, dtype=torch.bool) if self._ended is None else self._ended.clone(),
-            observations=empty(2, worlds * features),
-            alive=empty(2, worlds * agents, dtype=torch.bool),
+            after=self._room(before),
+            reached=self._unused,
+            restarts=seeds.new_zeros(1),
+            over=self._nobody if self._ended is None else self._ended.clone(),
             rewards=empty(worlds * agents),
             ends=empty(2, worlds, dtype=torch.bool),
             metrics=empty(len(self._metrics), worlds),
         )
 
-    def _side(self, job: StepJob, side: int, world: Callable[[], World]) -> dict[str, View]:
-        states, views = job.after if side == NEXT else job.reached, {}
-        worlds, (all_agents, all_features) = states.seed.shape[0], self._totals
-        state = cast(Tensor, _Once(lambda: self.scenario.state(world())))  # see `Deferred`
-        for team, agents, first, features, at in self._places:
+    def _room(self, like: Snapshot) -> Shown:
+        """For a kernel to fill."""
+        bodies, numbers, seed, step = like.states
+        worlds, (agents, features) = seed.shape[0], self._totals
+        records = Records(torch.empty_like(bodies.tensor), bodies.dtype)
+        states = States(records, *map(torch.empty_like, (numbers, seed, step)))
+        alive = numbers.new_empty(worlds * agents, dtype=torch.bool)
+        return Shown(states, numbers.new_empty(worlds * features), alive)
+
+    def _views_of(self, shown: Shown, world: Snapshot) -> dict[str, View]:
+        seed, step = shown.states.seed, shown.states.step
+        worlds, views = seed.shape[0], {}
+        state = cast(Tensor, _Once(lambda: self.scenario.state(world())))
+        for team, agents, agents_before, features, features_before in self._places:
+            observation = _of_team(shown.observations, (worlds, agents, features), features_before)
+            alive = _of_team(shown.alive, (worlds, agents), agents_before)
             legal, heard = self._usual(team, worlds)
             if self._has_masks and (mask := self.scenario.legal(world(), team)) is not None:
                 legal = mask
+            if self.radio:
+                heard = self.scenario.neighbours(world(), team)
             views[team] = View(
-                _of_team(job.observations, (worlds, agents, features), side * all_features + at),
-                state,
-                _of_team(job.alive, (worlds, agents), side * all_agents + first),
-                legal,
-                self.scenario.neighbours(world(), team) if self.radio else heard,
-                states.seed,
-                states.step,
-                cast(World, world),
+                observation, state, alive, legal, heard, seed, step, cast(World, world)
             )
         return views
+
+    def _reached(self, job: StepJob, after: Snapshot) -> dict[str, View]:
+        """The views before any restart. The kernel has kept them only where there was one."""
+        ended, places = job.ends.any(0), self._places
+
+        def merged(kept: Tensor, others: Tensor) -> Tensor:
+            return kept.where(ended.view(-1, *[1] * (kept.dim() - 1)), others)
+
+        def merged_by_team(kept: Tensor, others: Tensor, widths: list[int]) -> Tensor:
+            sizes = [len(ended) * width for width in widths]
+            teams = zip(kept.split(sizes), others.split(sizes), strict=True)
+            rows = (merged(a.view(len(ended), -1), b.view(len(ended), -1)) for a, b in teams)
+            return torch.cat([each.flatten() for each in rows])
+
+        (bodies, *kept), (other_bodies, *others) = job.reached.states, job.after.states
+        records = Records(merged(bodies.tensor, other_bodies.tensor), bodies.dtype)
+        states = States(records, *map(merged, kept, others))
+        widths = [agents * features for _, agents, _, features, _ in places]
+        shown = Shown(
+            states,
+            merged_by_team(job.reached.observations, job.after.observations, widths),
+            merged_by_team(job.reached.alive, job.after.alive, [place[1] for place in places]),
+        )
+        return self._views_of(shown, Snapshot(self.stage, after.extras, states))
 
     @cached_property
     def _places(self) -> list[tuple[str, int, int, int, int]]:
@@ -181,6 +212,10 @@ class FusedSimulation(Simulation):
     def _nothing(self) -> Tensor:
         return self._seeds[:0]
 
+    @cached_property
+    def _nobody(self) -> Tensor:
+        return self._nothing.bool()
+
 
 class _Once:
     def __init__(self, function: Callable[[], Any]) -> None:
@@ -196,12 +231,3 @@ def _of_team(flat: Tensor, shape: tuple[int, ...], before: int) -> Tensor:
     """A team's part of a flat tensor, where the teams before it have so many numbers a world."""
     strides = (shape[1], 1) if len(shape) == 2 else (shape[1] * shape[2], shape[2], 1)
     return flat.as_strided(shape, strides, shape[0] * before)
-
-
-def _reached_world(after: Snapshot, job: StepJob) -> World:
-    """Where no episode ended, it is the one to go on from."""
-    ended, reached, bodies = job.ends.any(0), job.reached, job.after.bodies
-    words = reached.bodies.tensor.where(ended[:, None, None], bodies.tensor)
-    numbers = reached.numbers.where(ended[:, None], job.after.numbers)
-    states = reached._replace(bodies=Records(words, bodies.dtype), numbers=numbers)
-    return Snapshot(after.stage, after.extras, states)()

@@ -8,7 +8,7 @@ from swarm.backend.kernel import Array
 from swarm.backend.linking import prepare
 from swarm.core.env import View
 from swarm.rules.simulation import FusedSimulation
-from swarm.rules.stepping import REACHED, take_step
+from swarm.rules.stepping import take_step
 from swarm.simulation.simulation import Simulation
 
 # Each team's rewards, `terminated`, `truncated`, and the metrics.
@@ -66,7 +66,7 @@ class _InPlace(SingleEpisode):
         self._program, self._snapshot = simulation.program, simulation.snapshot
         flat = torch.zeros(sum(rows.size for rows in self.actions.values()))
         job = simulation.step_job(self._snapshot, flat, [not self.continuous] * len(teams))
-        self._job = job = job._replace(after=job.before)
+        self._job = job = job._replace(after=job.after._replace(states=job.before))
         self._launch = prepare(take_step, job, [self._program.scratch])
 
         def by_team(flat: Tensor, like: dict[str, Array]) -> dict[str, Array]:
@@ -76,8 +76,8 @@ class _InPlace(SingleEpisode):
 
         self.actions, self._rewards = by_team(flat, self.actions), by_team(job.rewards, self.alive)
         self._seen = (
-            by_team(job.observations[REACHED], self.observations),
-            by_team(job.alive[REACHED], self.alive),
+            by_team(job.after.observations, self.observations),
+            by_team(job.after.alive, self.alive),
         )
         self._fault, self._ends, self._metrics = (
             each.numpy().ravel() for each in (job.fault, job.ends, job.metrics)

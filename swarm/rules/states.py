@@ -62,10 +62,8 @@ class Snapshot:
         seed, step, numbers = self.states.seed, self.states.step, self.states.numbers
         shape = len(seed), len(self.stage.bodies)
         pose, velocity, gain = (numbers.new_empty(*shape, 3) for _ in range(3))
-        active, command = (
-            seed.new_empty(shape, dtype=torch.bool),
-            numbers.new_empty(*shape, self.stage.command_width),
-        )
+        active = seed.new_empty(shape, dtype=torch.bool)
+        command = numbers.new_empty(*shape, self.stage.command_width)
         tensors = Tensors(
             seed, step, pose, velocity, active, command, numbers.new_empty(shape),
             seed.new_empty(shape), gain, numbers.new_empty(len(seed), self.extras.size),

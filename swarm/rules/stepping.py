@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from swarm.backend.kernel import Array, device, u32
 from swarm.backend.structs import flat, matrix, nth, part
-from swarm.backend.vectors import clear
+from swarm.backend.vectors import clear, lowest_bit, without_lowest
 from swarm.core.noise import next_seed
 from swarm.rules.arrays import Arrays, hand_over_fault
 from swarm.rules.episode import (
@@ -19,24 +19,27 @@ from swarm.rules.episode import (
 )
 from swarm.rules.states import States, load_state, store_state
 
-REACHED, NEXT = range(2)
+
+class Shown(NamedTuple):
+    """Worlds and their views. Each team's `[world, agent, ...]` follows the one before it."""
+
+    states: States
+    observations: Array  # flat
+    alive: Array  # flat
 
 
 class StepJob(NamedTuple):
-    """In a flat tensor, each team's `[world, agent, ...]` follows that of the team before it."""
-
     fault: Array
     slots: int  # worlds in a block
     stops_at_fault: int  # a GPU does not, since nothing reads its faults
     discrete: int  # a bit for each team, set if its actions are choices
     limits: TimeLimits
-    actions: Array  # flat
+    actions: Array  # flat, in the order of `Shown`
     before: States
-    after: States
-    reached: States  # its bodies and numbers are written only where an episode restarts
+    after: Shown
+    reached: Shown  # written only for the worlds whose episodes restart
+    restarts: Array  # one number, which is set to 1 if any does
     over: Array  # [world] which episodes have ended for good; empty if they restart
-    observations: Array  # [(REACHED, NEXT), flat]
-    alive: Array  # the same
     rewards: Array  # flat
     ends: Array  # [(terminated, truncated), world]
     metrics: Array  # [metric, world]
@@ -57,24 +60,12 @@ def take_step(block: int, job: StepJob, first: Arrays) -> None:
     everyone, restarting = (1 << count) - 1, 0
     advance(first, everyone)
     observe(first, everyone)
-    _write_views(job, first, start, count, REACHED)
-    for team in first.teams:
-        rewards = matrix(job.rewards, worlds * team.agents_before, worlds, team.stop - team.start)
-        for slot in range(count):
-            agents, paid = (
-                part(nth(first, slot).scene.shapes, team.start, team.stop),
-                rewards[u32(start + slot)],
-            )
-            for agent in range(len(agents)):
-                paid[agent] = agents[agent].reward
     for slot in range(count):
         restarting |= _finish(job, nth(first, slot), u32(start + slot)) << slot
     if restarting:
-        begin(first, restarting)
-        observe(first, restarting)
-    _write_views(job, first, start, count, NEXT)
+        _restart(job, first, start, restarting)
     for slot in range(0 if first.fault[0] and job.stops_at_fault else count):
-        store_state(nth(first, slot), job.after, u32(start + slot))
+        _show(nth(first, slot), job.after, u32(start + slot))
     hand_over_fault(first, job.fault)
 
 
@@ -97,30 +88,41 @@ def _take_actions(job: StepJob, first: Arrays, start: int, count: int) -> None:
 
 @device
 def _finish(job: StepJob, arrays: Arrays, w: int) -> int:
-    """Write how the step ended. Returns 1 if a new episode is to begin, and then sets its seed."""
+    """Write what the step paid and how it ended. Returns 1 if a new episode is to begin."""
+    for team in arrays.teams:
+        agents = part(arrays.scene.shapes, team.start, team.stop)
+        at = len(job.before.seed) * team.agents_before + w * len(agents)
+        paid = part(job.rewards, at, at + len(agents))
+        for agent in range(len(agents)):
+            paid[agent] = agents[agent].reward
+    for metric in range(len(job.metrics)):
+        job.metrics[metric, w] = arrays.extras[metric]
     episode = arrays.episode[0]
     terminated, truncated = episode.terminated, is_truncated(episode, job.limits, w)
     job.ends[0, w], job.ends[1, w] = terminated, truncated
-    job.reached.seed[w], job.reached.step[w] = episode.seed, episode.step
-    for metric in range(len(job.metrics)):
-        job.metrics[metric, w] = arrays.extras[metric]
-    if not (terminated or truncated):
-        return 0
     if len(job.over):
-        job.over[w] = True
+        job.over[w] |= terminated or truncated
         return 0
-    store_state(arrays, job.reached, w)
-    episode.seed = next_seed(episode.seed)
-    return 1
+    return 1 if terminated or truncated else 0
 
 
 @device
-def _write_views(job: StepJob, first: Arrays, start: int, count: int, side: int) -> None:
-    worlds, observations, alive = len(job.before.seed), job.observations[side], job.alive[side]
-    for team in first.teams:
+def _restart(job: StepJob, first: Arrays, start: int, which: int) -> None:
+    job.restarts[0], left = 1, which
+    while left:
+        arrays = nth(first, lowest_bit(left))
+        _show(arrays, job.reached, u32(start + lowest_bit(left)))
+        arrays.episode[0].seed, left = next_seed(arrays.episode[0].seed), without_lowest(left)
+    begin(first, which)
+    observe(first, which)
+
+
+@device
+def _show(arrays: Arrays, shown: Shown, w: int) -> None:
+    store_state(arrays, shown.states, w)
+    worlds = len(shown.states.seed)
+    for team in arrays.teams:
         agents = team.stop - team.start
-        at = worlds * team.features_before + start * agents * team.features
-        seat = worlds * team.agents_before + start * agents
-        for slot in range(count):
-            write_view(nth(first, slot), team, observations, at, alive, seat)
-            at, seat = at + agents * team.features, seat + agents
+        at = worlds * team.features_before + w * agents * team.features
+        seat = worlds * team.agents_before + w * agents
+        write_view(arrays, team, shown.observations, at, shown.alive, seat)

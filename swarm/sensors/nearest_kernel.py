@@ -13,6 +13,7 @@ from swarm.backend.vectors import (
     store,
     where,
     width,
+    without_lowest,
     zeros,
 )
 from swarm.physics.scene import Members, Scene, arrange, search
@@ -36,17 +37,15 @@ def sight_nearest(first: Record, place: Place, targets: Members, wanted: Wanted)
     (start, stop, at, stride), table, indices = place, first.scene.lanes, targets[0]
     which, filled, lowest = first.which[0], 0, indices[0]
     while which:
-        slot, which = lowest_bit(which), which & (which - 1)
+        slot, which = lowest_bit(which), without_lowest(which)
         shapes, column = nth(first, slot).scene.shapes, at
         for robot in part(shapes, start, stop):
             if robot.active:
                 lane, row = u32(filled), TARGETS
                 _seat(first.scene, lane, robot, slot, column)
                 for body in part(shapes, lowest, lowest + len(indices)):
-                    table[row, lane], table[row + 1, lane] = (
-                        body.x if body.active else _NOWHERE,
-                        body.y,
-                    )
+                    table[row, lane] = body.x if body.active else _NOWHERE
+                    table[row + 1, lane] = body.y
                     row += 2
                 if u32(robot.index - lowest) < len(indices):  # it is one of the targets
                     table[u32(TARGETS + 2 * (robot.index - lowest)), lane] = _NOWHERE
@@ -64,7 +63,7 @@ def _sight_by_grid(first: Record, place: Place, targets: Members, wanted: Wanted
     """Each robot has other bodies near it, and so a vector to itself."""
     (start, stop, at, stride), table, which = place, first.scene.lanes, first.which[0]
     while which:
-        slot, which = lowest_bit(which), which & (which - 1)
+        slot, which = lowest_bit(which), without_lowest(which)
         scene = nth(first, slot).scene
         arrange(scene, targets)
         for own in range(start, stop):
@@ -109,13 +108,11 @@ def _rank(first: Record, filled: int, targets: Array, wanted: Wanted) -> None:
         store((cos * east + sin * north) * scale, table, (AHEAD, 0))
         store((cos * north - sin * east) * scale, table, (LEFT, 0))
         store(where(is_seen, best, -ONE), table, (RANKED, 0))
-        gaps, aheads, lefts, slots, starts = (
-            table[GAP],
-            table[AHEAD],
-            table[LEFT],
-            seats[0],
-            seats[1],
-        )
+        gaps = table[GAP]
+        aheads = table[AHEAD]
+        lefts = table[LEFT]
+        slots = seats[0]
+        starts = seats[1]
         for lane in range(filled):
             at = starts[lane] + rank * columns
             reading = part(nth(first, slots[lane]).readings, at, at + columns)

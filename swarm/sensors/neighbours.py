@@ -6,15 +6,7 @@ from typing import ClassVar
 
 from torch import Tensor
 
-from swarm.backend.kernel import (
-    FAR,
-    TWO,
-    Array,
-    device,
-    f32,
-    i64,
-    u32,
-)
+from swarm.backend.kernel import FAR, TWO, Array, device, f32, i64, u32
 from swarm.core.errors import UsageError
 from swarm.physics.scene import Scene, arrange, members, pair_up
 from swarm.physics.shapes import facing

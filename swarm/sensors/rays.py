@@ -5,7 +5,21 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
-from swarm.backend.kernel import FAR, HALF, ONE, TINY, TWO, ZERO, Array, Record, device, f32, u32
+from swarm.backend.kernel import (
+    FAR,
+    HALF,
+    ONE,
+    TINY,
+    TWO,
+    ZERO,
+    Array,
+    Record,
+    device,
+    f32,
+    i64,
+    u32,
+)
+from swarm.backend.structs import part
 from swarm.backend.vectors import (
     LANES,
     Vector,
@@ -18,12 +32,14 @@ from swarm.backend.vectors import (
     zeros,
 )
 from swarm.core.errors import UsageError
-from swarm.physics.scene import Scene, arrange, members, search
+from swarm.physics.scene import Scene, arrange, members, pair_up, search
 from swarm.physics.shapes import facing, is_polygon, ray_length, ray_to_disc, rotate
 from swarm.rules.one_world import OneWorld, span_of
 from swarm.sensors.reading import directions, sense
 from swarm.simulation.bodies import require_positive
 from swarm.simulation.world import World
+
+Fan = tuple[Array, Array, float]  # the cosines and sines of the rays, and their reach
 
 
 @dataclass(frozen=True)
@@ -47,11 +63,9 @@ class Rays:
         return len(self.angles)
 
     def read(self, world: OneWorld, robots: Array, readings: Array) -> None:
-        scene, (cos, sin) = world.arrays.scene, directions(self.angles)
-        arrange(scene, members(world.stage, solids=True))
-        for robot, reading in zip(robots, readings, strict=True):
-            if robot.active:
-                _feel(scene, robot, cos, sin, float(self.reach), reading)
+        cos, sin = directions(self.angles)
+        solids = arrange(world.arrays.scene, members(world.stage, solids=True))
+        _feel(world.arrays, robots, solids, (cos, sin, float(self.reach)), readings)
 
 
 @dataclass(frozen=True)
@@ -85,40 +99,59 @@ def line_of_sight(world: World, observers: str, targets: str, reach: float = mat
 
 
 @device
-def _feel(
-    scene: Scene, robot: Record, cos: Array, sin: Array, reach: float, reading: Array
-) -> None:
-    """The rays are the lanes of a vector for discs and bounds, and meet polygons one by one."""
-    lanes, tip, fading = zeros(LANES), robot.radius + reach, ONE / reach
-    (east, north), count = facing(robot), search(scene, robot.x, robot.y, tip)
-    grid, has_polygons = scene.grid[0], False
-    is_at_bounds = min(grid.half_width - abs(robot.x), grid.half_height - abs(robot.y)) < tip
+def _feel(arrays: Record, robots: Array, solids: int, fan: Fan, readings: Array) -> None:
+    """Pairs of solid shapes are found once, and each of the two may feel the other."""
+    scene, (_, _, reach), done = arrays.scene, fan, 0
+    for own in range(len(robots)):
+        robot = robots[own]
+        if not robot.active:
+            continue
+        _feel_bounds(scene.grid[0], robot, fan, readings[own])
+        if not arrays.blank[u32(robot.index)].solid:  # then it is in no pair
+            for slot in range(search(scene, robot.x, robot.y, robot.radius + reach)):
+                _feel_shape(scene, robot, scene.shapes[scene.found[slot]], fan, readings[own])
+    while done < solids:
+        done, pairs = pair_up(scene, done, solids, reach)
+        for pair in part(scene.pairs, 0, pairs):
+            for one, other in ((pair.a, pair.b), (pair.b, pair.a)):
+                place = u32(i64(one) - robots[0].index)
+                if place < len(robots):
+                    _feel_shape(scene, robots[place], scene.shapes[other], fan, readings[place])
+
+
+@device
+def _feel_bounds(grid: Record, robot: Record, fan: Fan, reading: Array) -> None:
+    (cos, sin, reach), (east, north), lanes = fan, facing(robot), zeros(LANES)
     for ray in range(0, len(cos), width(lanes)):
         rays = len(cos) - ray
         ahead, left = load_first(lanes, cos, ray, rays), load_first(lanes, sin, ray, rays)
         dx, dy = rotate(ahead, left, east, north)
-        length = _to_bounds(grid, robot.x, robot.y, dx, dy) if is_at_bounds else lanes + FAR
-        for slot in range(count):
-            shape = scene.shapes[scene.found[slot]]
-            has_polygons |= is_polygon(shape)
-            if shape.index != robot.index and not is_polygon(shape):
-                x, y = shape.x - robot.x, shape.y - robot.y
-                length = at_most(length, ray_to_disc(x, y, shape.radius, dx, dy))
-        store_first(at_least(at_most((tip - length) * fading, ONE), ZERO), reading, ray, rays)
-    for slot in range(count if has_polygons else 0):
-        shape = scene.shapes[scene.found[slot]]
-        if shape.index != robot.index and is_polygon(shape):
-            _feel_polygon(scene, robot, shape, cos, sin, reach, reading)
+        length = _to_bounds(grid, robot.x, robot.y, dx, dy)
+        store_first(_nearness(robot, length, reach), reading, ray, rays)
 
 
 @device
-def _feel_polygon(
-    scene: Scene, robot: Record, shape: Record, cos: Array, sin: Array, reach: float, reading: Array
-) -> None:
-    for ray in range(len(cos)):
-        dx, dy = rotate(cos[ray], sin[ray], robot.cos, robot.sin)
-        length = ray_length(shape, scene.edges, robot.x, robot.y, dx, dy)
-        reading[ray] = max(reading[ray], min((robot.radius + reach - length) / reach, ONE))
+def _feel_shape(scene: Scene, robot: Record, shape: Record, fan: Fan, reading: Array) -> None:
+    """The rays meet a disc as the lanes of a vector, and a polygon one by one."""
+    (cos, sin, reach), lanes = fan, zeros(LANES)
+    if is_polygon(shape):
+        for ray in range(len(cos)):
+            dx, dy = rotate(cos[ray], sin[ray], robot.cos, robot.sin)
+            length = ray_length(shape, scene.edges, robot.x, robot.y, dx, dy)
+            reading[ray] = max(reading[ray], _nearness(robot, length, reach))
+        return
+    x, y = rotate(shape.x - robot.x, shape.y - robot.y, robot.cos, -robot.sin)
+    for ray in range(0, len(cos), width(lanes)):
+        rays = len(cos) - ray
+        ahead, left = load_first(lanes, cos, ray, rays), load_first(lanes, sin, ray, rays)
+        nearness = _nearness(robot, ray_to_disc(x, y, shape.radius, ahead, left), reach)
+        store_first(at_least(load_first(lanes, reading, ray, rays), nearness), reading, ray, rays)
+
+
+@device
+def _nearness(robot: Record, length: Vector, reach: float) -> Vector:
+    """`length` is from the robot's centre."""
+    return at_least(at_most((robot.radius + reach - length) * (ONE / reach), ONE), ZERO)
 
 
 @device

@@ -38,12 +38,10 @@ class Expressions:
         self, function: Function, source: Source, constants: Constants, fields: tuple[str, ...],
         inline: Callable[[Function, list[Argument], dict[str, Argument]], Argument],
     ) -> None:  # fmt: skip
-        self.function, self.source, self.constants, self.inline = (
-            function,
-            source,
-            constants,
-            inline,
-        )
+        self.function = function
+        self.source = source
+        self.constants = constants
+        self.inline = inline
         self.fields = fields  # those that a user may read of what is not known
         self.is_users = not is_swarms(function)
         self.known: dict[str, Known] = {}
@@ -231,15 +229,11 @@ class Expressions:
             return self.visit(node.body if test.value else node.orelse)
         # In the source's order, so that both settings of the option give the same code.
         if test.value:
-            taken, other = (
-                self.visit(node.body),
-                self.unless_it_fails(lambda: self.visit(node.orelse)),
-            )
+            taken = self.visit(node.body)
+            other = self.unless_it_fails(lambda: self.visit(node.orelse))
         else:
-            other, taken = (
-                self.unless_it_fails(lambda: self.visit(node.body)),
-                self.visit(node.orelse),
-            )
+            other = self.unless_it_fails(lambda: self.visit(node.body))
+            taken = self.visit(node.orelse)
         if isinstance(taken, Known) and (other is None or isinstance(other, Known)):
             return Known(taken.value, True)
         if other is None:

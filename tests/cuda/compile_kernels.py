@@ -111,6 +111,8 @@ def main():
         for caller in (call_part, call_placer, call_actor)
     }
     for (body, _), (arguments, scratch) in launches.items():
+        if body.__code__.co_filename.endswith(CPU_ONLY):
+            continue
         start = time.perf_counter()
         # The rollout is linked with every part. The other kernels differ only in their own code.
         linked = (

@@ -167,8 +167,8 @@ def gpu(gpu_module, monkeypatch):
             else:
                 linking.prepare(body, *arguments, [Struct([each]) for each in scratch])(count)
 
-    def address(part, layouts):
-        return linking.address_of(part, layouts, on_cpu=True)
+    def address(part, kinds):
+        return linking.address_of(part, kinds, on_cpu=True)
 
     monkeypatch.setattr(gpu_module, "label_of", address)
     yield from _pretend(monkeypatch, gpu_module, launch)

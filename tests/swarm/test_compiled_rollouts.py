@@ -205,10 +205,8 @@ def test_an_observer_sees_the_same_steps_however_the_launches_are_cut(launches, 
 
 def test_the_two_paths_can_take_turns_within_an_episode():
     match = match_of("spread")
-    policy, arenas = (
-        named_policies(match.env, "agents")["scripted"],
-        [Arena(match, 0) for _ in "ab"],
-    )
+    policy = named_policies(match.env, "agents")["scripted"]
+    arenas = [Arena(match, 0) for _ in "ab"]
     slow = Scripted(
         lambda world: policy.act(replace(match.env.views()["agents"], world=world), None, None)[0]
     )

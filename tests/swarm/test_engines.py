@@ -312,10 +312,8 @@ def test_a_crowd_that_presses_on_one_point_overlaps_by_under_a_tenth(robots, goa
     """The goal is the arena's centre, or lies beyond a corner."""
     side = 0.474 * math.sqrt(robots)
     stage = Stage((ROBOT,) * robots, (side, side), dt=0.2)
-    world, engine = (
-        scatter(World.blank(stage, torch.tensor([0])), "robots"),
-        make_engine("batched", stage),
-    )
+    world = scatter(World.blank(stage, torch.tensor([0])), "robots")
+    engine = make_engine("batched", stage)
     nearest = math.inf
     for _ in range(steps):
         wheels = steer(in_frame(goal - world.position("robots"), world.heading("robots")), 1.0)
