@@ -92,9 +92,9 @@ def _listen(
     readings: Array,
 ) -> None:
     """A cardioid is linear, so the total level at a robot and its vector sum serve every ear."""
-    table, lanes = scene.lanes, zeros(LANES)
-    for first in range(0, len(robots), table.shape[1]):
-        listeners = part(robots, first, min(first + table.shape[1], len(robots)))
+    table, lanes, at_once = scene.lanes, zeros(LANES), width(zeros(REGISTER_LANES))
+    for first in range(0, len(robots), at_once):
+        listeners = part(robots, first, min(first + at_once, len(robots)))
         if scene.grid[0].largest < 0:
             _hear_all(scene, listeners, speakers, reach)
         else:
