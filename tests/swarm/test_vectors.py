@@ -120,7 +120,7 @@ for function in compiled:
     module = llvm.parse_assembly(re.sub(r'"(target-\\w+|tune-cpu)"="[^"]*"', "", text))
     module.triple, module.data_layout = machine.triple, str(machine.target_data)
     multiply_adds = re.findall(r"fmla\\.4s|fmla\\s+v\\d+\\.4s", machine.emit_assembly(module))
-    print(function.__name__, len(multiply_adds))
+    print(function.__qualname__, len(multiply_adds))
 """
 
 
@@ -133,7 +133,7 @@ def test_a_rollout_compiles_to_vector_instructions_for_arm(tmp_path):
         for line in output.splitlines()
         if line[-1].isdigit()
     ]
-    assert max(count for name, count in counts if name == "run_network") >= 24  # a tile of 6 x 16
+    assert max(count for name, count in counts if name.startswith("run_network")) >= 24  # a tile of 6 x 16
     assert (
         sum(count > 0 for name, count in counts if name.startswith("_read")) >= 2
     )  # rays and sound
