@@ -56,8 +56,9 @@ def assert_agrees(gpu, name, options, steps):
             assert not gpu.stalls, set(gpu.stalls)
         ours = here.step(act(here, here.views()))
         assert theirs.truncated.device == gpu.device
-        expected, found = figures(ours), figures(theirs)
-        torch.testing.assert_close(found, expected, rtol=0, atol=1e-4, check_device=False)
+        # `assert_close` does not compare the values of "meta" tensors.
+        found = map_tensors(torch.Tensor.cpu, figures(theirs))
+        torch.testing.assert_close(found, figures(ours), rtol=0, atol=1e-4)
 
 
 @pytest.mark.filterwarnings("ignore:overflow", "ignore:divide", "ignore:invalid")
