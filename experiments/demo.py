@@ -1,10 +1,21 @@
 """A first look: one team of each family learns to hunt, and both are shown."""
 
+import contextlib
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+
+import loky
+import torch
+
 from swarm.experiments.comparison.comparing import compare
 from swarm.experiments.runs.folder import new_folder
+from swarm.experiments.training.train import train
 from swarm.experiments.watching.watch import has_display, watch
+from swarm.scenarios import make
 
-SCENARIO, LEARNERS, SECONDS = "predator_prey", ("idqn", "openai-es"), 35.0
+SCENARIO, LEARNERS, SECONDS = "predator_prey", ("idqn", "openai-es"), 30.0
 FILM_SECONDS = 10.0
 
 
@@ -17,7 +28,8 @@ def demo(seconds: float | None = None, workers: int | None = None) -> None:
     )
     folder = new_folder("demo")
     try:
-        compare(SCENARIO, LEARNERS, seeds=1, seconds=seconds, out=folder, workers=workers)
+        with _compiling_ahead() if (workers or loky.cpu_count()) > 1 else contextlib.nullcontext():
+            compare(SCENARIO, LEARNERS, seeds=1, seconds=seconds, out=folder, workers=workers)
     finally:
         if not any(folder.iterdir()):
             folder.rmdir()
@@ -25,3 +37,24 @@ def demo(seconds: float | None = None, workers: int | None = None) -> None:
     print(f"Plot: {folder / 'figures' / 'curves.png'}\nAnimation: {folder / 'teams.gif'}")
     if has_display():
         watch(folder)
+
+
+@contextlib.contextmanager
+def _compiling_ahead() -> Iterator[None]:
+    """While this process compiles the scenario, another compiles what all scenarios share."""
+    quiet = subprocess.DEVNULL
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        subprocess.Popen([sys.executable, "-m", __name__, folder], stderr=quiet) as helper,
+    ):
+        try:
+            yield
+        finally:
+            helper.kill()
+
+
+if __name__ == "__main__":  # `spread` has next to no kernels of its own
+    train(
+        "spread", LEARNERS[0], steps=5000, out=sys.argv[1], options={"episodes": 2}, progress=False
+    )
+    make("spread").step({"agents": torch.zeros(1, 3, dtype=torch.int64)})

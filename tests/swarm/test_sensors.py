@@ -136,6 +136,13 @@ def test_proximity_equals_pymunks_ray_casts(world):
     assert readings.max() > 0.5 and not readings[~world.present("robots")[-1]].any()
 
 
+def test_a_robot_that_is_not_solid_feels_the_others_and_is_not_felt():
+    ghost = replace(ROBOT, kind="ghost", solid=False)
+    world = setting((ghost, 0, 0, 0), (ROBOT, 0.25, 0, math.pi))
+    readings = proximity(world, "robots", Rays((0, math.pi), 0.3))
+    assert readings.flatten().tolist() == pytest.approx([0.5, 0, 0, 0], abs=1e-5)
+
+
 def test_line_of_sight_equals_pymunks_ray_casts(world):
     cast, bits = ray_caster(world), line_of_sight(world, "robots", "robots")[-1]
     met = {own: cast(own, 30 * direction(world.pose[-1, own, 2]))[0] for own in present(world)}

@@ -133,7 +133,9 @@ def test_a_rollout_compiles_to_vector_instructions_for_arm(tmp_path):
         for line in output.splitlines()
         if line[-1].isdigit()
     ]
-    assert max(count for name, count in counts if name.startswith("run_network")) >= 24  # a tile of 6 x 16
+    assert (
+        max(count for name, count in counts if name.startswith("run_network")) >= 24
+    )  # a tile of 6 x 16
     assert (
         sum(count > 0 for name, count in counts if name.startswith("_read")) >= 2
     )  # rays and sound
