@@ -1,6 +1,6 @@
 """What learners with a population need. The factors count the copies that are alive at the peak."""
 
-from swarm.learners.common.population import FitnessEvaluator
+from swarm.learners.common.population import SAMPLE_EVERY, FitnessEvaluator
 from swarm.learners.es.cem import EliteSearch
 from swarm.learners.es.cma_es import CovarianceSearch
 from swarm.learners.es.mu_lambda import ParentSearch
@@ -11,10 +11,12 @@ from swarm.learners.hybrid.erl import ERLLearner
 from swarm.learners.loops.evolution import Evolution
 from swarm.learners.memory.gradient import off_policy
 from swarm.learners.memory.sizes import FLOAT, Need, Sizes
+from swarm.rollout.match import RECORDED_IN_A_LAUNCH
 
 # How many times each holds its whole population, in float32. pycma keeps several in float64.
 COPIES = {CovarianceSearch: 20, ParentSearch: 4, EliteSearch: 3}
 USUAL_COPIES = 2.5
+VECTORS = 4  # of weights, whatever the population: the mean, and what its update takes
 COVARIANCE_COPIES = 5  # in float64, while it is decomposed
 FEWER_EPISODES = "learner.population or learner.episodes"
 
@@ -56,8 +58,11 @@ def _generation(
     episodes = options.population * options.episodes
     at_once = min(episodes, max(sizes.arena.match.worlds_at_once, 2 * options.episodes))
     whole = at_once // options.episodes * sizes.network.size * evaluator.last_layer_only
-    population = FLOAT * (copies * options.population * weights + whole)
+    population = FLOAT * ((copies * options.population + VECTORS) * weights + whole)
     played = at_once * (sizes.world + observed) + episodes * 2 * FLOAT * (sizes.agents + 5)
+    if sizes.plays_compiled:  # a launch keeps all the views that the normaliser samples
+        views = (4 + sizes.horizon // SAMPLE_EVERY) * at_once * sizes.inputs(sizes.network)
+        played += min(views, FLOAT * RECORDED_IN_A_LAUNCH)
     what = f"a population of {options.population:,} x {weights:,} weights"
     return [
         Need(population, what, "learner.population or learner.hidden", lasting=True),

@@ -94,7 +94,8 @@ def _replayed(
     batch = options.batch_size * options.rollout_length
     drawn = batch * min(options.updates, options.updates_per_target)
     targets += 2 * step + 2 * sizes.memory + sizes.forward(sizes.network) / 2
-    rollout = options.worlds * (2 * step * options.rollout_length + sizes.world)
+    copies = 1.3 if sizes.plays_compiled else 2  # step by step, it is stacked at its end
+    rollout = options.worlds * (copies * step * options.rollout_length + sizes.world)
     return [
         Need(replay.bytes, "the replay buffer", "learner.buffer_size", lasting=True),
         Need(drawn * targets + batch * gradients, "a round of updates", SMALLER_BATCHES),
