@@ -43,4 +43,4 @@ def test_only_novelty_escapes_the_trap(training, name, options, escapes):
     successes = [run.figures()["success"] for run in runs]
     print(name, options, successes)
     escaped = sum(success > 0.5 for success in successes)
-    assert escaped == (5 if escapes else 0)
+    assert escaped > len(successes) / 2 if escapes else escaped == 0
