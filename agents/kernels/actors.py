@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from operator import attrgetter
 
 import torch
 from torch import Tensor
@@ -98,13 +99,9 @@ def _check(policy: NeuralPolicy, spec: TeamSpec, sums_up: bool) -> None:
         raise SlowPath(f"the network of {spec.name} has a random prior")
     if max(network.design.hidden, default=0) > WIDEST and policy.weights.is_cpu:
         raise SlowPath(f"torch is as fast for layers of over {WIDEST} units")
-    sizes = [
-        (each.roles, each.observation_size, each.choices, each.commands)
-        for each in (spec, network.spec)
-    ]
-    if (
-        sizes[0] != sizes[1] or policy.weights.shape[-1] != network.size
-    ):  # the kernel checks no bounds
+    # The kernel checks no bounds, so every size must fit.
+    sizes = attrgetter("roles", "observation_size", "choices", "commands")
+    if sizes(spec) != sizes(network.spec) or policy.weights.shape[-1] != network.size:
         raise SlowPath(f"the network of {spec.name} was made for another team")
 
 

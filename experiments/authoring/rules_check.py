@@ -48,7 +48,8 @@ def writers(scenario: Rules, world: World) -> Iterator[str]:
         for name, policy in scenario.policies(team).items():
             if isinstance(policy, Script):
                 after = apply(world, policy.part(0, 0), changes=True, extras=True).world
-                yield from [f"policies({team!r})[{name!r}]"] * _differ(world, after)
+                if _differ(world, after):
+                    yield f"policies({team!r})[{name!r}]"
 
 
 def _differ(before: World, after: World) -> bool:

@@ -24,6 +24,7 @@ from swarm.rollout.arena import Arena, Generation, Population
 from swarm.rollout.steps import ChunkObserver, Observer, StepByStep, Transition
 
 SAMPLE_EVERY = 16  # steps; neighbouring observations tell the normaliser little that is new
+FIRST_SAMPLED = 4  # steps
 
 
 @dataclass(frozen=True)
@@ -154,4 +155,4 @@ class _MomentSampler(ChunkObserver):
 
 def _is_sampled(time: int) -> bool:
     """Every one of the first few is: a short game's later states must be seen too."""
-    return time % SAMPLE_EVERY == 0 or time < 4
+    return time % SAMPLE_EVERY == 0 or time < FIRST_SAMPLED

@@ -153,9 +153,8 @@ def _epsilon_greedy(q: Array, seat: Seat, action: Array) -> None:
 @for_each_agent
 def _gaussian(outputs: Array, seat: Seat, action: Array) -> None:
     for column in range(len(action)):
-        action[column] = tanh(outputs[column]) + _std(seat, action, column) * _noise(
-            seat, action, column
-        )
+        noise = _std(seat, action, column) * _noise(seat, action, column)
+        action[column] = tanh(outputs[column]) + noise
 
 
 @for_each_agent

@@ -117,9 +117,8 @@ class QLearningRecipe(ReplayOptions, Recipe):
 
     def action_probs(self, q: Tensor, legal: Tensor, env_steps: int | None = None) -> Tensor:
         """`[choice, ...]` how the agents explore after so many `env_steps`, or else in the end."""
-        return self.action_probs_at(self.exploration_steps if env_steps is None else env_steps)(
-            q, legal
-        )
+        env_steps = self.exploration_steps if env_steps is None else env_steps
+        return self.action_probs_at(env_steps)(q, legal)
 
     def action_probs_at(self, env_steps: int) -> Callable[[Tensor, Tensor], Tensor]:
         if self.exploration == "boltzmann":

@@ -1,6 +1,6 @@
 """What learners with a population need. The factors count the copies that are alive at the peak."""
 
-from swarm.learners.common.population import SAMPLE_EVERY, FitnessEvaluator
+from swarm.learners.common.population import FIRST_SAMPLED, SAMPLE_EVERY, FitnessEvaluator
 from swarm.learners.es.cem import EliteSearch
 from swarm.learners.es.cma_es import CovarianceSearch
 from swarm.learners.es.mu_lambda import ParentSearch
@@ -61,7 +61,8 @@ def _generation(
     population = FLOAT * ((copies * options.population + VECTORS) * weights + whole)
     played = at_once * (sizes.world + observed) + episodes * 2 * FLOAT * (sizes.agents + 5)
     if sizes.plays_compiled:  # a launch keeps all the views that the normaliser samples
-        views = (4 + sizes.horizon // SAMPLE_EVERY) * at_once * sizes.inputs(sizes.network)
+        sampled = FIRST_SAMPLED + sizes.horizon // SAMPLE_EVERY
+        views = sampled * at_once * sizes.inputs(sizes.network)
         played += min(views, FLOAT * RECORDED_IN_A_LAUNCH)
     what = f"a population of {options.population:,} x {weights:,} weights"
     return [

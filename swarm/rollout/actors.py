@@ -78,9 +78,8 @@ class Actor:
     parameters: Tensor | None = None  # the chooser's; they lie just before the network's numbers
     integers: tuple[int, ...] = ()
     memory: tuple[int, int] = (0, 0)  # [minds, feature]
-    carried: Tensor | None = (
-        None  # [world or 0, agent, number] what the chooser keeps in an episode
-    )
+    # [world or 0, agent, number] what the chooser keeps in an episode
+    carried: Tensor | None = None
     outputs: int = 0
     work: int = 0  # floats of scratch for each world
     forgiving: bool = False

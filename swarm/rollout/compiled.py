@@ -77,9 +77,8 @@ class Rollout:
         for name, actor in actors.items():
             self._describe(name, actor)
         self.numbers = self._lay_out_numbers()
-        self.integers = torch.tensor(
-            [n for actor in actors.values() for n in actor.integers] or [0]
-        )
+        integers = [number for actor in actors.values() for number in actor.integers]
+        self.integers = torch.tensor(integers or [0])
         self.table["integers_at"] = _starts([len(actor.integers) for actor in actors.values()])
         self.table["memory_at"] = _starts(self.table["memory"] + self.table["carried"])
 
@@ -183,10 +182,10 @@ class Rollout:
         """Put the addresses of the actors' functions in the table. Returns the functions."""
         kinds = (*(each.type for each in (Struct([job]), *scratch)), int)
         parts = []
-        for row, actor in zip(self.table, self.actors.values(), strict=True):
+        for team, actor in self.actors.items():
             for stage in ("network", "chooser"):
                 if function := getattr(actor, stage):
-                    row[stage] = address_of(function, kinds, self.program.on_cpu)
+                    self.rows[team][stage] = address_of(function, kinds, self.program.on_cpu)
                     parts.append(function)
         return parts
 

@@ -60,10 +60,11 @@ def roll_out(block: int, job: RolloutJob, first: Arrays, desk: Desk) -> None:
     for row in job.tape.rows:
         if not running or first.fault[0]:
             break
-        for place in range(desk.count[0] if row >= 0 else 0):
-            world, w = nth(first, desk.slots[place]), i64(desk.worlds[place])
-            _record_views(job, world, job.tape.views, row, w)
-            job.tape.flags[RUNNING, row, w] = True
+        if row >= 0:
+            for place in range(desk.count[0]):
+                world, w = nth(first, desk.slots[place]), i64(desk.worlds[place])
+                _record_views(job, world, job.tape.views, row, w)
+                job.tape.flags[RUNNING, row, w] = True
         for team in range(len(first.teams)):
             _decide(job, first, desk, team, row, running)
         _command(job, first, desk)
@@ -71,8 +72,9 @@ def roll_out(block: int, job: RolloutJob, first: Arrays, desk: Desk) -> None:
         ended = _settle(job, first, desk)
         keeps_outcomes = row >= 0 and len(job.tape.reached.seed) > 0
         observe(first, running if keeps_outcomes else running & ~ended)
-        for place in range(desk.count[0] if keeps_outcomes else 0):
-            _record_step(job, nth(first, desk.slots[place]), row, desk.worlds[place])
+        if keeps_outcomes:
+            for place in range(desk.count[0]):
+                _record_step(job, nth(first, desk.slots[place]), row, desk.worlds[place])
         if ended and job.restarts:
             _restart(job, first, start, ended)
         elif ended:

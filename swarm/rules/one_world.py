@@ -64,12 +64,8 @@ class OneWorld(Staged):
     def __init__(self, program: "Program", arrays: Any) -> None:
         self.program, self.arrays, self.stage = program, arrays, program.stage
         self.extras = Kept(program, arrays, "extra", {name: name for name in program.extras.places})
-        self.metrics = Kept(
-            program,
-            arrays,
-            "metric",
-            dict(zip(program.metrics, program.extras.places, strict=False)),
-        )
+        metric_keys = dict(zip(program.metrics, program.extras.places, strict=False))
+        self.metrics = Kept(program, arrays, "metric", metric_keys)
 
     @property
     def step(self) -> int:

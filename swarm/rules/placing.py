@@ -60,9 +60,8 @@ def place_bodies(arrays: Record) -> None:
 @device
 def _inside(centre: float, side: float, limit: float) -> tuple[float, float]:
     """The part of an interval that is inside the arena."""
-    return min(max(centre - side / TWO, -limit), limit), min(
-        max(centre + side / TWO, -limit), limit
-    )
+    low, high = centre - side / TWO, centre + side / TWO
+    return min(max(low, -limit), limit), min(max(high, -limit), limit)
 
 
 @device

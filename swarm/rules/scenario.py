@@ -114,9 +114,8 @@ def batched_override(scenario: Rules, *methods: str) -> str | None:
     """The first of these batched methods that a scenario replaces with tensor code of its own."""
     stock = RobotRules if isinstance(scenario, RobotScenario) else Rules
     for name in methods:
-        if name in vars(scenario) or getattr(type(scenario), name, None) != getattr(
-            stock, name, None
-        ):
+        is_inherited = getattr(type(scenario), name, None) == getattr(stock, name, None)
+        if name in vars(scenario) or not is_inherited:
             return name
     return None
 
@@ -158,14 +157,8 @@ def _program(key: _Equal, on_cpu: bool, thread: int, compiling: bool) -> Program
         if type(scenario).dynamics is not Rules.dynamics:
             raise UsageError("an engine moves the bodies of RobotRules; for `dynamics`, use Rules")
         moving = moving_parts(stage)
-        if any(
-            (
-                scenario.mass_spread,
-                scenario.friction_spread,
-                scenario.motor_spread,
-                scenario.failures,
-            )
-        ):
+        spreads = scenario.mass_spread, scenario.friction_spread, scenario.motor_spread
+        if any(spreads) or scenario.failures:
             varying = [Part(vary_bodies, (scenario,))]
         if scenario.sensor_noise:
             noise = [

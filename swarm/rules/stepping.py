@@ -64,8 +64,9 @@ def take_step(block: int, job: StepJob, first: Arrays) -> None:
         restarting |= _finish(job, nth(first, slot), u32(start + slot)) << slot
     if restarting:
         _restart(job, first, start, restarting)
-    for slot in range(0 if first.fault[0] and job.stops_at_fault else count):
-        _show(nth(first, slot), job.after, u32(start + slot))
+    if not (first.fault[0] and job.stops_at_fault):
+        for slot in range(count):
+            _show(nth(first, slot), job.after, u32(start + slot))
     hand_over_fault(first, job.fault)
 
 
