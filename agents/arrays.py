@@ -8,7 +8,7 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
-from swarm.agents.networks.team import TeamNetwork
+from swarm.agents.networks.base import Network
 from swarm.core.env import TeamSpec, View, teammates
 from swarm.core.errors import UsageError
 
@@ -19,7 +19,7 @@ _TYPES: dict[str, Any] = {
 }
 
 
-def fits_any_size(network: TeamNetwork) -> bool:
+def fits_any_size(network: Network) -> bool:
     """Whether all agents run the same weights on like inputs, so that their number is free."""
     design, spec = network.design, network.spec
     tied = design.control == "centralized" or design.sharing == "none" or design.ids
@@ -27,7 +27,7 @@ def fits_any_size(network: TeamNetwork) -> bool:
 
 
 def as_view(
-    network: TeamNetwork,
+    network: Network,
     observation: Tensor,
     alive: Tensor | None = None,
     legal: Tensor | None = None,
@@ -47,7 +47,7 @@ def as_view(
     return View(observation, observation[:, 0], alive, legal, neighbours, clock, clock)
 
 
-def team_for(network: TeamNetwork, shape: tuple[int, ...]) -> TeamSpec:
+def team_for(network: Network, shape: tuple[int, ...]) -> TeamSpec:
     """The network's team, resized to the number of agents in an observation of this shape."""
     spec, free = network.spec, fits_any_size(network)
     agents = shape[-2] if len(shape) > 1 else 1
@@ -66,7 +66,7 @@ def team_for(network: TeamNetwork, shape: tuple[int, ...]) -> TeamSpec:
 
 
 def as_tensors(
-    network: TeamNetwork, observation: ArrayLike, **others: ArrayLike | None
+    network: Network, observation: ArrayLike, **others: ArrayLike | None
 ) -> dict[str, Tensor]:
     """Those that are given, each as `[world, agent, ...]`."""
     missing = (None,) * (3 - np.ndim(observation))  # the leading axes that the caller left out
@@ -79,7 +79,7 @@ def as_tensors(
     return tensors
 
 
-def _check_shapes(network: TeamNetwork, tensors: dict[str, Tensor]) -> None:
+def _check_shapes(network: Network, tensors: dict[str, Tensor]) -> None:
     rows = tuple(tensors["observation"].shape[:2])
     blank = network.blank_memory(rows[0])
     for name, tensor in tensors.items():

@@ -7,15 +7,19 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote, unquote
 
+from swarm.agents.networks.base import Network
 from swarm.agents.networks.design import Design
+from swarm.agents.networks.factory import make_network
 from swarm.agents.networks.heads import Head
+from swarm.agents.networks.module import ModuleNetwork
 from swarm.agents.networks.table import Table
-from swarm.agents.networks.team import TeamNetwork
 from swarm.agents.normaliser import Normaliser
 from swarm.agents.policy import NeuralPolicy
 from swarm.core.env import TeamSpec
 from swarm.core.errors import UsageError, choose
+from swarm.core.layout import Layout
 from swarm.core.options import configure
+from swarm.io.consent import asking
 from swarm.io.formats import expecting
 from swarm.io.storage import load_tree, save_tree
 
@@ -26,12 +30,11 @@ def load_policy(path: str | Path, team: str | None = None) -> NeuralPolicy:
     file = _in_run(path, team) if path.is_dir() else path
     stored = load_tree(file, "policy", _migrated)
     with expecting(file, "a Swarm policy"):
-        spec = {k: tuple(v) if isinstance(v, list) else v for k, v in stored["spec"].items()}
-        basis = TeamSpec(**spec), configure(Design, stored["design"])  # type: ignore[arg-type]
-        head = Head(**stored.get("head", {}))
-        network = TeamNetwork(*basis, head=head, last_action=stored.get("last_action", False))
-        if "cell" in stored:
-            network = Table(*basis, cell=stored["cell"])
+        network = _network_of(stored)
+    if isinstance(network, ModuleNetwork):
+        with asking(file):
+            _check_same_module(network, stored, file)
+    with expecting(file, "a Swarm policy"):
         return assemble(network, stored)
 
 
@@ -41,7 +44,7 @@ def numbers_of(policy: NeuralPolicy) -> dict[str, Any]:
     return {"weights": policy.weights, "moments": normaliser.moments, "scales": normaliser.scales}
 
 
-def assemble(network: TeamNetwork, stored: Mapping[str, Any]) -> NeuralPolicy:
+def assemble(network: Network, stored: Mapping[str, Any]) -> NeuralPolicy:
     """A policy from what `numbers_of` gave, which must be of this network."""
     weights, moments = stored["weights"], stored["moments"]
     if weights.shape != (network.size,):
@@ -50,7 +53,8 @@ def assemble(network: TeamNetwork, stored: Mapping[str, Any]) -> NeuralPolicy:
         raise ValueError(f"moments of other than {network.spec.observation_size} observations")
     if not (weights.isfinite().all() and moments.isfinite().all()):
         raise ValueError("its weights or moments hold NaN or infinity")
-    return NeuralPolicy(network, weights, Normaliser(moments, tuple(stored.get("scales", ()))))
+    normaliser = Normaliser(moments, tuple(stored.get("scales", ())), network.spec.layout)
+    return NeuralPolicy(network, weights, normaliser)
 
 
 def save_policy(policy: NeuralPolicy, folder: Path) -> None:
@@ -65,7 +69,14 @@ def save_policy(policy: NeuralPolicy, folder: Path) -> None:
     }
     if isinstance(policy.network, Table):
         stored["cell"] = policy.network.cell
-    save_tree(folder / f"{quote(spec.name, safe='')}.safetensors", "policy", stored)
+    if isinstance(policy.network, ModuleNetwork):
+        stored["parameters"] = _parameters_of(policy.network)
+        stored["fingerprint"] = policy.network.fingerprint(policy.weights)
+    save_tree(folder / file_name(spec.name), "policy", stored)
+
+
+def file_name(team: str) -> str:
+    return f"{quote(team, safe='')}.safetensors"
 
 
 def policy_files(folder: Path) -> dict[str, Path]:
@@ -73,6 +84,38 @@ def policy_files(folder: Path) -> dict[str, Path]:
     files = sorted(folder.glob("*.safetensors"))
     # macOS puts a ._NAME beside each file that it copies to a stick or into an archive.
     return {unquote(file.stem): file for file in files if not file.name.startswith("._")}
+
+
+def _network_of(stored: Mapping[str, Any]) -> Network:
+    spec = {k: tuple(v) if isinstance(v, list) else v for k, v in stored["spec"].items()}
+    spec["layout"] = Layout(stored["spec"].get("layout", {}).get("slices", ()))
+    basis = TeamSpec(**spec), configure(Design, stored["design"])  # type: ignore[arg-type]
+    if "cell" in stored:
+        return Table(*basis, cell=stored["cell"])
+    return make_network(*basis, Head(**stored.get("head", {})), stored.get("last_action", False))
+
+
+def _parameters_of(network: ModuleNetwork) -> list[list[int]]:
+    return [list(shape) for shape in network.flat.shapes.values()]
+
+
+def _check_same_module(network: ModuleNetwork, stored: Mapping[str, Any], file: Path) -> None:
+    """The class may have been edited since. Only an edit that changes nothing is accepted."""
+    parameters, name = _parameters_of(network), network.design.network_class
+    with expecting(file, "a Swarm policy"):
+        weights, then = stored["weights"], stored["fingerprint"]
+        has_same_shapes = parameters == stored["parameters"]
+    if not has_same_shapes:
+        difference = f"has parameters of shapes {parameters}, not {stored['parameters']}"
+    else:
+        now, tolerance = network.fingerprint(weights), 1e-3 * float(then.abs().max()) + 1e-6
+        if now.shape == then.shape and now.allclose(then, 0, tolerance):
+            return
+        difference = "computes other outputs from the same weights"
+    raise UsageError(
+        f"{name} is not the network that {file} was trained with: it {difference}. Restore the "
+        "class as it was, and do not let it draw constants from numpy or `random`"
+    )
 
 
 def _migrated(stored: dict[str, Any], stored_format: int) -> dict[str, Any]:

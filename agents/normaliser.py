@@ -1,13 +1,16 @@
 """Standardising features by the moments of all that was seen."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from swarm.backend.accelerate import accelerated_by
+from swarm.core.env import TeamSpec
+from swarm.core.layout import SET, Layout
 
 CLIP, MIN_STD = 5.0, 0.01
 
@@ -30,14 +33,36 @@ def standardise(x: Tensor, mean: Tensor, inv_std: Tensor) -> Tensor:
 
 @dataclass(frozen=True)
 class Normaliser:
-    """(x - mean) / deviation, clipped to +-5. It changes nothing until it has seen something."""
+    """(x - mean) / deviation, clipped to +-5. It changes nothing until it has seen something.
+
+    The members of a set share their statistics, or their order would matter, and their masks pass
+    unchanged. The pixels of an image's channel share theirs too.
+    """
 
     moments: Tensor
     scales: tuple[float, ...] = ()  # by feature, a factor on the least deviation, MIN_STD
+    layout: Layout = field(default_factory=Layout)
 
     @classmethod
     def blank(cls, features: int, scales: tuple[float, ...] = ()) -> Self:
         return cls(torch.zeros(3, features, dtype=torch.float64), scales)
+
+    @classmethod
+    def for_observations(cls, spec: TeamSpec) -> Self:
+        return replace(
+            cls.blank(spec.observation_size, spec.observation_scales), layout=spec.layout
+        )
+
+    def resized(self, layout: Layout) -> Self:
+        """For observations whose sets have other numbers of slots. The first takes all the sums."""
+        parts = []
+        for old, shape in zip(
+            self.layout.split(self.moments).values(), layout.shapes.values(), strict=True
+        ):
+            if len(shape) == SET:
+                old = pad(old.sum(1, keepdim=True), (0, 0, 0, shape[0] - 1))
+            parts.append(old.flatten(1))
+        return replace(self, moments=torch.cat(parts, 1), layout=layout)
 
     def including(self, more: Tensor) -> Self:
         return replace(self, moments=self.moments + more)
@@ -52,10 +77,27 @@ class Normaliser:
 
     @cached_property
     def _affine(self) -> tuple[Tensor, Tensor] | None:
-        count, total, squares = self.moments
-        if not count.any():
+        if not self.moments[0].any():
             return None
+        count, total, squares = self._shared_moments()
         mean = total / count
         min_std = MIN_STD * mean.new_tensor(self.scales) if self.scales else MIN_STD
         variance = (squares / count - mean.square()).clamp_min(min_std**2)
         return mean.float(), variance.rsqrt().float()
+
+    def _shared_moments(self) -> Tensor:
+        """Empty slots have been counted as zeros, so the sum of a set's masks is its count."""
+        shared = self.moments.clone()
+        if not (self.layout.sets or self.layout.images):
+            return shared
+        parts = self.layout.split(shared)  # views, which write into `shared`
+        for name in self.layout.images:
+            parts[name][:] = parts[name].sum((2, 3), keepdim=True)
+        for name in self.layout.sets:
+            _, total, squares = parts[name].sum(1)
+            count = total[0].expand_as(total)
+            is_standardised = (count > 0) & (torch.arange(len(count), device=count.device) > 0)
+            unchanged = shared.new_tensor([[1.0], [0.0], [1.0]])  # mean 0 and variance 1
+            pooled = torch.stack([count, total, squares]).where(is_standardised, unchanged)
+            parts[name][:] = pooled[:, None]
+        return shared

@@ -10,8 +10,8 @@ from torch import Tensor
 
 from swarm.agents import arrays
 from swarm.agents.choices import greedy
+from swarm.agents.networks.base import Network
 from swarm.agents.networks.heads import PLAIN
-from swarm.agents.networks.team import TeamNetwork
 from swarm.agents.normaliser import Normaliser
 from swarm.core.env import TeamSpec, View
 from swarm.core.errors import UsageError
@@ -27,7 +27,7 @@ class NeuralPolicy:
     Exploration belongs to the learners.
     """
 
-    network: TeamNetwork
+    network: Network
     weights: Tensor
     normaliser: Normaliser
 
@@ -104,12 +104,14 @@ class NeuralPolicy:
     def for_team(self, spec: TeamSpec) -> Self:
         """The same policy for another team, such as a larger one, if its weights fit."""
         network = replace(self.network, spec=spec)
-        if _shape(network) != _shape(self.network):
+        if network.signature != self.network.signature:
             raise UsageError(
-                f"the policy does not fit {spec.name}: it has {_shape(self.network)}, "
-                f"and the team needs {_shape(network)}"
+                f"the policy does not fit {spec.name}: it has {self.network.signature}, "
+                f"and the team needs {network.signature}"
             )
-        return replace(self, network=network)
+        if spec.observation_size == self.network.spec.observation_size:
+            return replace(self, network=network)
+        return replace(self, network=network, normaliser=self.normaliser.resized(spec.layout))
 
     def _seen(self, view: View) -> View:
         return view.but(observation=self.normaliser(view.observation))
@@ -121,11 +123,3 @@ def act_on_tensors(
     """`act` outside any Env. The `inputs` are those of `arrays.as_view`."""
     view = arrays.as_view(policy.network, **inputs)
     return policy.act(view, memory, Noise(view.seed, view.step))
-
-
-def _shape(network: TeamNetwork) -> str:
-    spec, design = network.spec, network.design
-    shape = f"{spec.observation_size} inputs and {network.outputs} {design.actions} outputs"
-    if design.control == "centralized" or design.sharing == "none" or design.ids:
-        return f"{shape} for exactly {spec.agents} agents"
-    return f"{shape} for {len(spec.role_names)} role(s)"

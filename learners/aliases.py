@@ -21,6 +21,7 @@ ALIASES = {
     "head_rate": ("head_lr",),
     "lookahead": ("n_step",),
     "max_norm": ("max_grad_norm",),
+    "network": ("network_class",),
     "noise": ("exploration_noise",),
     "polyak": ("tau",),
     "priority": ("per_alpha",),

@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, ClassVar, Literal, Protocol, Self
 
+from swarm.agents.networks.base import Network
 from swarm.agents.networks.design import Design
-from swarm.agents.networks.team import TeamNetwork
+from swarm.agents.networks.factory import make_network
 from swarm.agents.normaliser import Normaliser
 from swarm.agents.policy import NeuralPolicy
 from swarm.backend.memory import check_memory
@@ -15,7 +16,10 @@ from swarm.core.env import TeamSpec
 from swarm.core.errors import UsageError
 from swarm.core.noise import generator
 from swarm.core.options import describe, inherit_annotations
+from swarm.io import classes
 from swarm.learners.aliases import own_names
+from swarm.learners.common.critics import CriticOptions
+from swarm.learners.common.pooling import PoolingOptions, is_pooled
 from swarm.learners.properties import Properties
 from swarm.rollout.arena import Arena
 
@@ -72,6 +76,8 @@ class Recipe(Design, metaclass=_RecipeType):
             value, default = getattr(self, name), getattr(type(self), name)
             if value != default:
                 raise UsageError(f"this learner is defined by {name}={default}, not {value}")
+        if isinstance(self, CriticOptions):
+            object.__setattr__(self, "critic_network", classes.name_of(self.critic_network))
         super().__post_init__()
 
     @classmethod
@@ -100,20 +106,23 @@ class Recipe(Design, metaclass=_RecipeType):
         """
 
     def for_team(self, spec: TeamSpec) -> Self:
-        """With `actions` settled, or an error if the learner and the team have none in common."""
+        """With its `auto` options settled, or an error if the team has no actions that it takes."""
         if self.actions not in ("auto", *self.action_kinds):
             raise UsageError(f"this learner takes only {self.action_kinds[0]} actions")
         offered = {"continuous": all(spec.commands), "discrete": all(spec.choices)}
         wanted = [kind for kind in self.action_kinds if self.actions in ("auto", kind)]
+        settled: dict[str, Any] = {}
+        if isinstance(self, PoolingOptions):
+            settled["pooling"] = "mean" if is_pooled(self, spec) else "none"
         for kind in wanted:
             if offered[kind]:
-                return replace(self, actions=kind)
+                return replace(self, actions=kind, **settled)
         raise UsageError(
             f"this learner needs {' or '.join(wanted)} actions, which team {spec.name!r} lacks"
         )
 
-    def network(self, spec: TeamSpec, seed: int) -> TeamNetwork:
-        return TeamNetwork(spec, self.design)
+    def network(self, spec: TeamSpec, seed: int) -> Network:
+        return make_network(spec, self.design)
 
     def check_start(self, policy: NeuralPolicy) -> None:
         """Refuse to go on from a policy whose outputs mean something else."""
@@ -135,5 +144,5 @@ class Recipe(Design, metaclass=_RecipeType):
         what = f"training a network of {network.size:,} weights"
         check_memory(16 * network.size, what, "learner.hidden")  # with a gradient and its moments
         weights = network.initial(generator(seed, "weights"), self.last_gain)
-        normaliser = Normaliser.blank(spec.observation_size, spec.observation_scales)
+        normaliser = Normaliser.for_observations(spec)
         return NeuralPolicy(network, weights, normaliser)

@@ -3,6 +3,7 @@ from .core.env import Step as Step
 from .core.env import TeamSpec as TeamSpec
 from .core.env import View as View
 from .core.errors import UsageError as UsageError
+from .core.layout import Layout as Layout
 from .core.noise import Noise as Noise
 from .core.noise import episode_seeds as episode_seeds
 from .core.noise import generator as generator
@@ -36,8 +37,10 @@ from .sensors.rays import proximity as proximity
 from .sensors.reading import Blank as Blank
 from .sensors.reading import Compass as Compass
 from .sensors.reading import Reading as Reading
+from .sensors.sets import Neighbours as Neighbours
 from .sensors.sound import Microphones as Microphones
 from .sensors.sound import microphones as microphones
+from .sensors.top_down import TopDown as TopDown
 from .simulation.bodies import Body as Body
 from .simulation.bodies import Controls as Controls
 from .simulation.bodies import Drive as Drive

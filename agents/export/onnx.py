@@ -14,7 +14,7 @@ from torch import Tensor
 
 from swarm.agents.arrays import fits_any_size
 from swarm.agents.files import load_policy
-from swarm.agents.networks.team import TeamNetwork
+from swarm.agents.networks.base import Network
 from swarm.agents.policy import NeuralPolicy, act_on_tensors
 from swarm.backend.threads import one_thread
 from swarm.core.errors import UsageError
@@ -86,7 +86,7 @@ class _Module(torch.nn.Module):
         return (action,) if memory is None else (action, memory)
 
 
-def _examples(network: TeamNetwork) -> dict[str, Tensor]:
+def _examples(network: Network) -> dict[str, Tensor]:
     """Of the inputs that this network reads. No free axis is 1 long, or it would be fixed."""
     design, spec = network.design, network.spec
     rows = (2, max(spec.agents, 3) if fits_any_size(network) else spec.agents)
@@ -94,7 +94,7 @@ def _examples(network: TeamNetwork) -> dict[str, Tensor]:
     if network.memory_size:
         minds = 1 if design.control == "centralized" else rows[1]
         inputs["memory"] = torch.zeros(rows[0], minds, network.memory_size)
-    if design.control != "decentralized" or network.memory_size:
+    if network.hides_dead:
         inputs["alive"] = torch.ones(rows, dtype=torch.bool)
     if design.actions == "discrete":
         inputs["legal"] = torch.ones(*rows, network.outputs, dtype=torch.bool)
@@ -103,7 +103,7 @@ def _examples(network: TeamNetwork) -> dict[str, Tensor]:
     return inputs
 
 
-def _free_axes(network: TeamNetwork, name: str) -> dict[int, Any]:
+def _free_axes(network: Network, name: str) -> dict[int, Any]:
     axes = {0: "world"} | ({1: "agent"} if fits_any_size(network) else {})
     return axes | ({2: "link"} if name == "neighbours" else {})
 

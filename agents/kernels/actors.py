@@ -1,5 +1,6 @@
 """Neural policies as the Actors of compiled rollouts."""
 
+import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import replace
@@ -22,6 +23,7 @@ from swarm.backend.vectors import LANES, at_least, load_first, store_first, widt
 from swarm.core.env import TeamSpec
 from swarm.rollout.actors import CACHE_LINE, Actor, Seat, SlowPath, for_each_agent
 
+COMPILED_ENCODERS = ("none", "mean")
 HEADS = {
     "values": kernel.VALUES,
     "categorical": kernel.CATEGORICAL,
@@ -48,6 +50,8 @@ def network_actor(
     """
     network, head, design = policy.network, policy.network.head, policy.network.design
     _check(policy, spec, sums_up)
+    assert isinstance(network, TeamNetwork)
+    slices, encoder_work = _encoded_slices(network)
     weights = policy.weights.detach().reshape(-1, network.size)
     weights = pad(weights, (0, -network.size % CACHE_LINE))
     minds = 1 if design.control == "centralized" else spec.agents
@@ -65,7 +69,7 @@ def network_actor(
         minds=minds,
         tags=network.tags.shape[1],
         groups=len(copies),
-        copy_size=network.layers.size,
+        copy_size=network.copy_size,
         members=len(weights),
         member_size=weights.shape[1],
         by_seed=bool(normalisers),
@@ -74,16 +78,19 @@ def network_actor(
         head=HEADS[head.kind] if sums_up else -1,
         head_count=head.count,
         dueling=head.dueling,
+        slices=len(slices),
+        embedding=design.embedding,
+        encoder_at=network.layers.size,
     )
     statistics = map(_numbers_of, normalisers or [policy.normaliser])
     return Actor(
         discrete=design.actions == "discrete",
         network=kernel.run_network,
         numbers=(weights, *statistics, network.tags, torch.tensor([head.v_max])),
-        integers=(*map(int, shape), *widths, *copies),
+        integers=(*map(int, shape), *widths, *copies, *itertools.chain(*slices)),
         memory=(minds, network.memory_size),
         outputs=network.outputs if sums_up else head.width(network.outputs),
-        work=kernel.REGIONS * shape.region,
+        work=kernel.REGIONS * shape.region + encoder_work,
     )
 
 
@@ -91,6 +98,10 @@ def _check(policy: NeuralPolicy, spec: TeamSpec, sums_up: bool) -> None:
     network = policy.network
     if not vectors.SUPPORTED:
         raise SlowPath("this version of numba lacks what Swarm's vector instructions need")
+    if network.design.network_class:
+        raise SlowPath(f"the network of {spec.name} is a module of your own")
+    if network.design.encoder not in COMPILED_ENCODERS:
+        raise SlowPath(f"the network of {spec.name} has encoder={network.design.encoder}")
     if type(policy) is not NeuralPolicy or type(network) is not TeamNetwork:
         raise SlowPath(f"the network of {spec.name} is a {type(network).__name__}")
     if network.design.uses_radio:
@@ -103,6 +114,18 @@ def _check(policy: NeuralPolicy, spec: TeamSpec, sums_up: bool) -> None:
     sizes = attrgetter("roles", "observation_size", "choices", "commands")
     if sizes(spec) != sizes(network.spec) or policy.weights.shape[-1] != network.size:
         raise SlowPath(f"the network of {spec.name} was made for another team")
+
+
+def _encoded_slices(network: TeamNetwork) -> tuple[list[tuple[int, int]], int]:
+    """The kernel's table of slices, and the floats of scratch that encoding them takes."""
+    if not network.encoder:
+        return [], 0
+    layout, units = network.spec.layout, network.design.embedding
+    slices = [
+        (math.prod(shape), shape[1] if name in layout.sets else 0) for name, shape in layout.slices
+    ]
+    sets = [layout.shapes[name] for name in layout.sets]
+    return slices, layout.size + max(slots * (units + columns) for slots, columns in sets)
 
 
 def _numbers_of(normaliser: Normaliser) -> Tensor:

@@ -1,8 +1,9 @@
-"""A TeamNetwork inside a compiled rollout: the normaliser, the layers, the GRU and the head."""
+"""A TeamNetwork inside a compiled rollout: its normaliser, encoder, layers, GRU and head."""
 
 import math
 from typing import NamedTuple
 
+from swarm.agents.kernels.members import embed_set
 from swarm.agents.kernels.tiles import LINEAR, product, sigmoid, tanh
 from swarm.backend.kernel import FAR, ONE, TWO, ZERO, Array, Record, device, f32, not_inlined, u32
 from swarm.backend.structs import matrix, nth, part
@@ -21,10 +22,13 @@ from swarm.rollout.actors import Desk
 
 VALUES, CATEGORICAL, GAUSSIAN, MIXTURE = range(4)
 REGIONS = 5  # of `Desk.work`: the outputs, two for the layers in turn, and two more for a GRU
+# After them, an encoder has room for one agent's observation and for `embed_set`.
 
 
 class Shape(NamedTuple):
-    """The actor's first integers. The layers' widths follow, and then each agent's copy.
+    """The actor's first integers. The layers' widths follow, each agent's copy, and the slices.
+
+    A slice is a vector or a set of the observation: its size, and for a set the size of a slot.
 
     Its numbers are each member's weights, each normaliser (its clip, means and inverse standard
     deviations), the agents' tags, and the head's v_max.
@@ -45,6 +49,9 @@ class Shape(NamedTuple):
     head: int  # its kind, if its rows are to be summed up; or -1
     head_count: int
     dueling: int
+    slices: int  # 0 without an encoder
+    embedding: int  # the width of each set's
+    encoder_at: int  # where its weights start in a copy
 
 
 FIELDS = len(Shape._fields)
@@ -56,10 +63,11 @@ def run_network(job: Record, arrays: Record, desk: Desk, number: int) -> None:
     integers = part(job.integers, actor.integers_at, len(job.integers))
     numbers, shape = part(job.numbers, actor.numbers_at, len(job.numbers)), _shape(integers)
     widths = part(integers, FIELDS, FIELDS + shape.layers + 1)
-    copies = part(integers, FIELDS + len(widths), len(integers))
+    copies = part(integers, FIELDS + len(widths), FIELDS + len(widths) + shape.groups)
+    slices = matrix(integers, FIELDS + len(widths) + len(copies), shape.slices, 2)
     size, rows = shape.region * len(desk.slots), count * shape.minds
     _choose_members(job, arrays, desk, shape)
-    _gather(arrays, desk, team, shape, numbers, part(desk.work, size, 2 * size))
+    _gather(arrays, desk, team, shape, numbers, copies, slices)
 
     x, at = matrix(desk.work, size, rows, widths[0]), 0
     for layer in range(1, len(widths)):
@@ -91,7 +99,7 @@ def run_network(job: Record, arrays: Record, desk: Desk, number: int) -> None:
 def _shape(i: Array) -> Shape:
     return Shape(
         i[0], i[1], i[2], i[3], i[4], i[5], i[6], i[7],
-        i[8], i[9], i[10], i[11], i[12], i[13], i[14],
+        i[8], i[9], i[10], i[11], i[12], i[13], i[14], i[15], i[16], i[17],
     )  # fmt: skip
 
 
@@ -126,11 +134,14 @@ def _tags_at(team: Record, shape: Shape) -> int:
 
 @device
 def _gather(
-    arrays: Record, desk: Desk, team: Record, shape: Shape, numbers: Array, x: Array
-) -> None:
-    """Each agent's inputs, one after another in `x`: see `TeamNetwork._inputs`."""
-    features, agents, at = team.features, team.stop - team.start, 0
+    arrays: Record, desk: Desk, team: Record, shape: Shape, numbers: Array, copies: Array,
+    slices: Array,
+) -> None:  # fmt: skip
+    """Each agent's inputs, one after another in the second region: see `Network._inputs`."""
+    features, agents, size = team.features, team.stop - team.start, shape.region * len(desk.slots)
     hides_dead, tags_at = shape.has_gru or shape.minds < agents, _tags_at(team, shape)
+    x, spare = part(desk.work, size, 2 * size), part(desk.work, REGIONS * size, len(desk.work))
+    at = 0
     for place in range(desk.count[0]):
         world = nth(arrays, desk.slots[place])
         member = desk.members[place] if shape.normalisers > 1 else 0
@@ -138,13 +149,41 @@ def _gather(
         normaliser = part(numbers, first, first + 1 + 2 * features)
         for agent in range(agents):
             body, start = u32(team.start + agent), team.features_before + agent * features
-            seen = part(world.readings, start, start + features)
-            _standardise(seen, normaliser, part(x, at, at + features))
-            copy(numbers, tags_at + agent * shape.tags, x, at + features, shape.tags)
+            seen, inputs = part(world.readings, start, start + features), features
+            standard = part(spare, 0, features) if shape.slices else part(x, at, at + features)
+            _standardise(seen, normaliser, standard)
+            if shape.slices:
+                own = copies[agent if shape.groups > 1 else 0] * shape.copy_size
+                own += desk.members[place] * shape.member_size + shape.encoder_at
+                weights, out = part(numbers, own, len(numbers)), part(x, at, len(x))
+                inputs = _encode(spare, features, slices, weights, shape.embedding, out)
+            copy(numbers, tags_at + agent * shape.tags, x, at + inputs, shape.tags)
             if hides_dead and not world.scene.shapes[body].active:
-                for index in range(at, at + features + shape.tags):
+                for index in range(at, at + inputs + shape.tags):
                     x[index] = 0
-            at += features + shape.tags
+            at += inputs + shape.tags
+
+
+@not_inlined
+def _encode(
+    spare: Array, features: int, slices: Array, weights: Array, units: int, out: Array
+) -> int:
+    """`SliceEncoder` with mean embeddings, of the observation in `spare`. Returns its outputs."""
+    scratch, read, written, at = part(spare, features, len(spare)), 0, 0, 0
+    for index in range(len(slices)):
+        size, columns = slices[index, 0], slices[index, 1]
+        if columns:
+            layer, embedding = (
+                matrix(weights, at, columns, units),
+                part(out, written, written + units),
+            )
+            embed_set(part(spare, read, read + size), layer, scratch, embedding)
+            written, at = written + units, at + layer.size
+        else:
+            copy(spare, read, out, written, size)
+            written += size
+        read += size
+    return written
 
 
 @device

@@ -1,10 +1,11 @@
 """The options that shape a policy, whichever learner trains it."""
 
-from dataclasses import dataclass, fields
+from dataclasses import KW_ONLY, dataclass, fields
 from typing import Literal
 
 from swarm.core.errors import UsageError
 from swarm.core.options import option
+from swarm.io import classes
 
 
 @dataclass(frozen=True)
@@ -26,10 +27,25 @@ class Design:
     )
     rounds: int = option(1, "exchanges of vectors in a step", ge=1, le=16, when="channel=vectors")
     bits: int = option(1, "length of a message", ge=1, le=64, when="channel=bits")
+    _: KW_ONLY  # a subclass's own options keep their places as arguments
+    encoder: Literal["none", "mean", "attention", "graph", "cnn"] = option(
+        "none", "what reads sets, images or radio neighbours; none takes the numbers as they lie"
+    )
+    embedding: int = option(
+        32, "the encoder's width", ge=1, le=1024, when="encoder=mean|attention|graph|cnn"
+    )
+    hops: int = option(2, "rounds of message passing", ge=1, le=16, when="encoder=graph")
+    # Users write `network`, which in a Recipe is also the method that builds the network.
+    network_class: str = option("", "your own nn.Module for the policy, as FILE.py:Class")
 
     def __post_init__(self) -> None:
-        vectors = self.uses_radio and self.channel == "vectors"
-        if not self.hidden and (self.memory == "gru" or vectors):
+        object.__setattr__(self, "network_class", classes.name_of(self.network_class))
+        if self.network_class and self.encoder != "none":
+            raise UsageError("learner.network replaces the encoder too, so set only one of them")
+        if self.network_class and self.control == "networked":
+            raise UsageError("learner.network sends no messages, so control cannot be networked")
+        vectors = self.control == "networked" and self.channel == "vectors"
+        if not (self.hidden or self.network_class) and (self.memory == "gru" or vectors):
             raise UsageError("memory and networked control need a hidden layer: set learner.hidden")
 
     @property
@@ -39,4 +55,4 @@ class Design:
 
     @property
     def uses_radio(self) -> bool:
-        return self.control == "networked"
+        return self.control == "networked" or self.encoder == "graph"

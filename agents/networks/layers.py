@@ -1,6 +1,7 @@
 """Layers that own no weights: each call takes them as one flat vector, or a stack of vectors."""
 
 import itertools
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -9,6 +10,7 @@ import torch
 from torch import Tensor
 
 from swarm.backend.accelerate import accelerated_by
+from swarm.core.layout import masked_mean
 
 Activation = Literal["relu", "tanh"]
 
@@ -92,16 +94,20 @@ def team_affine(x: Tensor, matrix: Tensor, bias: Tensor) -> Tensor:
     return torch.einsum("...cwai,caio->...cwao", runs, matrix).add_(bias[:, None]).flatten(-4, -3)
 
 
-def team_perceptron(mlp: MLP, weights: Tensor, x: Tensor) -> Tensor:
-    """As `team_affine`, for `weights [size]` or `[candidate, agent or 1, size]`."""
+def team_apply(function: Callable[[Tensor, Tensor], Tensor], weights: Tensor, x: Tensor) -> Tensor:
+    """As `team_affine`, for `weights [size]` or `[candidate, agent or 1, size]`.
+
+    `function` takes `weights [..., size]` and `x [..., rows, in]`, as an MLP does.
+    """
     if weights.dim() == 1:
-        return mlp(weights, x)
+        return function(weights, x)
     if x.dim() == 3 and weights.shape[1] == 1:  # a candidate's rows lie together already
-        return mlp(weights, x.reshape(*weights.shape[:2], -1, x.shape[-1])).view(*x.shape[:2], -1)
+        rows = x.reshape(*weights.shape[:2], -1, x.shape[-1])
+        return function(weights, rows).view(*x.shape[:2], -1)
     runs = x.unflatten(-3, (len(weights), -1))
     axes, places = ((-4, -2), (0, 1)) if weights.shape[1] > 1 else ((-4,), (0,))
     runs = runs.movedim(axes, places)
-    out = mlp(weights, runs.reshape(*weights.shape[:2], -1, x.shape[-1]))
+    out = function(weights, runs.reshape(*weights.shape[:2], -1, x.shape[-1]))
     return out.view(*runs.shape[:-1], -1).movedim(places, axes).flatten(-4, -3)
 
 
@@ -130,10 +136,14 @@ def gru(of_input: Tensor, of_state: Tensor, state: Tensor) -> Tensor:
 
 def mean_message(messages: Tensor, neighbours: Tensor) -> Tensor:
     """The mean of `messages [..., agent, feature]` over `neighbours [..., agent, k]`, or 0."""
+    return masked_mean(inbox(messages, neighbours), neighbours >= 0)
+
+
+def inbox(messages: Tensor, neighbours: Tensor) -> Tensor:
+    """`[..., agent, k, feature]` each neighbour's message. Agent 0's stands in for nobody's."""
     features = messages.shape[-1]
-    rows, heard = messages.reshape(-1, features), neighbours >= 0
+    rows = messages.reshape(-1, features)
     row_numbers = torch.arange(rows.shape[0], device=messages.device)
     first = row_numbers.view(*messages.shape[:-1], 1)[..., :1, :]  # the row of each team's agent 0
-    inbox = rows.index_select(0, (neighbours.clamp_min(0) + first).flatten())
-    share = heard / heard.sum(-1, keepdim=True).clamp_min(1)
-    return (inbox.view(*neighbours.shape, features) * share[..., None]).sum(-2)
+    heard = rows.index_select(0, (neighbours.clamp_min(0) + first).flatten())
+    return heard.view(*neighbours.shape, features)

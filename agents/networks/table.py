@@ -44,7 +44,7 @@ class Table(TeamNetwork):
 
     def places(self, view: View) -> Tensor:
         """`[..., agent, choice]` where in the weights each value is."""
-        cells = (self._inputs(view, None).nan_to_num(0, 0, 0) / self.cell).round().long()
+        cells = (self._inputs(view).nan_to_num(0, 0, 0) / self.cell).round().long()
         row = (cells % ROWS * self._powers[: cells.shape[-1]]).sum(-1, keepdim=True) % ROWS
         width = self.layers.shapes[0][1]
         places = (row * width + torch.arange(width)).reshape(*view.alive.shape, -1)

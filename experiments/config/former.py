@@ -12,6 +12,7 @@ from swarm.learners.catalog import stock_recipe
 FORMER_DEFAULTS: dict[int, dict[str, Any]] = {
     2: {
         "last_action": False,
+        "pooling": "none",
         "reshuffle": False,
         "separate_grad_clip": False,
         "stagger": False,

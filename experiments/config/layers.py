@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from swarm.core.errors import UsageError, choose, plain
+from swarm.io import classes
 from swarm.io.consent import asking, trust
 from swarm.io.formats import check_format
 from swarm.io.plugins import is_plugin
@@ -123,4 +124,5 @@ def _flatten(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, 
             yield from _flatten(value, ".".join(path) + ".")
         elif value is not None:
             named = len(path) == depth + 1 and plain(path[-1]) == "name"
+            value = classes.name_of(value) if isinstance(value, type) else value
             yield ".".join(path[:depth] if named else path), value

@@ -24,6 +24,12 @@ class Choice:
     name: str
     options: dict[str, Any] = field(default_factory=dict)
 
+    @property
+    def modules(self) -> dict[str, str]:
+        """Of a learner whose options are spelled out: the user's own nn.Modules, by option."""
+        named = {option: self.options.get(option) for option in ("network_class", "critic_network")}
+        return {option: name for option, name in named.items() if name and isinstance(name, str)}
+
     def table(self) -> dict[str, Any]:
         """An option called `name` cannot be set, so it is left to its default."""
         options = {key: value for key, value in self.options.items() if plain(key) != "name"}

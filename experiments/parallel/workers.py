@@ -17,7 +17,7 @@ import psutil
 from swarm.backend.threads import one_thread
 from swarm.bridges.closing import closing_environments
 from swarm.core.errors import UsageError
-from swarm.io import plugins
+from swarm.io import classes, plugins
 
 T = TypeVar("T")
 
@@ -119,14 +119,16 @@ class Processes(Remote):
 
 
 def pack(task: Callable[..., Any], arguments: tuple[Any, ...], keywords: dict[str, Any]) -> bytes:
-    """A call, with the users' files that it may need on a machine that lacks them."""
-    return pickle.dumps((plugins.loaded(), cloudpickle.dumps((task, arguments, keywords))))
+    """A call, with the users' files and classes that it may need on a machine that lacks them."""
+    call = cloudpickle.dumps((task, arguments, keywords))
+    return pickle.dumps((plugins.loaded(), classes.packed(), call))
 
 
 def unpack_and_run(parcel: bytes) -> bytes:
     """One task at a time in a process: its CPU time and its thread settings are the process's."""
-    users_files, call = pickle.loads(parcel)
+    users_files, users_classes, call = pickle.loads(parcel)
     with _busy, one_thread(), plugins.pinning(users_files), closing_environments():
+        classes.adopt(users_classes)
         task, arguments, keywords = pickle.loads(call)
         return bytes(cloudpickle.dumps(task(*arguments, **keywords)))
 

@@ -1,4 +1,4 @@
-"""Hashes of the user's files, by which a run knows that its scenario or learner was edited."""
+"""Hashes of the user's files, by which a run knows that one of them was edited."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -15,7 +15,10 @@ def code_hashes(settings: Settings) -> dict[str, dict[str, str]]:
     """By what the code is for, and then by file."""
     opponents = {f"opponent {team}": who for team, who in settings.opponents.items()}
     named = {"scenario": settings.scenario, "learner": settings.learner} | opponents
-    return {role: code.hashes for role, who in named.items() if (code := _code(who.name))}
+    names = {role: who.name for role, who in named.items()}
+    for role, who in ({"learner": settings.learner} | opponents).items():
+        names |= {f"{role} {option}": name for option, name in who.modules.items()}
+    return {role: code.hashes for role, name in names.items() if (code := _code(name))}
 
 
 def edited_files(stored: Mapping[str, Any], settings: Settings) -> list[str]:

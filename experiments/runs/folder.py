@@ -16,7 +16,7 @@ from typing import Any, Self
 import filelock
 import tomli_w
 
-from swarm.agents.files import load_policy, policy_files, save_policy
+from swarm.agents.files import file_name, load_policy, policy_files, save_policy
 from swarm.agents.policy import NeuralPolicy
 from swarm.core.errors import UsageError
 from swarm.experiments.config.layers import merge
@@ -27,9 +27,11 @@ from swarm.experiments.runs.migrations import migrated_checkpoint
 from swarm.io import shell
 from swarm.io.formats import check_format, expecting
 from swarm.io.storage import DRAFT, load_tree, save_tree, write_whole
+from swarm.learners.common.transfer import CriticState
 
 LOCK, CHECKPOINT = ".lock", "checkpoint.safetensors"
 RESULT, ERROR = "result.json", "error.txt"  # a run of a comparison ends with one of these
+BORROWED_CRITIC = "borrowed/critics/init.safetensors"
 SECONDS_FOR_LOCK = 0.5  # `is_locked` holds it for a moment
 _RECORDED_VERSIONS = ("swarm-workbench", "torch", "numba", "numpy")
 
@@ -100,10 +102,26 @@ class Run:
         """By team, copies of what came from other runs: the starting policy, frozen opponents."""
         return self._policies_in("borrowed")
 
-    def borrow(self, policies: Mapping[str, NeuralPolicy]) -> None:
+    def borrowed_critic(self) -> CriticState | None:
+        return _load_critic(self.path / BORROWED_CRITIC)
+
+    def borrow(
+        self, policies: Mapping[str, NeuralPolicy], critic: CriticState | None = None
+    ) -> None:
         shutil.rmtree(self.path / "borrowed", ignore_errors=True)  # of a start that was killed
         for policy in policies.values():
             save_policy(policy, self.path / "borrowed")
+        if critic:
+            save_tree(self.path / BORROWED_CRITIC, "critic", critic.tree())
+
+    def critic(self, team: str) -> CriticState | None:
+        """The critic or mixer that goes with a team's policy, if the run has stored one."""
+        return _load_critic(self.path / "critics" / file_name(team))
+
+    def publish_critics(self, critics: Mapping[str, CriticState]) -> None:
+        self._check_in_place()
+        for team, critic in critics.items():
+            save_tree(self.path / "critics" / file_name(team), "critic", critic.tree())
 
     def restore(self, load: Callable[[dict[str, Any]], None]) -> None:
         """Give the checkpoint to `load`, unless the run has not begun."""
@@ -151,6 +169,14 @@ class Run:
 
     def _policies_in(self, folder: str) -> dict[str, NeuralPolicy]:
         return {team: load_policy(file) for team, file in policy_files(self.path / folder).items()}
+
+
+def _load_critic(file: Path) -> CriticState | None:
+    if not file.exists():
+        return None
+    tree = load_tree(file, "critic")
+    with expecting(file, "a Swarm critic"):
+        return CriticState.from_tree(tree)
 
 
 def is_run(path: str | Path) -> bool:

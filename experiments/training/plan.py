@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 
+from torch import nn
+
 from swarm.agents.networks.design import Design
 from swarm.agents.policy import NeuralPolicy
 from swarm.core.env import Env, TeamSpec
@@ -24,9 +26,15 @@ from swarm.experiments.evaluation.opponents import (
     task_of,
 )
 from swarm.experiments.runs import pretrained
+from swarm.experiments.runs.folder import Run, is_run
+from swarm.io import classes
+from swarm.io.notices import say_once
 from swarm.io.plugins import is_plugin
 from swarm.learners.aliases import own_names
 from swarm.learners.catalog import NAMES, proper_name, recipe_class
+from swarm.learners.common.pooling import PoolingOptions
+from swarm.learners.common.transfer import CriticState
+from swarm.learners.memory.defaults import shrunk_defaults
 from swarm.learners.recipe import Recipe
 from swarm.scenarios.catalog import Task, named_policies
 
@@ -38,10 +46,15 @@ class Plan:
     recipes: dict[str, Recipe]  # of the teams that learn, the run's own first
     policies: dict[str, Policy]  # of the teams that do not
     borrowed: dict[str, NeuralPolicy]  # what came from other runs
+    critic: CriticState | None = None  # that of the run which `init` names
 
 
-def make_plan(settings: Settings, borrowed: Mapping[str, NeuralPolicy] | None = None) -> Plan:
-    """`borrowed` stands in for the other runs that the settings name, which may be gone."""
+def make_plan(
+    settings: Settings,
+    borrowed: Mapping[str, NeuralPolicy] | None = None,
+    critic: CriticState | None = None,
+) -> Plan:
+    """`borrowed` and `critic` stand in for the other runs in the settings, which may be gone."""
     task = task_of(settings).resolved()
     if is_plugin(task.name):
         for doubt in check_task(task):
@@ -57,8 +70,12 @@ def make_plan(settings: Settings, borrowed: Mapping[str, NeuralPolicy] | None = 
     sources |= {team: pretrained.located(settings.init, task.name)} if settings.init else {}
     if borrowed is None:
         borrowed = {name: stored_policy(path, name) for name, path in sources.items()}
+        if team in sources and is_run(sources[team]):
+            critic = Run.open(sources[team]).critic(borrowed[team].network.spec.name)
 
     own = _recipe(settings.learner, "learner", borrowed.get(team))
+    if critic and critic.is_pooled and isinstance(own, PoolingOptions) and own.pooling == "auto":
+        own = replace(own, pooling="mean")
     task = task.for_actions(own.action_kinds[0] if own.actions == "auto" else own.actions)
     env = task()
     borrowed = {name: policy.for_team(env.teams[name]) for name, policy in borrowed.items()}
@@ -86,7 +103,7 @@ def make_plan(settings: Settings, borrowed: Mapping[str, NeuralPolicy] | None = 
         learner=Choice(proper_name(settings.learner.name), asdict(recipes[team])),
         opponents=opponents,
     )
-    return Plan(resolved, task, recipes, policies, dict(borrowed))
+    return Plan(resolved, task, recipes, policies, dict(borrowed), critic)
 
 
 def _opponents(env: Env, team: str, given: Mapping[str, Choice]) -> dict[str, Choice]:
@@ -109,7 +126,7 @@ def _is_stored(env: Env, team: str, who: Choice) -> bool:
 def _recipe(choice: Choice, label: str, start: NeuralPolicy | None = None) -> Recipe:
     cls, options = recipe_class(choice.name), choice.options
     if start and cls.family == "es":  # it searches any network, so it adopts the one it is given
-        given = set(map(plain, options))
+        given = set(map(plain, own_names(cls, options)))
         adopted = {k: v for k, v in asdict(start.network.design).items() if k not in given}
         options = adopted | options
     return configure(cls, own_names(cls, options), label)
@@ -117,9 +134,16 @@ def _recipe(choice: Choice, label: str, start: NeuralPolicy | None = None) -> Re
 
 def _fitted(recipe: Recipe, choice: Choice, spec: TeamSpec) -> Recipe:
     try:
-        return recipe.for_team(spec)
+        recipe = recipe.for_team(spec)
     except UsageError as error:
         raise UsageError(f"{choice.name} cannot train {spec.name}: {error}") from None
+    for name in Choice(choice.name, asdict(recipe)).modules.values():
+        classes.find(name, nn.Module)  # now, since a stored run must ask before its code is run
+    given = set(map(plain, own_names(type(recipe), choice.options)))
+    if shrunk := shrunk_defaults(recipe, spec, given):
+        values = ", ".join(f"{name}={value:,}" for name, value in shrunk.items())
+        say_once(f"To fit {spec.agents:,} agents in memory, {choice.name} uses {values}.")
+    return replace(recipe, **shrunk)
 
 
 def _check_same_design(stored: Design, wanted: Design) -> None:

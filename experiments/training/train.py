@@ -94,7 +94,7 @@ def resume(
 ) -> Path:
     """Go on with a run, to its planned budget or to a new total.
 
-    If the user's scenario or learner has been edited since, that needs `accept_edits`.
+    If the user's scenario, learner or network has been edited since, that needs `accept_edits`.
     """
     stored = Run.open(run)
     device = computing_on(stored.settings.device)
@@ -102,7 +102,7 @@ def resume(
         before = stored.settings
         wanted = Settings.parse(merge(before.table(), {"steps": steps, "seconds": seconds}))
         with asking(stored.path):
-            plan = make_plan(wanted, stored.borrowed())
+            plan = make_plan(wanted, stored.borrowed(), stored.borrowed_critic())
         if (edited := stored.edited_files()) and not accept_edits:
             raise UsageError(
                 f"{' and '.join(edited)} changed after {stored.path} was trained, and its curve "
@@ -133,7 +133,7 @@ def start(
         run = Run(out or new_folder(settings.scenario.name, settings.learner.name, settings.seed))
         with run.locked():
             check_unused(run.path)
-            run.borrow(plan.borrowed)
+            run.borrow(plan.borrowed, plan.critic)
             run.write_settings(settings)
             if watch:
                 open_viewer(run.path)
@@ -145,21 +145,26 @@ def start(
 def spend_budget(trainer: Trainer, run: Run, paused: Callable[[], bool]) -> None:
     """Train until the budget is spent or `paused()`, and leave a checkpoint."""
     _begin(trainer, run)
-    published = _try(run.publish, trainer.policies, trainer.rows)
+    published = _try(_publish, trainer, run)
     saved = time.monotonic()
     while trainer.spent < 1 and not paused():
         point = int(trainer.spent * CURVE_POINTS)
         trainer.improve()
         if int(trainer.spent * CURVE_POINTS) > point:
             trainer.record()
-            published = _try(run.publish, trainer.policies, trainer.rows)
+            published = _try(_publish, trainer, run)
         overdue = time.monotonic() - saved > SECONDS_BETWEEN_CHECKPOINTS
         if overdue and trainer.spent < 1:
             _try(run.write_checkpoint, trainer.state_dict())
             saved = time.monotonic()
     run.write_checkpoint(trainer.state_dict())
     if not published:
-        run.publish(trainer.policies, trainer.rows)
+        _publish(trainer, run)
+
+
+def _publish(trainer: Trainer, run: Run) -> None:
+    run.publish_critics(trainer.critics)
+    run.publish(trainer.policies, trainer.rows)
 
 
 def _begin(trainer: Trainer, run: Run) -> None:

@@ -14,7 +14,9 @@ from swarm.experiments.evaluation.evaluator import Evaluator
 from swarm.experiments.parallel.shards import Shards
 from swarm.experiments.training.plan import Plan
 from swarm.experiments.training.protocol import check_built, check_policy, figures_of
+from swarm.io.notices import say_once
 from swarm.learners.common.league import League
+from swarm.learners.common.transfer import CriticState, critic_state_of
 from swarm.learners.memory.peak import check_peak, needs_of
 from swarm.rollout.arena import Arena
 from swarm.rollout.match import Match
@@ -67,6 +69,12 @@ class Trainer:
     @property
     def policies(self) -> list[NeuralPolicy]:
         return [side.learner.policy for side in self.sides.values()]
+
+    @property
+    def critics(self) -> dict[str, CriticState]:
+        """By team, for those whose learners have one."""
+        states = {team: critic_state_of(side.learner.latest) for team, side in self.sides.items()}
+        return {team: state for team, state in states.items() if state}
 
     def improve(self) -> None:
         team, side = min(
@@ -149,10 +157,23 @@ def _side(plan: Plan, team: str, shards: Shards) -> Side:
     ]
     for member in members:
         check_built(recipe, member)
+    if plan.critic and team == settings.team:
+        _carry_critic(plan.critic, members[0])
     assert plan.settings.episodes
     # The same seeds for every run, so that curves differ by their policies alone.
     evaluator = Evaluator(plan.task, team, episode_seeds(plan.settings.episodes, "curve"))
     return Side(League(members, settings.turn or 1, settings.hall_of_fame or 0), arena, evaluator)
+
+
+def _carry_critic(critic: CriticState, learner: Any) -> None:
+    own = critic_state_of(learner)
+    if own and own.fits(critic):
+        learner.adopt_critic(critic)
+    elif own:
+        say_once(
+            "The critic or mixer starts anew, because that of the run to start from has another "
+            "form. A centralized one fits another team size only under learner.pooling=mean."
+        )
 
 
 def _finite(figures: dict[str, float]) -> dict[str, float]:

@@ -6,8 +6,8 @@ from typing import Literal, Self
 import torch
 from torch import Tensor
 
+from swarm.agents.networks.base import Network
 from swarm.agents.networks.heads import PLAIN, Head
-from swarm.agents.networks.team import TeamNetwork
 from swarm.agents.policy import NeuralPolicy
 from swarm.core.env import View
 from swarm.core.errors import UsageError
@@ -52,7 +52,7 @@ class StochasticPolicyOptions:
 class Actor:
     """Its weights are the network's, then the distribution's log standard deviations."""
 
-    def __init__(self, network: TeamNetwork, options: StochasticPolicyOptions) -> None:
+    def __init__(self, network: Network, options: StochasticPolicyOptions) -> None:
         self.network = network
         self.distribution: Distribution = Categorical()
         if network.design.actions != "discrete":

@@ -7,7 +7,7 @@ from typing import Any, Self, TypeVar
 import torch
 from torch import Tensor
 
-from swarm.agents.networks.team import TeamNetwork
+from swarm.agents.networks.base import Network
 from swarm.agents.policy import NeuralPolicy
 from swarm.core.batch import Batch, map_tensors, stack
 from swarm.core.env import View
@@ -55,14 +55,14 @@ class Sequences(Batch):
     def memory(self) -> Memory:
         return None if self.first_memory is None else self.first_memory[0]
 
-    def memories(self, network: TeamNetwork, weights: Tensor) -> Memory:
+    def memories(self, network: Network, weights: Tensor) -> Memory:
         """A network's memory after each step, which is what it takes into the next."""
         if self.memory is None:
             return None
         steps = self.steps
         return network.unroll(weights, steps.view, self.memory, steps.action, self.message)[1]
 
-    def next_outputs(self, network: TeamNetwork, weights: Tensor) -> Tensor:
+    def next_outputs(self, network: Network, weights: Tensor) -> Tensor:
         """A network's outputs at the view that each step reached."""
         return network(weights, self.steps.reached, self.memories(network, weights))[0]
 

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from swarm.agents.choices import ILLEGAL_LOGIT, greedy, pick
-from swarm.agents.networks.team import TeamNetwork
+from swarm.agents.networks.base import Network
 from swarm.agents.policy import NeuralPolicy
 from swarm.core.env import View
 from swarm.core.noise import Noise
@@ -46,7 +46,7 @@ def choices_first(logits: Tensor, legal: Tensor) -> Tensor:
 class Explorer:
     """A Policy that draws by `probs(q, legal)`, and may keep the probability of each action."""
 
-    network: TeamNetwork
+    network: Network
     q_values: Callable[[View, Memory], tuple[Tensor, Memory]]
     probs: Callable[[Tensor, Tensor], Tensor]
     keeps_probs: bool = True

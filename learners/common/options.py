@@ -6,7 +6,7 @@ from typing import Literal
 import torch
 from torch import Tensor
 
-from swarm.agents.networks.team import TeamNetwork
+from swarm.agents.networks.base import Network
 from swarm.core.options import option
 from swarm.learners import losses
 
@@ -28,7 +28,7 @@ class GradientOptions:
     def lr_at(self, env_steps: int) -> float:
         return self.lr / (1 + env_steps / self.lr_half_life)
 
-    def training_network(self, network: TeamNetwork) -> TeamNetwork:
+    def training_network(self, network: Network) -> Network:
         """The network as gradients train it: any bits that its agents send are soft."""
         return replace(network, relax_bits=losses.dru)
 

@@ -14,6 +14,7 @@ from swarm.agents.policy import NeuralPolicy
 from swarm.backend.memory import check_memory
 from swarm.core.env import View
 from swarm.core.errors import UsageError
+from swarm.core.layout import Layout
 from swarm.core.noise import Noise, episode_seeds
 from swarm.core.options import option
 from swarm.core.policy import Memory
@@ -85,7 +86,7 @@ class FitnessEvaluator(Stateful):
     ) -> Generation:
         seeds = episode_seeds(self.options.episodes, arena.seed, "generation", self.generation)
         policy = _Candidates(self.base, self.last_layer_only)
-        sampler = partial(_MomentSampler, observer)
+        sampler = partial(_MomentSampler, self.base.network.spec.layout, observer)
         played = arena.play(policy, population, seeds, sampler, self.horizon)
         if not self.last_layer_only:  # a moving normaliser would change what fixed layers compute
             self.base = self.base.having_seen(reduce(add, (seen for seen, _ in played.observed)))
@@ -129,7 +130,8 @@ class _Candidates:
 class _MomentSampler(ChunkObserver):
     """Sums the moments of a sample of the observations, and passes each step on."""
 
-    def __init__(self, observer: Callable[[], Observer] | None) -> None:
+    def __init__(self, layout: Layout, observer: Callable[[], Observer] | None) -> None:
+        self.layout = layout
         self.inner = StepByStep(observer()) if observer else None
         self.reads_state = self.reads_outcomes = self.inner is not None
         self.sums: list[Tensor] = []
@@ -147,7 +149,8 @@ class _MomentSampler(ChunkObserver):
         self.see_views(steps.view, running)
 
     def see_views(self, views: View, running: Tensor) -> None:
-        self.sums.append(moments(views.observation, views.alive & running[..., None]))
+        observation = self.layout.without_junk(views.observation)
+        self.sums.append(moments(observation, views.alive & running[..., None]))
 
     def result(self) -> tuple[Any, Any]:
         return sum(self.sums), self.inner.observer.result() if self.inner else None

@@ -58,11 +58,21 @@ class Preprocessor(Stateful):
         if view.state.shape[-1]:
             states = moments(view.state[some], view.alive[some].any(-1))
             self.state_normaliser = self.state_normaliser.including(states)
-        policy = policy.having_seen(moments(view.observation[some], view.alive[some]))
+        observation = policy.network.spec.layout.without_junk(view.observation[some])
+        policy = policy.having_seen(moments(observation, view.alive[some]))
         self.deaths.learn(steps)
         if self.bonus:
             self.bonus.learn(self._standardised(steps, policy))
         return policy
+
+    @property
+    def normalisers(self) -> list[Normaliser]:
+        """Those that a critic's weights go with."""
+        return [self.state_normaliser, self.reward_normaliser]
+
+    @normalisers.setter
+    def normalisers(self, both: list[Normaliser]) -> None:
+        self.state_normaliser, self.reward_normaliser = both
 
     def _reward_rms(self) -> Tensor:
         count, _, squares = self.reward_normaliser.moments.float()

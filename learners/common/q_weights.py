@@ -3,7 +3,9 @@
 import torch
 from torch import Tensor
 
+from swarm.agents.networks.base import Network
 from swarm.agents.networks.team import TeamNetwork
+from swarm.core.errors import UsageError
 
 
 class QWeights:
@@ -17,7 +19,7 @@ class QWeights:
 
     def __init__(
         self,
-        network: TeamNetwork,
+        network: Network,
         weights: Tensor,
         noise_scale: float | None,
         fingerprint_size: int,
@@ -26,9 +28,15 @@ class QWeights:
         self.network = network
         noise_std = torch.empty(0)
         if noise_scale is not None:
-            noise_std = noise_scale * network.layers.fan_in_std().repeat(network.copies)
-        first_biases = network.copies * network.layers.parts[1]
-        parts = [weights, noise_std, torch.zeros(fingerprint_size * first_biases), mixer]
+            noise_std = noise_scale * network.fan_in_std()
+        from_fingerprint = torch.empty(0)
+        if fingerprint_size:
+            if not isinstance(network, TeamNetwork):
+                raise UsageError("a Q-learner's fingerprints need the stock network")
+            from_fingerprint = torch.zeros(
+                fingerprint_size * network.copies * network.layers.parts[1]
+            )
+        parts = [weights, noise_std, from_fingerprint, mixer]
         self.sizes, self.initial_weights = [len(part) for part in parts], torch.cat(parts)
 
     def split(
@@ -53,6 +61,7 @@ class QWeights:
 
     def _with_fingerprint(self, agents: Tensor, matrix: Tensor, fingerprint: Tensor) -> Tensor:
         """A constant input only shifts the first biases, so it is folded into them."""
+        assert isinstance(self.network, TeamNetwork)
         return self.network.shifted(agents, fingerprint @ matrix.view(fingerprint.shape[-1], -1))
 
 

@@ -4,7 +4,7 @@ A candidate is one flat vector of the policy's weights. Its fitness is its team'
 """
 
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, Protocol
 
 from torch import Tensor
@@ -45,6 +45,7 @@ class EvolutionRecipe(PopulationOptions, Recipe):
     """The options of the evolution loop. An algorithm adds its `strategy`."""
 
     hidden: tuple[int, ...] = (16,)
+    embedding: int = field(default=16, kw_only=True)
 
     family: ClassVar[Family] = "es"
     last_gain = 0.1

@@ -25,18 +25,21 @@ from torch import Tensor
 
 from swarm.agents.policy import NeuralPolicy
 from swarm.core.env import TeamSpec, View
+from swarm.core.layout import Layout
 from swarm.core.noise import Noise, generator
 from swarm.core.options import option
 from swarm.core.policy import Memory
 from swarm.learners import losses
 from swarm.learners.common.action_transforms import ActionTransform, Deterministic, GumbelSoftmax
 from swarm.learners.common.batches import Sequences, TrainBatch, dummy_trajectory
-from swarm.learners.common.critics import Critic, agent_features
+from swarm.learners.common.critics import Critic, CriticOptions, agent_features, critic_layout
 from swarm.learners.common.optimiser import Adam, with_grad
 from swarm.learners.common.options import ReplayOptions
+from swarm.learners.common.pooling import is_pooled
 from swarm.learners.common.preprocessing import Preprocessor
 from swarm.learners.common.replay import ReplayBuffer
 from swarm.learners.common.rivals import rival_features
+from swarm.learners.common.transfer import CriticState
 from swarm.learners.properties import Properties
 from swarm.learners.recipe import Learner, Recipe
 from swarm.learners.stateful import Stateful
@@ -53,14 +56,13 @@ class OffPolicyBatch(TrainBatch):
 
 
 @dataclass(frozen=True)
-class OffPolicyRecipe(ReplayOptions, Recipe):
+class OffPolicyRecipe(CriticOptions, ReplayOptions, Recipe):
     """The options of the off-policy loop.
 
     A variant overrides `critic_input`, `td_target`, `critic_loss` or `actor_loss`.
     """
 
     td_lambda: float = 0.6
-    critic_hidden: tuple[int, ...] = option((64, 64), "the critic's hidden widths", ge=1, le=4096)
     n_critics: int = option(1, "critics; targets take the lowest of their values", ge=1, le=16)
     policy_delay: int = option(1, "updates of the critics for each of the actor", ge=1, le=100)
     exploration_noise: float = option(
@@ -76,6 +78,7 @@ class OffPolicyRecipe(ReplayOptions, Recipe):
     def critic_input(self, view: View, memory: Memory, action: Tensor) -> Tensor:
         """`[..., agent, feature]` what each agent's critic sees. Its own action must come first.
 
+        An encoder finds the agent's observation only if that comes next.
         Here `view.state` is not the global state. It has any fingerprint and, for a central critic,
         the other teams' observations and actions.
         """
@@ -144,11 +147,9 @@ class OffPolicy(Stateful):
         self.replay = ReplayBuffer(dummy, recipe)
         self.preprocessor = Preprocessor(recipe, arena, view.state.shape[-1], recipe.scale_rewards)
 
-        features = recipe.critic_input(view, dummy.first_memory, action).shape[-1]
-        self.critic = Critic.for_actor(self.network, features, recipe.critic_hidden)
-        critics = [
-            self.critic.network.initial(self.generator, 0.1) for _ in range(recipe.n_critics)
-        ]
+        layout = self._critic_layout(view, dummy.first_memory, action)
+        self.critic = Critic(self.network, recipe, layout, action_size=action.shape[-1])
+        critics = [self.critic.initial(self.generator) for _ in range(recipe.n_critics)]
         self.critic_weights = self.critic_target = torch.stack(critics)
         self.critic_adam = Adam(self.critic_weights, recipe.lr)
 
@@ -205,9 +206,7 @@ class OffPolicy(Stateful):
         recipe, weights = self.recipe, with_grad(self.policy.weights)
         outputs, _ = self.network.unroll(weights, batch.view, batch.memory)
         action, entropy = self.action_transform.rsample(outputs, batch.view.legal, self.generator)
-        all_but_own_action = batch.current_critic_input[..., action.shape[-1] :]
-        critic_input = torch.cat([action, all_but_own_action], -1)
-        q = self._actor_objective(critic_input, entropy, batch)
+        q = self._actor_objective(action, entropy, batch)
         loss = batch.mean(recipe.actor_loss(q, outputs))
         weights = self.actor_adam.minimise(loss, weights, recipe.max_grad_norm)
         self.policy = self.policy.with_weights(weights)
@@ -215,10 +214,10 @@ class OffPolicy(Stateful):
         return loss
 
     def _actor_objective(
-        self, critic_input: Tensor, entropy: Tensor | float, batch: OffPolicyBatch
+        self, action: Tensor, entropy: Tensor | float, batch: OffPolicyBatch
     ) -> Tensor:
         """The first critic's value. SAC adds the entropy, here and in `_target_reward`."""
-        return self.critic(self.critic_weights[0], critic_input, batch.view)
+        return self.critic(self.critic_weights[0], batch.current_critic_input, batch.view, action)
 
     def _target_reward(self, reward: Tensor, discount: Tensor, entropy: Tensor | float) -> Tensor:
         return reward
@@ -247,11 +246,29 @@ class OffPolicy(Stateful):
             sequences, target, critic_input=critic_input, current_critic_input=current
         )
 
-    def q_values(self, critics: Tensor, critic_input: Tensor, view: View) -> Tensor:
+    def q_values(
+        self, critics: Tensor, critic_input: Tensor, view: View, own_action: Tensor | None = None
+    ) -> Tensor:
         """`[critic, ..., agent]` from the weights `critics [critic, weight]`."""
+        inputs = critic_input, view, own_action
         if critics.shape[0] == 1:  # the same, without the copies
-            return self.critic(critics.squeeze(0), critic_input, view).unsqueeze(0)
-        return torch.stack([self.critic(one, critic_input, view) for one in critics.unbind()])
+            return self.critic(critics.squeeze(0), *inputs).unsqueeze(0)
+        return torch.stack([self.critic(one, *inputs) for one in critics.unbind()])
+
+    @property
+    def critic_state(self) -> CriticState:
+        return self.critic.state(self.critic_weights, self.preprocessor.normalisers)
+
+    def adopt_critic(self, state: CriticState) -> None:
+        self.critic_weights = self.critic_target = state.weights
+        self.preprocessor.normalisers = state.normalisers
+
+    def _critic_layout(self, view: View, memory: Memory, action: Tensor) -> Layout:
+        """Of the critic's input after the action. A variant may have moved the observation."""
+        features = self.recipe.critic_input(view, memory, action)[..., action.shape[-1] :]
+        layout = self.network.spec.layout
+        is_in_place = features[..., : layout.size].equal(view.observation)
+        return critic_layout(layout if is_in_place else Layout(), features.shape[-1])
 
     def _sequences(self, trajectory: Trajectory, arena: Arena) -> Sequences:
         """What the replay buffer stores.
@@ -263,7 +280,9 @@ class OffPolicy(Stateful):
         fingerprint = self.recipe.fingerprint(arena.steps).expand(*steps.terminated.shape, -1)
         parts = [(fingerprint, fingerprint)]
         if self.recipe.central_critic:
-            parts += rival_features(steps.others, arena.match.env.teams)
+            parts += rival_features(
+                steps.others, arena.match.env.teams, is_pooled(self.recipe, arena.spec)
+            )
         state, next_state = (torch.cat(side, -1) for side in zip(*parts, strict=True))
         view, reached = replace(steps.view, state=state), replace(steps.reached, state=next_state)
         trajectory = replace(trajectory, steps=replace(steps, view=view, reached=reached))

@@ -19,7 +19,8 @@ from typing import ClassVar, Literal
 import torch
 from torch import Tensor
 
-from swarm.agents.networks.team import TeamNetwork
+from swarm.agents.networks.base import Network
+from swarm.agents.networks.factory import make_network
 from swarm.agents.normaliser import Normaliser, moments
 from swarm.agents.policy import NeuralPolicy
 from swarm.core.env import TeamSpec, View
@@ -29,10 +30,12 @@ from swarm.core.options import option
 from swarm.learners import losses
 from swarm.learners.common.actor import Actor, StochasticPolicyOptions
 from swarm.learners.common.batches import Sequences, TrainBatch, minibatches, zero_dead
-from swarm.learners.common.critics import Critic, agent_features
+from swarm.learners.common.critics import Critic, CriticOptions, agent_features, critic_layout
 from swarm.learners.common.optimiser import Adam, with_grad
 from swarm.learners.common.options import GradientOptions
+from swarm.learners.common.pooling import is_pooled
 from swarm.learners.common.preprocessing import Preprocessor
+from swarm.learners.common.transfer import CriticState
 from swarm.learners.properties import Properties
 from swarm.learners.recipe import Learner, Recipe
 from swarm.learners.stateful import Stateful
@@ -66,14 +69,13 @@ class ClipOptions:
 
 
 @dataclass(frozen=True)
-class OnPolicyRecipe(StochasticPolicyOptions, GradientOptions, Recipe):
+class OnPolicyRecipe(CriticOptions, StochasticPolicyOptions, GradientOptions, Recipe):
     """The options of the on-policy loop. A variant overrides `policy_loss` or `loss_terms`."""
 
     activation: Literal["relu", "tanh"] = "tanh"
     worlds: int = 256
     lr: float = 6e-3
     max_grad_norm: float = 1.0
-    critic_hidden: tuple[int, ...] = option((64, 64), "the critic's hidden widths", ge=1, le=4096)
     rollout_length: int = option(16, "steps of each world in a rollout", ge=1, le=4096)
     epochs: int = option(2, "passes over each rollout", ge=1, le=1000)
     minibatches: int = option(8, "updates in a pass, at most one for each world", ge=1, le=10_000)
@@ -88,7 +90,9 @@ class OnPolicyRecipe(StochasticPolicyOptions, GradientOptions, Recipe):
         3, "rewards in a target, up to the rollout's end", ge=1, le=4096, when="returns=n-step"
     )
 
-    central_critic: ClassVar[bool] = False  # whether the critic also sees the global state
+    central_critic: ClassVar[bool] = (
+        False  # whether the critic also sees the global state, or the team
+    )
     last_gain = 0.01
 
     def policy_loss(self, log_prob: Tensor, batch: OnPolicyBatch) -> Tensor:
@@ -112,8 +116,8 @@ class OnPolicyRecipe(StochasticPolicyOptions, GradientOptions, Recipe):
             return losses.n_step_returns(reward, discount, next_value, truncated, self.n_step)
         return losses.lambda_returns(reward, discount, next_value, truncated, self.gae_lambda)
 
-    def network(self, spec: TeamSpec, seed: int) -> TeamNetwork:
-        return TeamNetwork(spec, self.design, self.policy_head(self.actions))
+    def network(self, spec: TeamSpec, seed: int) -> Network:
+        return make_network(spec, self.design, self.policy_head(self.actions))
 
     def build(self, arena: Arena, policy: NeuralPolicy) -> Learner:
         return OnPolicy(self, arena, policy)
@@ -142,10 +146,11 @@ class OnPolicy(Stateful):
         recipe.check_start(policy)
         self.policy, self.generator = policy, generator(arena.seed, "updates")
         self.actor = Actor(recipe.training_network(policy.network), recipe)
-        state_size = arena.spec.state_size if recipe.central_critic else 0
+        self.uses_state = recipe.central_critic and not is_pooled(recipe, arena.spec)
+        state_size = arena.spec.state_size if self.uses_state else 0
         features = arena.spec.observation_size + state_size + policy.network.memory_size
-        self.critic = Critic.for_actor(policy.network, features, recipe.critic_hidden)
-        parts = [self.actor.initial(policy), self.critic.network.initial(self.generator, 0.1)]
+        self.critic = Critic(policy.network, recipe, critic_layout(arena.spec.layout, features))
+        parts = [self.actor.initial(policy), self.critic.initial(self.generator)]
         self.sizes, self.weights = [len(part) for part in parts], torch.cat(parts)
         self.adam = Adam(self.weights, recipe.lr)
         self.adam.clipped_apart = self.sizes if recipe.separate_grad_clip else None
@@ -161,6 +166,15 @@ class OnPolicy(Stateful):
         self.policy = self.preprocessor.update(sequences.steps, self.policy)
         self.policy = self.policy.with_weights(self.weights[: self.policy.network.size])
         return {name: metric.item() for name, metric in metrics.items()}
+
+    @property
+    def critic_state(self) -> CriticState:
+        normalisers = [self.preprocessor.state_normaliser, self.return_normaliser]
+        return self.critic.state(self.weights[self.sizes[0] :], normalisers)
+
+    def adopt_critic(self, state: CriticState) -> None:
+        self.weights = torch.cat([self.weights[: self.sizes[0]], state.weights])
+        self.preprocessor.state_normaliser, self.return_normaliser = state.normalisers
 
     def _update(self, rollout: OnPolicyBatch) -> dict[str, Tensor]:
         """The epochs. Returns metrics of the last minibatch, for the log."""
@@ -204,10 +218,10 @@ class OnPolicy(Stateful):
             replace(sampler, outputs=outputs),
             recipe.rollout_length,
             recipe.worlds,
-            state=recipe.central_critic,
+            state=self.uses_state,
             stagger=recipe.stagger,
         )
-        return Sequences.of(trajectory, self.policy, recipe.central_critic), torch.stack(outputs)
+        return Sequences.of(trajectory, self.policy, self.uses_state), torch.stack(outputs)
 
     def _add_advantages(
         self, sequences: Sequences, outputs: Tensor

@@ -26,8 +26,9 @@ import torch
 from torch import Tensor, nn
 
 from swarm.agents.choices import greedy
+from swarm.agents.networks.base import Network
+from swarm.agents.networks.factory import make_network
 from swarm.agents.networks.heads import Head
-from swarm.agents.networks.team import TeamNetwork
 from swarm.agents.policy import NeuralPolicy
 from swarm.core.env import TeamSpec, View
 from swarm.core.errors import UsageError
@@ -43,6 +44,7 @@ from swarm.learners.common.options import ReplayOptions
 from swarm.learners.common.preprocessing import Preprocessor
 from swarm.learners.common.q_weights import QWeights, add_noise
 from swarm.learners.common.replay import ReplayBuffer
+from swarm.learners.common.transfer import CriticState
 from swarm.learners.properties import Properties, Teamwork
 from swarm.learners.recipe import Learner, Recipe
 from swarm.learners.stateful import Stateful
@@ -127,8 +129,8 @@ class QLearningRecipe(ReplayOptions, Recipe):
         epsilon = self.annealed(self.epsilon, env_steps) if self.exploration == "epsilon" else 0
         return partial(epsilon_greedy, epsilon=epsilon)
 
-    def network(self, spec: TeamSpec, seed: int) -> TeamNetwork:
-        return TeamNetwork(spec, self.design, self.value_head(seed))
+    def network(self, spec: TeamSpec, seed: int) -> Network:
+        return make_network(spec, self.design, self.value_head(seed))
 
     def build(self, arena: Arena, policy: NeuralPolicy) -> Learner:
         return QLearning(self, arena, policy)
@@ -193,6 +195,18 @@ class QLearning(Stateful):
         self.policy = self.policy.with_weights(weights)
         return {"loss": loss.item()} | self._diagnostics(q.detach(), batch, env_steps)
 
+    @property
+    def critic_state(self) -> CriticState:
+        signature = f"{type(self.mixer.module).__name__} {self.mixer.sizes}" if self.mixer else ""
+        is_pooled = self.mixer is not None and self.mixer.uses_observations
+        mixer = self.weights.split_with_sizes(self.weight_layout.sizes)[-1]
+        return CriticState(signature, mixer, self.preprocessor.normalisers, is_pooled)
+
+    def adopt_critic(self, state: CriticState) -> None:
+        *others, _ = self.weights.split_with_sizes(self.weight_layout.sizes)
+        self.weights = self.target_weights = torch.cat([*others, state.weights])
+        self.preprocessor.normalisers = state.normalisers
+
     def _q_taken(self, weights: Tensor, batch: QBatch) -> Tensor:
         """Q(s, a) for the actions that were taken: `[time, sequence, agent or 1, count]`."""
         agent_weights, mixer_weights = self.weight_layout.split(
@@ -234,7 +248,11 @@ class QLearning(Stateful):
     def _mix(self, weights: Tensor, q: Tensor, view: View) -> Tensor:
         if self.mixer is None:
             return q
-        return self.mixer(weights, zero_dead(q, view.alive), view.state)
+        state = view.state
+        if self.mixer.uses_observations:
+            observation = self.network.spec.layout.averaged(view.observation)
+            state = torch.cat([view.alive[..., None], observation], -1).flatten(-2)
+        return self.mixer(weights, zero_dead(q, view.alive), state)
 
     def _td_inputs(self, sequences: Sequences) -> list[Tensor]:
         inputs = sequences.td_inputs(self.recipe.gamma, team=self.mixer is not None)

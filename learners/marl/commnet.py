@@ -19,11 +19,12 @@ from typing import Literal
 from torch import Tensor
 
 from swarm.learners import losses
+from swarm.learners.common.pooling import PoolingOptions
 from swarm.learners.loops.on_policy import ClipOptions, OnPolicyBatch, OnPolicyRecipe
 
 
 @dataclass(frozen=True)
-class CommNet(ClipOptions, OnPolicyRecipe):
+class CommNet(PoolingOptions, ClipOptions, OnPolicyRecipe):
     """Agents average their radio neighbours' hidden vectors, twice a step; trained by PPO."""
 
     hidden: tuple[int, ...] = (48,)

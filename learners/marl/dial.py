@@ -25,7 +25,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal
 
-from swarm.agents.networks.team import TeamNetwork
+from swarm.agents.networks.base import Network
 from swarm.core.env import TeamSpec
 from swarm.core.options import option
 from swarm.learners import losses
@@ -47,9 +47,9 @@ class DIAL(DistributionalOptions, QLearningRecipe):
 
     fixed = ("control", "channel")  # options that a user cannot change
 
-    def network(self, spec: TeamSpec, seed: int) -> TeamNetwork:
+    def network(self, spec: TeamSpec, seed: int) -> Network:
         return replace(super().network(spec, seed), last_action=self.last_action)
 
-    def training_network(self, network: TeamNetwork) -> TeamNetwork:
+    def training_network(self, network: Network) -> Network:
         """The network with the DRU in its channel. Other learners' bits get one with sigma = 2."""
         return replace(network, relax_bits=partial(losses.dru, sigma=self.channel_noise))

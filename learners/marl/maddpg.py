@@ -16,6 +16,8 @@ It departs from the paper in these ways:
 - Critics share their weights as the actors do. `sharing=none` gives each agent its own.
 - For an agent of another team, a' is the action that it went on to play. At a sequence's last
   step that is unknown, and its last action stands in.
+- Under `pooling=mean`, as for large teams, Q_i sees a mean embedding of the teammates'
+  observations and actions (`common/critics.py`), and the plain mean of another team's.
 - There are no ensembles of policies.
 """
 
@@ -28,11 +30,12 @@ from swarm.core.env import View
 from swarm.core.policy import Memory
 from swarm.learners.common.batches import zero_dead
 from swarm.learners.common.critics import agent_features, teammates
+from swarm.learners.common.pooling import PoolingOptions
 from swarm.learners.loops.off_policy import OffPolicyRecipe
 
 
 @dataclass(frozen=True)
-class MADDPG(OffPolicyRecipe):
+class MADDPG(PoolingOptions, OffPolicyRecipe):
     """DDPG with a critic for each agent that sees everyone's observations and actions."""
 
     central_critic = True
@@ -40,5 +43,7 @@ class MADDPG(OffPolicyRecipe):
     def critic_input(self, view: View, memory: Memory, action: Tensor) -> Tensor:
         """`[..., agent, feature]` from `action [..., agent, command or choice]`."""
         own_and_other_teams = agent_features(view, memory)  # those are in `view.state`
+        if self.pooling == "mean":  # the critic itself averages these over the teammates
+            return torch.cat([action, own_and_other_teams], -1)
         each_agent = zero_dead(torch.cat([view.observation, action], -1), view.alive)
         return torch.cat([action, own_and_other_teams, teammates(each_agent)], -1)

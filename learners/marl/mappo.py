@@ -17,6 +17,8 @@ these ways:
 - Continuous actions are a Gaussian squashed by tanh, whose entropy is taken before the tanh.
 - The actor has no memory unless `memory=gru`. The critic then takes the actor's GRU state as an
   input, without a gradient.
+- Under `pooling=mean`, as for large teams, a mean embedding of the teammates' observations takes
+  the place of s. `common/critics.py` has its equation.
 """
 
 from dataclasses import dataclass
@@ -24,11 +26,12 @@ from dataclasses import dataclass
 from torch import Tensor
 
 from swarm.learners import losses
+from swarm.learners.common.pooling import PoolingOptions
 from swarm.learners.loops.on_policy import ClipOptions, OnPolicyBatch, OnPolicyRecipe
 
 
 @dataclass(frozen=True)
-class MAPPO(ClipOptions, OnPolicyRecipe):
+class MAPPO(PoolingOptions, ClipOptions, OnPolicyRecipe):
     """PPO with a critic that also sees the global state."""
 
     central_critic = True

@@ -16,6 +16,7 @@ action. `loops/q_learning.py` has the update. It departs from the paper in these
   averaging. `td_lambda=0` with `scale_rewards=false` gives the y above.
 - It replays short sequences, not episodes. The agents have no memory unless `memory=gru`, no index
   unless `ids=true`, and their last action is not an input.
+- Under `pooling=mean`, as for large teams, it mixes by `PooledQMixer`.
 """
 
 from dataclasses import dataclass
@@ -25,6 +26,8 @@ from torch import Tensor, nn
 from torch.nn.functional import elu
 
 from swarm.core.env import TeamSpec
+from swarm.core.layout import masked, masked_mean
+from swarm.learners.common.pooling import PoolingOptions, is_pooled
 from swarm.learners.loops.q_learning import QLearningRecipe
 
 
@@ -58,11 +61,40 @@ class QMixer(nn.Module):
             layer.bias.zero_()
 
 
+class PooledQMixer(nn.Module):
+    """The same mixing network, whose hypernetworks fit a team of any size.
+
+    With e_i = relu(W o_i + b), agent i's row of W1 is made from e_i. The mean of the living agents'
+    e_i takes the place of s.
+    """
+
+    uses_observations = True
+
+    def __init__(self, observation_size: int, width: int = 32) -> None:
+        super().__init__()
+        self.sizes = [width, width, 1]  # of b1, w2 and b2
+        self.embed = nn.Linear(observation_size, width)
+        self.hyper_agent = nn.Linear(width, width)
+        self.hyper_team = nn.Linear(width, sum(self.sizes))
+
+    def forward(self, q: Tensor, agents: Tensor) -> Tensor:
+        """`agents [batch, agent x (1 + feature)]` has 1 for each living one, and what it sees."""
+        observation, alive = masked(agents.unflatten(1, (q.shape[1], -1)))
+        e = self.embed(observation).relu()
+        b1, w2, b2 = self.hyper_team(masked_mean(e, alive)).split(self.sizes, -1)
+        w1 = (1 + self.hyper_agent(e)).abs()
+        w2 = (1 + w2).abs() / w2.shape[-1]
+        hidden = elu(masked_mean(q[..., None] * w1, alive) + b1)
+        return (hidden * w2).sum(-1) + b2.squeeze(-1)
+
+
 @dataclass(frozen=True)
-class QMIX(QLearningRecipe):
+class QMIX(PoolingOptions, QLearningRecipe):
     """The team's value is a monotonic mix of its agents' values, weighted by the global state."""
 
     teamwork = "decomposition"
 
     def mixer(self, spec: TeamSpec) -> nn.Module:
+        if is_pooled(self, spec):
+            return PooledQMixer(spec.layout.averaged_size)
         return QMixer(spec.agents, spec.state_size)

@@ -17,6 +17,8 @@ import torch
 from torch import Tensor
 
 from swarm.agents.choices import greedy, pick
+from swarm.agents.networks.base import Network
+from swarm.agents.networks.factory import make_network
 from swarm.agents.networks.team import TeamNetwork
 from swarm.agents.policy import NeuralPolicy
 from swarm.core.env import TeamSpec, View
@@ -51,8 +53,8 @@ class RIAL(ReplayOptions, Recipe):
     action_kinds = ("discrete",)
     fixed = ("control", "channel", "fingerprints")
 
-    def network(self, spec: TeamSpec, seed: int) -> TeamNetwork:
-        return TeamNetwork(spec, self.design, last_action=self.last_action)
+    def network(self, spec: TeamSpec, seed: int) -> Network:
+        return make_network(spec, self.design, last_action=self.last_action)
 
     def build(self, arena: Arena, policy: NeuralPolicy) -> Learner:
         return RIALLearner(self, arena, policy)
@@ -80,6 +82,7 @@ class RIALLearner(Stateful):
     def __init__(self, recipe: RIAL, arena: Arena, policy: NeuralPolicy) -> None:
         recipe.check_start(policy)
         self.recipe, self.policy, self.target_weights = recipe, policy, policy.weights
+        assert isinstance(policy.network, TeamNetwork)  # no other sends bits
         self.network = replace(policy.network, outputs_bits=True)
         self.generator = generator(arena.seed, "updates")
         self.adam = Adam(policy.weights, recipe.lr)

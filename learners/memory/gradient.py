@@ -21,12 +21,12 @@ SMALLER_BATCHES = "learner.batch_size, learner.updates_per_target or learner.rol
 
 
 def on_policy(learner: OnPolicy, sizes: Sizes) -> list[Need]:
-    recipe, actor, critic = learner.recipe, sizes.network, learner.critic.network
+    recipe, actor, critic = learner.recipe, sizes.network, learner.critic
     steps, parts = recipe.worlds * recipe.rollout_length, min(recipe.minibatches, recipe.worlds)
-    step = 2 * sizes.transition(recipe.central_critic) + 4 * sizes.outputs + 2 * sizes.memory
-    step += 2 * sizes.inputs(critic) * (recipe.central_critic or bool(sizes.memory))
+    step = 2 * sizes.transition(learner.uses_state) + 4 * sizes.outputs + 2 * sizes.memory
+    step += 2 * sizes.critic_inputs(critic) * (learner.uses_state or bool(sizes.memory))
     step += SCALARS * sizes.agents
-    gradients = (sizes.backward(actor) + sizes.backward(critic)) / parts
+    gradients = (sizes.backward(actor) + sizes.critic_backward(critic)) / parts
     if isinstance(learner, TrustRegion):  # on the whole rollout, and with second derivatives
         gradients += (2.5 if is_perceptron(actor) else 1) * sizes.backward(actor)
     rollout = steps * (step + gradients) + recipe.worlds * sizes.world
@@ -57,6 +57,8 @@ def q_learning(learner: QLearning, sizes: Sizes) -> list[Need]:
     layers = learner.mixer.module.modules() if learner.mixer else ()
     mixer = FLOAT * sum(layer.out_features for layer in layers if isinstance(layer, nn.Linear))
     mixer *= sizes.network.head.count
+    if learner.mixer and learner.mixer.uses_observations:  # its layers run for each agent
+        mixer *= sizes.agents
     targets = (2.2 if learner.recipe.head == "categorical" else 1.5) * sizes.outputs + mixer
     gradients = sizes.backward(sizes.network) + 2 * sizes.outputs + 2 * mixer
     if learner.recipe.head == "quantile":  # each against each
@@ -76,10 +78,10 @@ def rial(learner: RIALLearner, sizes: Sizes) -> list[Need]:
 
 
 def off_policy(learner: OffPolicy, sizes: Sizes) -> list[Need]:
-    recipe, critic = learner.recipe, learner.critic.network
-    targets = 4 * sizes.inputs(critic) + 6 * sizes.outputs + SCALARS * sizes.agents
-    critics = recipe.n_critics * sizes.backward(critic)
-    gradients = 2 * sizes.inputs(critic) + critics + sizes.backward(sizes.network)
+    recipe, critic = learner.recipe, learner.critic
+    targets = 4 * sizes.critic_inputs(critic) + 6 * sizes.outputs + SCALARS * sizes.agents
+    critics = recipe.n_critics * sizes.critic_backward(critic)
+    gradients = 2 * sizes.critic_inputs(critic) + critics + sizes.backward(sizes.network)
     return [
         _weights(sizes.network.size + learner.critic_weights.numel()),
         *_replayed(recipe, learner.replay, sizes, targets, gradients),

@@ -3,9 +3,12 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+from swarm.agents.kernels.actors import COMPILED_ENCODERS
 from swarm.agents.kernels.perceptron import WIDEST
+from swarm.agents.networks.base import Network
 from swarm.agents.networks.team import TeamNetwork
 from swarm.core.env import View
+from swarm.learners.common.critics import Critic
 from swarm.rollout.arena import Arena
 from swarm.rules.simulation import FusedSimulation
 from swarm.simulation.simulation import Simulation
@@ -28,8 +31,11 @@ def total(needs: list[Need]) -> float:
     return lasting + max((need.bytes for need in needs if not need.lasting), default=0)
 
 
-def is_perceptron(network: TeamNetwork) -> bool:
-    return not (network.memory_size or network.design.uses_radio)
+def is_perceptron(network: Network) -> bool:
+    """Perhaps after mean embeddings. Kernels run both, and keep little."""
+    design = network.design
+    is_stock = not design.network_class and design.encoder in COMPILED_ENCODERS
+    return is_stock and not (network.memory_size or design.uses_radio)
 
 
 @dataclass(frozen=True)
@@ -37,7 +43,7 @@ class Sizes:
     """Each is for one step of one world, with all the team's agents."""
 
     arena: Arena
-    network: TeamNetwork
+    network: Network
     is_slow: bool = False  # whether the learner explores in a way that does not compile
 
     @property
@@ -63,6 +69,7 @@ class Sizes:
     def plays_compiled(self) -> bool:
         env, network = self.arena.match.env, self.network
         is_stock = type(network) is TeamNetwork and max(network.design.hidden, default=0) <= WIDEST
+        is_stock &= network.design.encoder in COMPILED_ENCODERS
         return isinstance(env, FusedSimulation) and is_stock and not (env.radio or self.is_slow)
 
     @property
@@ -81,23 +88,32 @@ class Sizes:
         one_view += state * self.arena.spec.state_size * FLOAT
         return 2 * one_view + self.agents * 3 * FLOAT
 
-    def inputs(self, network: TeamNetwork) -> int:
+    def inputs(self, network: Network) -> int:
         return self.agents * network.spec.observation_size * FLOAT
 
-    def forward(self, network: TeamNetwork) -> float:
+    def forward(self, network: Network) -> float:
         """What a network holds at once without gradients. A perceptron's kernel holds nothing."""
         return 0 if is_perceptron(network) else self.backward(network) / 4
 
-    def backward(self, network: TeamNetwork) -> float:
+    def backward(self, network: Network) -> float:
         """What a network keeps for its gradient."""
-        design, units = network.design, sum(width for _, width in network.layers.shapes)
+        design, units = network.design, network.units
         if not is_perceptron(network):
             units *= 2
-        if design.uses_radio and not network.bits:  # each neighbour's message
+        if (
+            design.control == "networked" and design.channel == "vectors"
+        ):  # each neighbour's message
             units += self._view.neighbours.shape[-1] * design.hidden[-1]
         return self._minds(network) * units * FLOAT
 
-    def _minds(self, network: TeamNetwork) -> int:
+    def critic_backward(self, critic: Critic) -> float:
+        is_plain = self.network.design.encoder in COMPILED_ENCODERS
+        return self.agents * critic.units * FLOAT * (1 if is_plain else 2)
+
+    def critic_inputs(self, critic: Critic) -> int:
+        return self.agents * critic.features * FLOAT
+
+    def _minds(self, network: Network) -> int:
         return 1 if network.design.control == "centralized" else self.agents
 
     @cached_property

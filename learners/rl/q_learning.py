@@ -15,8 +15,8 @@ import torch
 from torch import Tensor
 
 from swarm.agents.choices import greedy, pick
+from swarm.agents.networks.base import Network
 from swarm.agents.networks.table import Table
-from swarm.agents.networks.team import TeamNetwork
 from swarm.agents.policy import NeuralPolicy
 from swarm.core.env import TeamSpec
 from swarm.core.noise import Noise
@@ -51,7 +51,7 @@ class TabularQ(Recipe):
     temperature: float = option(1.0, "in the task's rewards", ge=1e-6, when="exploration=boltzmann")
 
     action_kinds = ("discrete",)
-    fixed = ("hidden", "normalise")
+    fixed = ("hidden", "normalise", "encoder", "network_class")
     unused = ("activation", "memory", "channel", "rounds", "bits")
     on_policy: ClassVar[bool] = False  # whether a' is the action that is played, or the best
 
@@ -60,7 +60,7 @@ class TabularQ(Recipe):
             return boltzmann(q, legal, self.temperature)
         return epsilon_greedy(q, legal, self.epsilon)
 
-    def network(self, spec: TeamSpec, seed: int) -> TeamNetwork:
+    def network(self, spec: TeamSpec, seed: int) -> Network:
         return Table(spec, self.design, cell=self.cell)
 
     def build(self, arena: Arena, policy: NeuralPolicy) -> Learner:

@@ -11,7 +11,8 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
-from swarm.agents.networks.team import TeamNetwork
+from swarm.agents.networks.base import Network
+from swarm.agents.networks.factory import make_network
 from swarm.agents.policy import NeuralPolicy
 from swarm.core.batch import stack
 from swarm.core.env import TeamSpec
@@ -39,8 +40,8 @@ class REINFORCE(StochasticPolicyOptions, GradientOptions, Recipe):
 
     last_gain = 0.01
 
-    def network(self, spec: TeamSpec, seed: int) -> TeamNetwork:
-        return TeamNetwork(spec, self.design, self.policy_head(self.actions))
+    def network(self, spec: TeamSpec, seed: int) -> Network:
+        return make_network(spec, self.design, self.policy_head(self.actions))
 
     def build(self, arena: Arena, policy: NeuralPolicy) -> Learner:
         return MonteCarlo(self.for_team(arena.spec), arena, policy)

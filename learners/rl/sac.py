@@ -16,8 +16,9 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
+from swarm.agents.networks.base import Network
+from swarm.agents.networks.factory import make_network
 from swarm.agents.networks.heads import PLAIN, Head
-from swarm.agents.networks.team import TeamNetwork
 from swarm.agents.policy import NeuralPolicy
 from swarm.core.env import TeamSpec
 from swarm.core.options import option
@@ -54,9 +55,9 @@ class SAC(OffPolicyRecipe):
     def action_transform(self, spec: TeamSpec) -> ActionTransform:
         return GumbelSoftmax(spec, soft=True) if self.actions == "discrete" else TanhGaussian(spec)
 
-    def network(self, spec: TeamSpec, seed: int) -> TeamNetwork:
+    def network(self, spec: TeamSpec, seed: int) -> Network:
         head = PLAIN if self.actions == "discrete" else Head("gaussian", 2)
-        return TeamNetwork(spec, self.design, head)
+        return make_network(spec, self.design, head)
 
     def build(self, arena: Arena, policy: NeuralPolicy) -> Learner:
         return SoftActorCritic(self, arena, policy)
@@ -81,9 +82,11 @@ class SoftActorCritic(OffPolicy):
         return reward + discount * self.temperature.alpha * entropy
 
     def _actor_objective(
-        self, critic_input: Tensor, entropy: Tensor | float, batch: OffPolicyBatch
+        self, action: Tensor, entropy: Tensor | float, batch: OffPolicyBatch
     ) -> Tensor:
-        q = self.q_values(self.critic_weights, critic_input, batch.view).amin(0)
+        q = self.q_values(self.critic_weights, batch.current_critic_input, batch.view, action).amin(
+            0
+        )
         soft_q = q + self.temperature.alpha * entropy
         self.temperature.update(entropy, batch)
         return soft_q

@@ -43,6 +43,8 @@ class ShapedScenario(RobotRules):
 
     def start(self, world: OneWorld) -> None:
         self.place(world)
+        if self.min_robots:  # or they would count in the first potentials
+            self.remove_absent(world)
         if self.reward == "dense":
             for team in world.stage.teams:
                 self.potential(world, team, world.extras[team])

@@ -1,7 +1,7 @@
 """The Env protocol: all that a learner knows of a task."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Protocol, TypeVar
 
@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from swarm.core.batch import Batch, Deferred
+from swarm.core.layout import Layout, numbered
 from swarm.simulation.world import World
 
 T = TypeVar("T")
@@ -25,6 +26,12 @@ class TeamSpec:
     observation_size: int
     state_size: int
     observation_scales: tuple[float, ...] = ()  # each feature's, if some are far below 1
+    layout: Layout = field(default_factory=Layout)  # of the observation; by default one vector
+
+    def __post_init__(self) -> None:
+        if self.layout.size != self.observation_size:
+            one_vector = numbered([("observation", (self.observation_size,))])
+            object.__setattr__(self, "layout", one_vector)
 
     @property
     def agents(self) -> int:

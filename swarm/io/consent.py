@@ -16,19 +16,28 @@ Code = Path | str  # a file, or the name of a module
 BRIDGED = ("gymnasium", "mpe2", "pettingzoo")  # libraries that Swarm is made to work with
 
 _allowed: set[Code] = set()
+_classes: list[type] = []
 _asking_for: ContextVar[Path | None] = ContextVar("asking_for", default=None)
 
 
-def trust(*names: str | Path) -> None:
+def trust(*names: str | Path | type) -> None:
     """Let the runs that this process opens import these files or modules.
 
     Each is written bare, or as in `swarm train`: `my_task.py` or `my_task.py:MyTask`.
+    A class stands in for a network of its name that no file holds, as one from a notebook.
     """
+    _classes.extend(name for name in names if isinstance(name, type))
     for name in names:
+        if isinstance(name, type):
+            continue
         bare = re.sub(r"(?i)^(pettingzoo|gym):", "", str(name).strip())
         for code in (bare, bare.rpartition(":")[0]):
             is_file = code.lower().endswith(".py")
             _allowed.add(Path(code).expanduser().resolve() if is_file else code)
+
+
+def trusted_classes() -> list[type]:
+    return list(_classes)
 
 
 @contextlib.contextmanager

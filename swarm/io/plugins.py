@@ -26,6 +26,7 @@ class _InUse:
 
 
 _in_use: ContextVar[_InUse | None] = ContextVar("in_use", default=None)
+_running: ContextVar[tuple[str, ...]] = ContextVar("running", default=())
 
 
 def is_plugin(name: str) -> bool:
@@ -65,11 +66,19 @@ def load_class(name: str, base: type) -> type[Any]:
 
 def load_module(path: Path) -> ModuleType:
     code = code_of(path)
+    token = _running.set((*running(), code.module_name))
     try:
         return code.run()
     except Exception as error:
         kind = "" if isinstance(error, UsageError) else f"{type(error).__name__}: "
         raise UsageError(f"{path} failed to load: {kind}{error}") from error
+    finally:
+        _running.reset(token)
+
+
+def running() -> tuple[str, ...]:
+    """The modules of the users' files that are being loaded just now."""
+    return _running.get()
 
 
 def code_of(path: Path) -> UserCode:

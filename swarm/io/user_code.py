@@ -51,11 +51,15 @@ class UserCode:
             for name, source in self.sources.items()
         }
 
+    @property
+    def module_name(self) -> str:
+        """By content, so that it shadows no real module."""
+        identity = repr(self.hashes).encode()
+        return f"swarm_plugin_{hashlib.sha256(identity).hexdigest()[:16]}"
+
     def run(self) -> ModuleType:
         """The first file as a module. It runs once for each version of the sources."""
-        # Named by content, so that it shadows no real module.
-        identity = repr(self.hashes).encode()
-        name = f"swarm_plugin_{hashlib.sha256(identity).hexdigest()[:16]}"
+        name = self.module_name
         if name not in sys.modules:
             main, *others = map(_Source, self.files, self.sources.values())
             _FINDER.serve(dict(zip(map(_module_name, [*self.sources][1:]), others, strict=True)))

@@ -2,7 +2,7 @@
 
 import math
 
-from swarm.backend.kernel import ONE, TINY, ZERO, Record, device, f32
+from swarm.backend.kernel import HALF, ONE, TINY, ZERO, Record, device, f32
 from swarm.physics.shapes import facing, rotate, wrap
 
 
@@ -16,6 +16,16 @@ def distance(one: Record, other: Record) -> float:
 def square_distance(one: Record, other: Record) -> float:
     dx, dy = other.x - one.x, other.y - one.y
     return dx * dx + dy * dy
+
+
+@device
+def offset(one: Record, other: Record, torus: float) -> tuple[float, float]:
+    """The shortest way from one body to another, on a torus of this side; 0 is the plane."""
+    dx, dy = other.x - one.x, other.y - one.y
+    side, half = f32(torus), HALF * f32(torus)
+    dx += side if dx < -half else -side if dx > half else ZERO
+    dy += side if dy < -half else -side if dy > half else ZERO
+    return dx, dy
 
 
 @device

@@ -14,13 +14,16 @@ from torch import Tensor
 
 from swarm.backend.kernel import Array
 from swarm.core.errors import UsageError
+from swarm.core.layout import Layout
 from swarm.rules.apply import run_phases
 from swarm.rules.arrays import MOVE, RULES, SENSE, START, STATE, TEAM
 from swarm.rules.extras import ExtrasLayout
 from swarm.rules.motors import moving_parts
 from swarm.rules.one_world import OneWorld
 from swarm.rules.program import Part, Program, is_compiling
+from swarm.rules.team_size import TeamSizeOptions
 from swarm.rules.variation import add_sensor_noise, vary_bodies
+from swarm.sensors.layout import team_layout
 from swarm.sensors.reading import Blank, names, sensing
 from swarm.sensors.state import FOR_EACH_BODY, all_bodies, describing
 from swarm.simulation.bodies import Stage
@@ -67,6 +70,9 @@ class Rules(Scenario):
         """The names in `world.extras`, each with the length of its array or None for a number."""
         return ()
 
+    def observation_layout(self, team: str) -> Layout:
+        return team_layout(self.stage(), team)
+
     def spawn(self, world: World) -> World:
         return run_phases(self._program(world), START, START, world, changes=True).world
 
@@ -106,7 +112,7 @@ class Rules(Scenario):
 
 
 @dataclass(frozen=True)
-class RobotRules(Rules, RobotScenario):
+class RobotRules(TeamSizeOptions, Rules, RobotScenario):
     """Rules for rigid bodies, which run on either engine."""
 
 
@@ -162,10 +168,17 @@ def _program(key: _Equal, on_cpu: bool, thread: int, compiling: bool) -> Program
             varying = [Part(vary_bodies, (scenario,))]
         if scenario.sensor_noise:
             noise = [
-                Part(add_sensor_noise, (team, *at, scenario.sensor_noise))
+                Part(
+                    add_sensor_noise,
+                    (team, *at, scenario.sensor_noise, scenario.observation_layout(team)),
+                )
                 for team, at in teams.items()
             ]
     starting, ruling = [Part(scenario.start)], [Part(scenario.rules)]
+    if isinstance(scenario, TeamSizeOptions) and scenario.min_robots:
+        scenario.check_min_robots(stage)
+        starting.append(Part(scenario.remove_absent))
+        ruling.append(Part(scenario.pay_absent))
     observing = [part for team, at in teams.items() for part in _sensors(stage, team, *at)]
     state = [describing(scenario.global_state, scenario.state_size)]
     for phase in (starting, varying, moving, ruling, observing, noise, state):  # START to STATE

@@ -1,9 +1,15 @@
 """What the options of every robot scenario do, for one world: see `RobotScenario.vary`."""
 
+import functools
+
+import numpy as np
+
 from swarm.backend.kernel import Array, device
 from swarm.backend.structs import part
+from swarm.core.layout import Layout
 from swarm.rules.one_world import OneWorld, span_of
 from swarm.simulation.scenario import RobotScenario
+from swarm.translation.constants import beforehand
 
 
 def vary_bodies(world: OneWorld, scenario: RobotScenario) -> None:
@@ -23,9 +29,27 @@ def vary_bodies(world: OneWorld, scenario: RobotScenario) -> None:
             robot.motor_gain = 0.0
 
 
-def add_sensor_noise(world: OneWorld, team: str, first: int, features: int, std: float) -> None:
-    for index in range(len(world.bodies(team)) * features):
-        world.arrays.readings[first + index] += std * world.normal(f"{team} sensors", index)
+def add_sensor_noise(
+    world: OneWorld, team: str, first: int, features: int, std: float, layout: Layout
+) -> None:
+    """See `Layout.is_measured`."""
+    readings, to_mask = world.arrays.readings, _steps_to_mask(layout, features)
+    for robot in range(len(world.bodies(team))):
+        for feature in range(features):
+            index, back = robot * features + feature, to_mask[feature]
+            if back < 0 or (back > 0 and readings[first + index - back] > 0.5):
+                readings[first + index] += std * world.normal(f"{team} sensors", index)
+
+
+@beforehand
+@functools.lru_cache(32)
+def _steps_to_mask(layout: Layout, features: int) -> Array:
+    """For each feature, how far back the mask of its slot is; -1 for one that is in no set."""
+    steps = np.full(features, -1)
+    for name in layout.sets:
+        slots, columns = layout.shapes[name]
+        steps[layout.span(name)] = np.tile(np.arange(columns), slots)
+    return steps
 
 
 def _either_way(world: OneWorld, index: int) -> float:

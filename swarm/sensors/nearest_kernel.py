@@ -68,7 +68,7 @@ def _sight_by_grid(first: Record, place: Place, targets: Members, wanted: Wanted
         arrange(scene, targets)
         for own in range(start, stop):
             robot = scene.shapes[own]
-            near = part(scene.keys, 0, _list_near(scene, robot, wanted) if robot.active else 0)
+            near = part(scene.keys, 0, list_near(scene, robot, wanted) if robot.active else 0)
             _seat(scene, u32(0), robot, slot, at + (own - start) * stride)
             for target in range(len(near)):
                 body, row = scene.shapes[near[target]], TARGETS + 2 * target
@@ -124,7 +124,7 @@ def _rank(first: Record, filled: int, targets: Array, wanted: Wanted) -> None:
 
 
 @device
-def _list_near(scene: Scene, robot: Record, wanted: Wanted) -> int:
+def list_near(scene: Scene, robot: Record, wanted: Wanted) -> int:
     """Widen a search until it is sure to hold the nearest. Counts the finds, now in `keys`."""
     (k, reach, _), radius = wanted, scene.grid[0].cell
     while True:

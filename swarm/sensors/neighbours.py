@@ -37,6 +37,10 @@ class Nearest:
             raise UsageError(f"k, the number of nearest bodies, cannot be {self.k}")
 
     @property
+    def name(self) -> str:
+        return f"nearest {self.targets}"
+
+    @property
     def size(self) -> int:
         return self.columns * self.k
 
@@ -56,6 +60,10 @@ class HeadingOf:
     targets: str
 
     size = 2
+
+    @property
+    def name(self) -> str:
+        return f"heading of {self.targets}"
 
     def read(self, world: OneWorld, robots: Array, readings: Array) -> None:
         for robot, reading in zip(robots, readings, strict=True):

@@ -21,13 +21,21 @@ from swarm.translation.constants import beforehand
 
 @dataclass(frozen=True)
 class Reading:
-    """A sensor from `function(world, robots, readings)`, which gives `size` numbers a robot."""
+    """A sensor from `function(world, robots, readings)`, which gives `size` numbers a robot.
+
+    They are a vector, unless `shape` makes them a set or an image of a Layout.
+    """
 
     function: Callable[[OneWorld, Array, Array], None]
     size: int
+    shape: tuple[int, ...] = ()
+    name: str = ""  # by default the function's
 
     def __post_init__(self) -> None:
         require_positive(self, "a Reading", "size")
+        own_name = getattr(getattr(self.function, "func", self.function), "__name__", "")
+        object.__setattr__(self, "name", self.name or own_name.replace("_", " ").strip())
+        object.__setattr__(self, "shape", tuple(self.shape))
 
     def read(self, world: OneWorld, robots: Array, readings: Array) -> None:
         self.function(world, robots, readings)

@@ -62,7 +62,7 @@ class Sensor(Protocol):
     """A robot's observation is the readings of its sensors, one after another.
 
     `read(world, robots, readings)` is a function over one world. It fills a row of `readings`,
-    all 0 at first, for each robot.
+    all 0 at first, for each robot. A sensor may also have the `name` and `shape` of a Layout.
     """
 
     @property

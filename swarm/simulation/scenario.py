@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from swarm.core.env import teammates
+from swarm.core.layout import Layout
 from swarm.core.options import inherit_annotations, option
 from swarm.core.policy import Policy
 from swarm.sensors.neighbours import nearest
@@ -62,6 +63,10 @@ class Scenario(ABC):
     def policies(self, team: str) -> Mapping[str, Policy]:
         """A team's hand-written policies by name. Scores are measured against "scripted"."""
         return {}
+
+    def observation_layout(self, team: str) -> Layout:
+        """The vectors, sets and images of a team's observation. Empty, it stands for one vector."""
+        return Layout()
 
     def legal(self, world: World, team: str) -> Tensor | None:
         """`[world, agent, choice]`, where the rules forbid some discrete actions."""

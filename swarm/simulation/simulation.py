@@ -13,6 +13,7 @@ from torch import Tensor
 from swarm.core.batch import Batch, overlay
 from swarm.core.env import Step, TeamSpec, View
 from swarm.core.errors import UsageError, plain
+from swarm.core.layout import Layout
 from swarm.core.noise import episode_seeds, next_seeds
 from swarm.physics.engines import make_engine
 from swarm.simulation.commands import Commander
@@ -191,6 +192,7 @@ class Simulation:
             observation = observed.observations[team]
             if self._robots and self._robots.sensor_noise:
                 error = world.noise.normal(f"{team} sensors", *observation.shape[1:])
+                error = error * self.teams[team].layout.is_measured(observation)
                 observation = observation + self._robots.sensor_noise * error
             anything, nobody = self._usual(team, observation.shape[0])
             legal = self.scenario.legal(world, team)
@@ -215,12 +217,19 @@ class Simulation:
         teams = {}
         for team in self.stage.teams:
             members = self.stage.bodies[self.stage.span(team)]
+            layout, size = self.scenario.observation_layout(team), observations[team].shape[-1]
+            if not (isinstance(layout, Layout) and layout.size in (0, size)):
+                raise UsageError(
+                    f"{type(self.scenario).__name__}.observation_layout must give a Layout of the "
+                    f"{size} numbers that {team} observe, not {layout}"
+                )
             teams[team] = TeamSpec(
                 name=team,
                 roles=tuple(body.kind for body in members),
                 commands=tuple(body.controls.size for body in members),
                 choices=tuple(len(body.controls.motions) for body in members),
-                observation_size=observations[team].shape[-1],
+                observation_size=size,
                 state_size=state.shape[-1],
+                layout=layout,
             )
         return teams

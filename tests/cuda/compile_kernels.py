@@ -26,7 +26,7 @@ from swarm.scenarios import make
 from swarm.scenarios.catalog import SCENARIOS, named_policies
 
 CAPABILITY = (8, 0)
-CPU_ONLY = ("viz/", "agents/kernels/perceptron.py")
+CPU_ONLY = ("viz/", "agents/kernels/perceptron.py", "agents/kernels/embedding.py")
 ROOT = Path(swarm.__file__).parent
 TASKS = runpy.run_path(str(Path(__file__).parents[1] / "scenarios/record_trajectories.py"))["TASKS"]
 LEARNERS = [
