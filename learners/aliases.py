@@ -45,6 +45,11 @@ def meanings(cls: type, name: str) -> list[str]:
     return own or [option for option in ALIASES.get(plain(name), ()) if option in known]
 
 
+def usual_name(option: str) -> str:
+    """As users write it. No field can be called `network`, because a Recipe's method is."""
+    return "network" if option == "network_class" else option
+
+
 def aliases_of(cls: type, option: str) -> list[str]:
     """The other names that set this option of a dataclass."""
     return [alias for alias in ALIASES if alias != option and option in meanings(cls, alias)]

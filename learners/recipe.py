@@ -16,10 +16,7 @@ from swarm.core.env import TeamSpec
 from swarm.core.errors import UsageError
 from swarm.core.noise import generator
 from swarm.core.options import describe, inherit_annotations
-from swarm.io import classes
 from swarm.learners.aliases import own_names
-from swarm.learners.common.critics import CriticOptions
-from swarm.learners.common.pooling import PoolingOptions, is_pooled
 from swarm.learners.properties import Properties
 from swarm.rollout.arena import Arena
 
@@ -76,8 +73,6 @@ class Recipe(Design, metaclass=_RecipeType):
             value, default = getattr(self, name), getattr(type(self), name)
             if value != default:
                 raise UsageError(f"this learner is defined by {name}={default}, not {value}")
-        if isinstance(self, CriticOptions):
-            object.__setattr__(self, "critic_network", classes.name_of(self.critic_network))
         super().__post_init__()
 
     @classmethod
@@ -111,12 +106,9 @@ class Recipe(Design, metaclass=_RecipeType):
             raise UsageError(f"this learner takes only {self.action_kinds[0]} actions")
         offered = {"continuous": all(spec.commands), "discrete": all(spec.choices)}
         wanted = [kind for kind in self.action_kinds if self.actions in ("auto", kind)]
-        settled: dict[str, Any] = {}
-        if isinstance(self, PoolingOptions):
-            settled["pooling"] = "mean" if is_pooled(self, spec) else "none"
         for kind in wanted:
             if offered[kind]:
-                return replace(self, actions=kind, **settled)
+                return replace(self, actions=kind)
         raise UsageError(
             f"this learner needs {' or '.join(wanted)} actions, which team {spec.name!r} lacks"
         )

@@ -35,7 +35,6 @@ class Design:
         32, "the encoder's width", ge=1, le=1024, when="encoder=mean|attention|graph|cnn"
     )
     hops: int = option(2, "rounds of message passing", ge=1, le=16, when="encoder=graph")
-    # Users write `network`, which in a Recipe is also the method that builds the network.
     network_class: str = option("", "your own nn.Module for the policy, as FILE.py:Class")
 
     def __post_init__(self) -> None:

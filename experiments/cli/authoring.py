@@ -1,4 +1,4 @@
-"""Commands for writing a scenario or a learner of one's own."""
+"""Commands for writing a scenario, a learner or a network of one's own."""
 
 import keyword
 import re
@@ -18,15 +18,20 @@ from swarm.io.plugins import is_plugin, load_class
 app = typer.Typer()
 
 TRIAL_SCENARIO = "spread"  # small, and it takes both kinds of action
+# A network is tried with a learner of each family, briefly.
+TRIAL_LEARNERS: list[dict[str, Any]] = [
+    {"name": "mappo", "worlds": 4, "minibatches": 2},
+    {"name": "openai-es", "population": 4, "episodes": 1, "first_horizon": 16},
+]
 
 
 @app.command()
 def new(
-    kind: Annotated[str, typer.Argument(help="scenario or learner.")],
+    kind: Annotated[str, typer.Argument(help="scenario, learner or network.")],
     name: Annotated[str, typer.Argument(help="Such as my_task, which is written to my_task.py.")],
 ) -> None:
-    """Write a short working scenario or learner to start from."""
-    kind = choose(kind, ("scenario", "learner"), "kind of file")
+    """Write a short working scenario, learner or network to start from."""
+    kind = choose(kind, ("scenario", "learner", "network"), "kind of file")
     path = Path(re.sub(r"\.py$", "", name.strip(), flags=re.IGNORECASE) + ".py").expanduser()
     template = resources.files("swarm.experiments.authoring").joinpath(f"templates/{kind}.py")
     text, placeholder = template.read_text("utf-8"), f"My{kind.title()}"
@@ -49,26 +54,30 @@ def new(
 
 @app.command()
 def check(
-    scenario: Annotated[str, typer.Argument(help="Such as my_task.py:MyTask, or a learner alone.")],
+    scenario: Annotated[
+        str, typer.Argument(help="Such as my_task.py:MyTask; or a learner or network alone.")
+    ],
     learner: Annotated[
-        str | None, typer.Argument(help="Such as my_learner.py:MyLearner, to try on the scenario.")
+        str | None,
+        typer.Argument(help="A learner or a network, such as my_net.py:MyNet, to try on it."),
     ] = None,
     options: flags.Set = None,
     engine: flags.Engine = None,
 ) -> None:
-    """Test a scenario's shapes and seeding, or a learner's updates and resuming."""
+    """Test a scenario's shapes and seeding, a learner's updates and resuming, or a network."""
     from swarm.backend.threads import one_thread
 
-    if not learner and _is_learner(scenario):
+    if not learner and (_is_learner(scenario) or _is_network(scenario)):
         scenario, learner = TRIAL_SCENARIO, scenario
     changes = merge(assignments(options, "--set"))
     with one_thread():
         of_scenario = {k: v for k, v in changes.items() if not learner or k.startswith("scenario.")}
         _check_scenario(scenario, of_scenario, engine)
-        if learner:
-            _check_learner(
-                merge(changes, {"scenario": scenario, "learner": learner, "engine": engine})
-            )
+        trials: list[dict[str, Any]] = [{"learner": learner}] if learner else []
+        if learner and _is_network(learner):
+            trials = [{"learner": each | {"network": learner}} for each in TRIAL_LEARNERS]
+        for trial in trials:
+            _check_learner(merge(trial, changes, {"scenario": scenario, "engine": engine}))
     typer.echo(f"{learner} passed on {scenario}." if learner else f"{scenario} passed.")
 
 
@@ -105,6 +114,14 @@ def _is_learner(name: str) -> bool:
     if is_plugin(name) and not is_outside(name):
         return issubclass(load_class(name, object), Recipe)
     return stock_recipe(name) is not None
+
+
+def _is_network(name: str) -> bool:
+    from torch import nn
+
+    return (
+        is_plugin(name) and not is_outside(name) and issubclass(load_class(name, object), nn.Module)
+    )
 
 
 def _class_name(stem: str, kind: str, template: str) -> str:

@@ -31,7 +31,9 @@ Opponent = Annotated[
         help="Who plays another team: scripted, random, a run folder or, in training, a learner.",
     ),
 ]
-Init = Annotated[str | None, Option(metavar="RUN", help="Start from this run's policy.")]
+Init = Annotated[
+    str | None, Option(metavar="RUN", help="Start from this run's policy, and its critic.")
+]
 Engine = Annotated[str | None, Option(metavar="E", help="batched or pymunk.")]
 Device = Annotated[str | None, Option(metavar="D", help="cpu, or cuda for an NVIDIA GPU.")]
 Policy = Annotated[
@@ -46,7 +48,7 @@ Trust = Annotated[  # it takes effect as it is parsed
     ),
 ]
 AcceptEdits = Annotated[
-    bool, Option("--accept-edits", help="Go on although your scenario or learner was edited.")
+    bool, Option("--accept-edits", help="Go on although a file of yours was edited.")
 ]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 TensorBoard = Annotated[

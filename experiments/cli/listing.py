@@ -63,7 +63,7 @@ def _entry(name: str, cls: type) -> dict[str, Any]:
 
 def _show_options(name: str, cls: type, as_json: bool) -> None:
     from swarm.core.options import describe
-    from swarm.learners.aliases import aliases_of
+    from swarm.learners.aliases import aliases_of, usual_name
     from swarm.learners.recipe import Recipe
 
     if issubclass(cls, Recipe):
@@ -78,7 +78,10 @@ def _show_options(name: str, cls: type, as_json: bool) -> None:
         return
     prefix = "learner" if "family" in entry else "scenario"
     typer.echo(f"{name}: {entry['about']}\n")
-    rows = [(f"{prefix}.{o['name']}", _typed(o["default"]), _meaning(o)) for o in options]
+    rows = [
+        (f"{prefix}.{usual_name(str(o['name']))}", _typed(o["default"]), _meaning(o))
+        for o in options
+    ]
     _table(("--set", "Default", "Meaning"), rows)
 
 

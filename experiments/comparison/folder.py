@@ -112,7 +112,7 @@ def claimed(
         write_whole(folder / RECORD, tomli_w.dumps(_record(study, entries)).encode())
         for entry in entries:
             if not is_run(entry.run.path):
-                entry.run.borrow(entry.plan.borrowed)
+                entry.run.borrow(entry.plan.borrowed, entry.plan.critic)
                 entry.run.write_settings(entry.plan.settings)
         yield
 

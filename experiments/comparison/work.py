@@ -62,7 +62,7 @@ def write_files(folder: Path, files: Files) -> None:
 
 def _train_and_score(run: Run, deadline: float) -> None:
     with computing_on(run.settings.device), run.locked(), _resident_memory() as samples:
-        plan = make_plan(run.settings, run.borrowed())
+        plan = make_plan(run.settings, run.borrowed(), run.borrowed_critic())
         trainer = Trainer(plan)
         run.restore(trainer.load_state_dict)
         start = trainer.steps  # however slow its start, a visit makes some progress

@@ -5,8 +5,9 @@ from typing import Any
 
 from swarm.core.errors import plain
 from swarm.io.formats import FORMAT
-from swarm.learners.aliases import meanings
+from swarm.learners.aliases import aliases_of, meanings
 from swarm.learners.catalog import stock_recipe
+from swarm.learners.memory.defaults import SHRINKING
 
 # By the format that brought them, learners' options with the value that earlier runs had.
 FORMER_DEFAULTS: dict[int, dict[str, Any]] = {
@@ -35,4 +36,16 @@ def with_former_defaults(flat: Mapping[str, Any]) -> dict[str, Any]:
             added |= {
                 f"{key}.{option}": former[option] for option in former if meanings(recipe, option)
             }
+            if former:
+                added |= _unshrunk(recipe, key, given)
     return dict(flat) | {key: value for key, value in added.items() if plain(key) not in given}
+
+
+def _unshrunk(recipe: type, key: str, given: set[str]) -> dict[str, Any]:
+    """In format 1, no default shrank to fit a large team."""
+    return {
+        f"{key}.{option}": getattr(recipe, option)
+        for option in SHRINKING
+        if hasattr(recipe, option)
+        and not any(plain(f"{key}.{alias}") in given for alias in aliases_of(recipe, option))
+    }

@@ -30,7 +30,7 @@ from swarm.experiments.runs.folder import Run, is_run
 from swarm.io import classes
 from swarm.io.notices import say_once
 from swarm.io.plugins import is_plugin
-from swarm.learners.aliases import own_names
+from swarm.learners.aliases import own_names, usual_name
 from swarm.learners.catalog import NAMES, proper_name, recipe_class
 from swarm.learners.common.pooling import PoolingOptions
 from swarm.learners.common.transfer import CriticState
@@ -73,9 +73,7 @@ def make_plan(
         if team in sources and is_run(sources[team]):
             critic = Run.open(sources[team]).critic(borrowed[team].network.spec.name)
 
-    own = _recipe(settings.learner, "learner", borrowed.get(team))
-    if critic and critic.is_pooled and isinstance(own, PoolingOptions) and own.pooling == "auto":
-        own = replace(own, pooling="mean")
+    own = _recipe(settings.learner, "learner", borrowed.get(team), critic)
     task = task.for_actions(own.action_kinds[0] if own.actions == "auto" else own.actions)
     env = task()
     borrowed = {name: policy.for_team(env.teams[name]) for name, policy in borrowed.items()}
@@ -123,10 +121,14 @@ def _is_stored(env: Env, team: str, who: Choice) -> bool:
     return is_path(who.name, known={**named_policies(env, team), **NAMES})
 
 
-def _recipe(choice: Choice, label: str, start: NeuralPolicy | None = None) -> Recipe:
+def _recipe(
+    choice: Choice, label: str, start: NeuralPolicy | None = None, critic: CriticState | None = None
+) -> Recipe:
     cls, options = recipe_class(choice.name), choice.options
+    given = set(map(plain, own_names(cls, options)))
+    if critic and critic.is_pooled and issubclass(cls, PoolingOptions) and "pooling" not in given:
+        options = options | {"pooling": "mean"}  # so that the critic fits a small team too
     if start and cls.family == "es":  # it searches any network, so it adopts the one it is given
-        given = set(map(plain, own_names(cls, options)))
         adopted = {k: v for k, v in asdict(start.network.design).items() if k not in given}
         options = adopted | options
     return configure(cls, own_names(cls, options), label)
@@ -150,7 +152,7 @@ def _check_same_design(stored: Design, wanted: Design) -> None:
     differing = [f.name for f in fields(Design) if vars(stored)[f.name] != vars(wanted)[f.name]]
     if differing:
         has, needs = (
-            ", ".join(f"{name}={vars(design)[name]}" for name in differing)
+            ", ".join(f"{usual_name(name)}={vars(design)[name]}" for name in differing)
             for design in (stored, wanted)
         )
         raise UsageError(f"the policy to start from has {has}, but the learner has {needs}")

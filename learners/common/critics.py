@@ -17,6 +17,7 @@ from swarm.core.errors import UsageError
 from swarm.core.layout import Layout, numbered
 from swarm.core.options import option
 from swarm.core.policy import Memory
+from swarm.io import classes
 from swarm.learners.common.batches import zero_dead
 from swarm.learners.common.pooling import is_pooled
 from swarm.learners.common.transfer import CriticState
@@ -29,6 +30,10 @@ class CriticOptions:
     critic_hidden: tuple[int, ...] = option((64, 64), "the critic's hidden widths", ge=1, le=4096)
     _: KW_ONLY
     critic_network: str = option("", "your own nn.Module for the critic, as FILE.py:Class")
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "critic_network", classes.name_of(self.critic_network))
+        super().__post_init__()  # type: ignore[misc]
 
 
 class Critic:

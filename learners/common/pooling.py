@@ -1,7 +1,7 @@
 """Whether a centralized critic or a mixer pools over the agents."""
 
-from dataclasses import KW_ONLY, dataclass
-from typing import Literal
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Literal, Self
 
 from swarm.core.env import TeamSpec
 from swarm.core.options import option
@@ -19,8 +19,12 @@ class PoolingOptions:
     _: KW_ONLY
     pooling: Literal["auto", "none", "mean"] = option(
         "auto",
-        f"average over the agents, in place of the global state; auto does above {LARGEST_UNPOOLED}",
+        f"mean averages over the agents, and needs no global state; auto: over {LARGEST_UNPOOLED}",
     )
+
+    def for_team(self, spec: TeamSpec) -> Self:
+        recipe = super().for_team(spec)  # type: ignore[misc]
+        return replace(recipe, pooling="mean" if is_pooled(self, spec) else "none")
 
 
 def is_pooled(recipe: object, spec: TeamSpec) -> bool:

@@ -82,7 +82,6 @@ class RIALLearner(Stateful):
     def __init__(self, recipe: RIAL, arena: Arena, policy: NeuralPolicy) -> None:
         recipe.check_start(policy)
         self.recipe, self.policy, self.target_weights = recipe, policy, policy.weights
-        assert isinstance(policy.network, TeamNetwork)  # no other sends bits
         self.network = replace(policy.network, outputs_bits=True)
         self.generator = generator(arena.seed, "updates")
         self.adam = Adam(policy.weights, recipe.lr)
@@ -164,7 +163,7 @@ class _Explorer:
         action_q, bit_q = _split(outputs, self.policy.network.outputs)
         flipped = rng.uniform("bits", *bit_q.shape[1:-1]) < self.epsilon / 2
         self.messages.append((bit_q[..., 1] > bit_q[..., 0]) ^ flipped)
-        assert memory is not None
+        assert memory is not None and isinstance(self.policy.network, TeamNetwork)
         memory = self.policy.network.sending(memory, self.messages[-1])
         action = draw(epsilon_greedy(action_q, view.legal, self.epsilon), rng)
         return action, self.policy.network.having_taken(memory, action)

@@ -14,6 +14,7 @@ from swarm.learners.marl.qmix import QMIX
 from swarm.learners.memory.sizes import FLOAT
 from swarm.learners.recipe import Recipe
 
+SHRINKING = ("worlds", "batch_size", "buffer_size")
 BUDGET = 1e9  # bytes for the replay buffer, and again for the steps of one update
 OBSERVATION_COPIES, ACTIVATIONS = 8, 256  # the floats that an update holds for an agent's step
 LINKS_BYTES = 32  # the indices of four radio neighbours

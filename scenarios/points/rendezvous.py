@@ -32,8 +32,7 @@ class Rendezvous(Unicycles):
         return self.stage_with(())
 
     def rules(self, world: OneWorld) -> None:
-        agents = world.bodies(self.team)
-        agents = agents[: len(agents) - len(self.absent(world))]
+        agents = self.present(world)
         total, capped, effort = 0.0, 0.0, 0.0
         for index, agent in enumerate(agents):
             command = world.command(agent)

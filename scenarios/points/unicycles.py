@@ -37,6 +37,7 @@ class Unicycles(TeamSizeOptions, Rules):
     robots: int = option(20, "number of agents", ge=2, le=1000)
     reach: float = option(40.0, "how far an agent senses and hears its teammates", gt=0, le=1000)
     slots: int = option(100, "the most teammates that an agent senses", ge=1, le=1000)
+    nearest_first: bool = option(True, "list them by distance, and not by their indices")
     radio_links: int = option(4, "the most teammates that an agent hears", ge=1, le=64)
     torus: bool = option(False, "join the square's opposite edges, in place of walls")
 
@@ -54,7 +55,14 @@ class Unicycles(TeamSizeOptions, Rules):
     @property
     def teammates(self) -> Neighbours:
         slots = min(self.slots, self.robots - 1)
-        return Neighbours(self.team, slots, self.reach, velocity=True, torus=self.torus_side)
+        return Neighbours(
+            self.team,
+            slots,
+            self.reach,
+            velocity=True,
+            torus=self.torus_side,
+            nearest_first=self.nearest_first,
+        )
 
     def stage_with(self, sensors: tuple[Sensor, ...], *others: Body) -> Stage:
         """An agent senses its teammates, its own motion, any walls, and what `sensors` read."""

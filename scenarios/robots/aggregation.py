@@ -9,17 +9,20 @@ from swarm.core.options import option
 from swarm.core.policy import Policy
 from swarm.rules.geometry import head_for, length
 from swarm.rules.one_world import OneWorld
-from swarm.rules.scripts import Controller
+from swarm.rules.scripts import Controller, Script
 from swarm.scenarios.helpers.shaping import ShapedScenario
 from swarm.sensors.neighbours import largest_cluster
 from swarm.sensors.rays import LineOfSight, Rays
+from swarm.sensors.sets import Neighbours
 from swarm.sensors.sound import Microphones
-from swarm.simulation.bodies import Body, Drive, Stage
+from swarm.sensors.top_down import TopDown
+from swarm.simulation.bodies import Body, Drive, Sensor, Stage
 
 RADIUS, MASS = 0.037, 0.152
 WHEELS = Drive("differential", speed=0.128, axle=0.051, noise=0.05)
 INFRARED = Rays(tuple(math.radians(a) for a in (-142, -90, -45, -18, 18, 45, 90, 142)), 0.12)
 LINK = 4 * RADIUS  # centres this close belong to one cluster
+SLOTS, PIXELS = 12, 16  # of the set of neighbours, and along a side of the image
 GATHERED = 0.9  # the share of the robots that success needs in one cluster
 
 
@@ -30,7 +33,9 @@ class Aggregation(ShapedScenario):
     horizon: int = 150
     robots: int = option(10, "number of robots", ge=2, le=100_000)
     arena: float = option(1.5, "side of the square, in metres", ge=0.3, le=1000)
-    inputs: Literal["sound", "line-of-sight"] = option("sound", "what a robot senses")
+    inputs: Literal["sound", "line-of-sight", "neighbours", "image"] = option(
+        "sound", "what a robot senses; the last two see as far as it would hear"
+    )
     hearing: float = option(2.0, "how far a speaker carries, in metres", gt=0, le=1000)
     dt: float = option(0.2, "seconds in a control step", ge=0.01, le=0.5)
 
@@ -38,12 +43,18 @@ class Aggregation(ShapedScenario):
     metrics = ("success", "largest_cluster", "dispersion")
 
     def stage(self) -> Stage:
-        hears = self.inputs == "sound"
-        ears = Microphones((0.0, math.pi / 2, math.pi, -math.pi / 2), self.hearing)
+        sensors: dict[str, tuple[Sensor, ...]] = {
+            "sound": (
+                INFRARED,
+                Microphones((0.0, math.pi / 2, math.pi, -math.pi / 2), self.hearing),
+            ),
+            "line-of-sight": (LineOfSight("robots"),),
+            "neighbours": (INFRARED, Neighbours("robots", SLOTS, self.hearing)),
+            "image": (INFRARED, TopDown(("robots",), PIXELS, min(self.hearing, self.arena))),
+        }
         robot = Body(
             "e-puck", RADIUS, mass=MASS, colour="blue", team="robots", drive=WHEELS,
-            signal="speaker" if hears else None,
-            sensors=(INFRARED, ears) if hears else (LineOfSight("robots"),),
+            signal="speaker" if self.inputs == "sound" else None, sensors=sensors[self.inputs],
         )  # fmt: skip
         return Stage((robot,) * self.robots, (self.arena, self.arena), self.dt)
 
@@ -57,7 +68,8 @@ class Aggregation(ShapedScenario):
             world.pay("robots", 5 / self.horizon)
         (x, y), squares = _centroid(world), 0.0
         for robot in world.bodies("robots"):
-            squares += (robot.x - x) ** 2 + (robot.y - y) ** 2
+            if robot.active:
+                squares += (robot.x - x) ** 2 + (robot.y - y) ** 2
         world.metrics["success"], world.metrics["largest_cluster"] = is_gathered, share
         world.metrics["dispersion"] = squares / (2 * RADIUS) ** 2
 
@@ -69,6 +81,8 @@ class Aggregation(ShapedScenario):
     def policies(self, team: str) -> dict[str, Policy]:
         if self.inputs == "sound":
             return {"scripted": Controller(team, self._follow_sound)}
+        if self.inputs != "line-of-sight":
+            return {"scripted": Script(team, self._head_for_centroid)}
         seeing = Controller(team, gauci)
         return {"scripted": seeing, "gauci": seeing, "blinded": Controller(team, blinded)}
 
@@ -78,9 +92,19 @@ class Aggregation(ShapedScenario):
         left = _level(readings[9])
         behind = _level(readings[10])
         right = _level(readings[11])
-        turn_per_step = 2 * WHEELS.speed / WHEELS.axle * self.dt
-        command[0], command[1] = head_for(math.atan2(left - right, ahead - behind), turn_per_step)
+        course = math.atan2(left - right, ahead - behind)
+        command[0], command[1] = head_for(course, self._turn_per_step)
         command[2] = 1.0
+
+    def _head_for_centroid(self, world: OneWorld, robots: Array, commands: Array) -> None:
+        x, y = _centroid(world)
+        for robot, command in zip(robots, commands, strict=True):
+            course = math.atan2(y - robot.y, x - robot.x) - robot.heading
+            command[0], command[1] = head_for(course, self._turn_per_step)
+
+    @property
+    def _turn_per_step(self) -> float:
+        return 2 * WHEELS.speed / WHEELS.axle * self.dt
 
 
 def gauci(readings: Array, memory: Array, command: Array) -> None:
@@ -100,7 +124,8 @@ def _level(heard: float) -> float:
 
 
 def _centroid(world: OneWorld) -> tuple[float, float]:
-    robots, x, y = world.bodies("robots"), 0.0, 0.0
-    for robot in robots:
-        x, y = x + robot.x, y + robot.y
-    return x / float(len(robots)), y / float(len(robots))
+    x, y, count = 0.0, 0.0, 0.0
+    for robot in world.bodies("robots"):
+        if robot.active:
+            x, y, count = x + robot.x, y + robot.y, count + 1.0
+    return x / max(count, 1.0), y / max(count, 1.0)

@@ -51,6 +51,8 @@ class Foraging(ShapedScenario):
             )
         if self.heavy and self.robots < 2:
             raise UsageError("scenario.heavy items need at least 2 scenario.robots")
+        if self.heavy and self.min_robots == 1:
+            raise UsageError("scenario.heavy items need scenario.min_robots of at least 2")
 
     @property
     def extras(self) -> Mapping[str, int | None]:
@@ -132,7 +134,7 @@ class Foraging(ShapedScenario):
         # With at most one heavy item open for two robots, they cannot all end up waiting for help.
         for item in world.bodies("food")[self.food :]:
             open_items += item.active
-            if open_items > self.robots // 2:
+            if open_items > len(self.present(world)) // 2:
                 holders[item.index] = 2.0
         for robot, command in zip(robots, commands, strict=True):
             is_loaded = self._holds_food(robot)

@@ -67,14 +67,15 @@ class PathFormation(ShapedScenario):
 
     def sparse_rules(self, world: OneWorld) -> None:
         bound, trips, total = world.extras["bound"], world.extras["trips"], 0.0
-        for robot in world.bodies("robots"):
+        robots = self.present(world)
+        for robot in robots:
             dx, dy = self._to_zone(world, robot)
             if length(dx, dy) < ZONE:
                 robot.reward = 1.0
                 bound[robot.index] = -bound[robot.index]
                 trips[robot.index] += 1.0
             total += trips[robot.index]
-        mean = total / float(self.robots)
+        mean = total / float(len(robots))
         pace = mean * (self.leg / (rover.SPEED * rover.DT * self.horizon))
         world.metrics["success"] = pace >= PACE
         world.metrics["trips"] = mean

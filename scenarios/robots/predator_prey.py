@@ -111,13 +111,14 @@ class PredatorPrey(RobotRules):
     def _pay_chen_and_gaos_fitness(self, world: OneWorld) -> None:
         """At the last step: 1 / mean distance to the prey + mean distance to a teammate."""
         to_prey, to_mate, fitness = world.extras["to_prey"], world.extras["to_mate"], 0.0
-        for index, predator in enumerate(world.bodies("predators")):
+        predators = self.present(world)
+        for index, predator in enumerate(predators):
             gap = _gap(world, predator, "prey")
             if gap <= CONTACT:
                 world.extras["touched"] = True
             to_prey[index] += gap / self.horizon
             to_mate[index] += _gap(world, predator, "predators") / self.horizon
-            fitness += (1.0 / max(to_prey[index], 1e-6) + to_mate[index]) / float(self.predators)
+            fitness += (1.0 / max(to_prey[index], 1e-6) + to_mate[index]) / float(len(predators))
         world.metrics["success"] = world.extras["touched"]
         if world.step == self.horizon:
             world.pay("predators", fitness)

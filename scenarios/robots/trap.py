@@ -50,13 +50,14 @@ class Trap(ShapedScenario):
 
     def sparse_rules(self, world: OneWorld) -> None:
         goal, arrived, total = world.body("goal"), 0, 0.0
-        for robot in world.bodies("robots"):
+        robots = self.present(world)
+        for robot in robots:
             arrived += distance(robot, goal) < goal.radius
             total += distance(robot, goal)
-        world.metrics["success"] = arrived == self.robots
-        world.metrics["arrived"] = arrived / self.robots
-        world.metrics["distance"] = total / self.robots
-        if arrived == self.robots:
+        world.metrics["success"] = arrived == len(robots)
+        world.metrics["arrived"] = arrived / float(len(robots))
+        world.metrics["distance"] = total / float(len(robots))
+        if arrived == len(robots):
             world.pay("robots", 1.0)
             world.end()
 

@@ -3,6 +3,7 @@
 from dataclasses import KW_ONLY, dataclass
 
 from swarm.backend.kernel import Array
+from swarm.backend.structs import part
 from swarm.core.errors import UsageError
 from swarm.core.noise import draw, purpose_id, stream
 from swarm.core.options import option
@@ -33,13 +34,18 @@ class TeamSizeOptions:
                 f"scenario.min_robots is {self.min_robots}, but there are only {stop - start}"
             )
 
-    def absent(self, world: OneWorld) -> Array:
-        """The robots that sit out this episode. They are the last of their role."""
+    def present(self, world: OneWorld) -> Array:
+        """The robots of that role that take part in this episode. They are its first ones."""
         start, stop = _first_role(world.stage)
-        fewest = self.min_robots or stop - start
-        chance = draw(stream(world.arrays.episode[0].seed, 0, _PURPOSE), 0)
-        first_absent = start + fewest + int(chance * float(stop - start - fewest + 1))
-        return world.arrays.scene.shapes[min(first_absent, stop) : stop]
+        count = stop - start
+        if self.min_robots:
+            chance = draw(stream(world.arrays.episode[0].seed, 0, _PURPOSE), 0)
+            count = min(self.min_robots + int(chance * float(count - self.min_robots + 1)), count)
+        return part(world.arrays.scene.shapes, start, start + count)
+
+    def absent(self, world: OneWorld) -> Array:
+        start, stop = _first_role(world.stage)
+        return part(world.arrays.scene.shapes, start + len(self.present(world)), stop)
 
     def remove_absent(self, world: OneWorld) -> None:
         for robot in self.absent(world):

@@ -18,8 +18,8 @@ class Neighbours:
     """The active `targets` within `reach`, centre to centre, as a set of up to `slots` members.
 
     A slot has 1 if it is filled, the distance, and the bearing's cosine and sine. With `velocity`,
-    it also has the target's velocity relative to the robot, as (ahead, left). The nearest come
-    first, so they are the ones that are kept if there are too many.
+    it also has the target's velocity relative to the robot, as (ahead, left). If there are too
+    many, the nearest are kept.
     """
 
     targets: str
@@ -27,6 +27,7 @@ class Neighbours:
     reach: float = math.inf
     velocity: bool = False
     torus: float = 0.0  # the side of a square whose opposite edges are joined; 0 for none
+    nearest_first: bool = True  # or else in the stage's order; it matters only without an encoder
 
     def __post_init__(self) -> None:
         require_positive(self, "a Neighbours sensor", "slots", "reach")
@@ -61,7 +62,10 @@ class Neighbours:
     def find(self, world: OneWorld, robot: Record) -> int:
         """List in the scene's `found` the bodies that a robot senses, and count them."""
         targets, reach = members(world.stage, (self.targets,)), float(min(self.reach, FAR))
-        return _rank(world.arrays.scene, robot, targets, self.slots, reach, float(self.torus))
+        count = _rank(world.arrays.scene, robot, targets, self.slots, reach, float(self.torus))
+        if not self.nearest_first:
+            _sort(world.arrays.scene.found, count)
+        return count
 
 
 @not_inlined
@@ -92,6 +96,16 @@ def _rank(
             place -= 1
         kept[u32(place)], squares[u32(place)] = index, square
     return count
+
+
+@device
+def _sort(indices: Array, count: int) -> None:
+    for done in range(1, count):
+        index, place = indices[done], done
+        while place > 0 and indices[place - 1] > index:
+            indices[place] = indices[place - 1]
+            place -= 1
+        indices[place] = index
 
 
 @device

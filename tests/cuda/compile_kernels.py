@@ -29,6 +29,10 @@ CAPABILITY = (8, 0)
 CPU_ONLY = ("viz/", "agents/kernels/perceptron.py", "agents/kernels/embedding.py")
 ROOT = Path(swarm.__file__).parent
 TASKS = runpy.run_path(str(Path(__file__).parents[1] / "scenarios/record_trajectories.py"))["TASKS"]
+MORE_TASKS = [
+    ("aggregation", {"inputs": "image", "min_robots": 2}),
+    ("aggregation", {"inputs": "neighbours", "sensor_noise": 0.1}),
+]
 LEARNERS = [
     ("openai-es", {}),
     ("openai-es", {"actions": "discrete", "memory": "gru"}),
@@ -63,7 +67,7 @@ def note_launches():
 
 
 def exercise():
-    for name, options in [*TASKS, *((name, {}) for name in SCENARIOS)]:
+    for name, options in [*TASKS, *MORE_TASKS, *((name, {}) for name in SCENARIOS)]:
         env = make(name, 2, radio=True, **options)
         actions = {}
         for team, view in env.reset().items():

@@ -21,6 +21,7 @@ from swarm.learners.aliases import meanings
 from swarm.learners.catalog import LEARNERS
 from swarm.learners.memory.sizes import total
 
+UNPOOLED = "learner.pooling=none"
 SHORT = {"scenario": "aggregation", "scenario.horizon": 8}
 FEW = {"updates": 2, "epochs": 1, "head_updates": 4, "buffer_size": 256}
 # Each makes another of a learner's needs the largest.
@@ -38,6 +39,14 @@ CASES = {
         {"worlds": 2048, "batch_size": 16, "population": 40, "episodes": 24},
     ),
     "large batches": ({"scenario.robots": 4}, {"worlds": 16, "batch_size": 512}),
+    "sets": (
+        {"scenario.robots": 20, "scenario.inputs": "neighbours"},
+        {"encoder": "mean", "worlds": 32, "batch_size": 16, "population": 40},
+    ),
+    "images": (
+        {"scenario.robots": 4, "scenario.inputs": "image"},
+        {"encoder": "cnn", "worlds": 16, "batch_size": 8, "population": 20, "episodes": 2},
+    ),
     "memory and radio": (
         {"scenario.robots": 20},
         {"memory": "gru", "control": "networked", "worlds": 32, "batch_size": 16, "population": 40},
@@ -99,8 +108,12 @@ def eight_gigabytes(monkeypatch):
 @pytest.mark.parametrize(
     ("learner", "options", "remedy"),
     [
-        ("mappo", ["scenario.robots=1000", "scenario.arena=15"], "learner.worlds"),
-        ("maddpg", ["scenario.robots=300", "scenario.arena=9", "learner.buffer_size=1k"], "batch"),
+        ("mappo", ["scenario.robots=1000", "scenario.arena=15", UNPOOLED], "learner.worlds"),
+        (
+            "maddpg",
+            ["scenario.robots=300", "scenario.arena=9", UNPOOLED, "learner.batch_size=32"],
+            "batch",
+        ),
         ("cma-es", ["learner.hidden=512,512", "learner.population=1000"], "learner.population"),
     ],
 )

@@ -5,6 +5,7 @@ import torch
 from torch.testing import assert_close
 
 from swarm.agents import choices
+from swarm.agents.networks.embeddings import MeanEmbedding
 from swarm.agents.normaliser import Normaliser, moments
 from swarm.backend.accelerate import plain_torch
 from swarm.core.noise import Noise, generator
@@ -41,6 +42,19 @@ def test_the_mixer(count):
 
     weights, q = 0.3 * randn(len(mixer.initial_weights)), randn(2, 6, 3, count)
     assert_same(lambda: derivatives(loss, weights, q), atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize(("groups", "width"), [((), 32), ((2, 3), 21)])
+def test_the_mean_embedding(groups, width):
+    embedding, slots = MeanEmbedding((8, 4), width), randn(*groups, 30, 8, 4)
+    slots[..., 0] = slots[..., 0] > randn(*groups, 30, 1)  # from empty sets to full ones
+    slots[..., 1:][slots[..., 0] == 0] = torch.nan
+
+    def loss(weights):
+        return embedding(weights, slots.flatten(-2)).square().sum()
+
+    weights = randn(*groups, embedding.layers.size)
+    assert_same(lambda: derivatives(loss, weights), atol=1e-3, rtol=1e-4)
 
 
 def test_the_choices():

@@ -49,7 +49,11 @@ def neural(match, team=None, head=PLAIN, seed=0, **design):
     network = TeamNetwork(match.env.teams[team], design, head)
     view = match.env.reset(episode_seeds(16, seed))[team]
     weights = 0.3 * torch.randn(network.size, generator=generator(seed))
-    return NeuralPolicy(network, weights, Normaliser(moments(view.observation, view.alive)))
+    return NeuralPolicy(
+        network,
+        weights,
+        Normaliser(moments(view.observation, view.alive), layout=network.spec.layout),
+    )
 
 
 def tensors(batch):
@@ -94,6 +98,10 @@ DESIGNS = [
     ("speaker_listener", {"actions": "discrete"}),
     ("speaker_listener", {"sharing": "role", "memory": "gru"}),
     ("combat", {"control": "centralized"}),
+    ("rendezvous", {"encoder": "mean"}),
+    ("pursuit_evasion", {"encoder": "mean", "embedding": 13, "sharing": "none", "memory": "gru"}),
+    ("pursuit_evasion", {"encoder": "mean", "control": "centralized"}),
+    ("pursuit_evasion", {"encoder": "mean", "ids": True, "actions": "discrete"}),
     ("spread", {"actions": "discrete", "head": Head("values", 3, dueling=True)}),
     ("spread", {"actions": "discrete", "head": Head("categorical", 5, dueling=True, v_max=2.0)}),
     ("spread", {"head": Head("gaussian", 2)}),
