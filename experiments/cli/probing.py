@@ -141,6 +141,7 @@ def export(
         str | None, Option(metavar="FILE.onnx", help="By default policy.onnx in the run's folder.")
     ] = None,
     team: flags.Team = None,
+    trust: flags.Trust = None,
 ) -> None:
     """Write a policy as an ONNX model, which runs without Swarm."""
     from swarm.agents.export.onnx import export, signature

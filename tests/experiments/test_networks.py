@@ -88,6 +88,8 @@ def forget(monkeypatch):
 
 def options_for(learner, **options):
     small = {name: value for name, value in SMALL.items() if hasattr(LEARNERS[learner], name)}
+    if learner in ("one-plus-one", "mu-lambda"):
+        del small["population"]
     return SHORT | {f"learner.{name}": value for name, value in (small | options).items()}
 
 
@@ -112,7 +114,7 @@ def test_every_learner_trains_it_or_says_why_not(learner):
     assert not trainer.policies[0].weights.equal(start.weights)
 
 
-@pytest.mark.parametrize(("learner", "steps"), [("mappo", "250k"), ("openai-es", "1200k")])
+@pytest.mark.parametrize(("learner", "steps"), [("mappo", "250k"), ("openai-es", "2500k")])
 def test_it_learns_unless_it_ignores_its_inputs(learner, steps):
     scores = {}
     for name in ("Plain", "Blind"):

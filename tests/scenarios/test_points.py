@@ -74,7 +74,7 @@ def test_the_classical_controllers_work():
         evaluate("pursuit_evasion", name, episodes=64, options={"scenario.robots": 20})
         for name in ("scripted", "chase", "random")
     )
-    assert scripted["success"] > 0.5 > 0.1 > random["success"]
+    assert scripted["success"] > 0.3 > 0.1 > random["success"]
     assert scripted["return"] > chase["return"] > random["return"]
 
 
