@@ -32,6 +32,8 @@ def as_view(
     alive: Tensor | None = None,
     legal: Tensor | None = None,
     neighbours: Tensor | None = None,
+    seed: Tensor | None = None,
+    step: Tensor | None = None,
 ) -> View:
     """From `[world, agent, ...]` tensors.
 
@@ -44,7 +46,8 @@ def as_view(
     if neighbours is None:
         neighbours = teammates(alive) if network.design.uses_radio else alive[..., None]
     clock = torch.zeros_like(observation[:, 0, 0], dtype=torch.int64)
-    return View(observation, observation[:, 0], alive, legal, neighbours, clock, clock)
+    seed, step = clock if seed is None else seed, clock if step is None else step
+    return View(observation, observation[:, 0], alive, legal, neighbours, seed, step)
 
 
 def team_for(network: Network, shape: tuple[int, ...]) -> TeamSpec:

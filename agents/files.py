@@ -7,10 +7,19 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote, unquote
 
+import torch
+
 from swarm.agents.networks.base import Network
 from swarm.agents.networks.design import Design
 from swarm.agents.networks.factory import make_network
 from swarm.agents.networks.heads import Head
+from swarm.agents.networks.machine import (
+    DESIGN,
+    MachineNetwork,
+    epuck_team,
+    is_machine_file,
+    read_machine,
+)
 from swarm.agents.networks.module import ModuleNetwork
 from swarm.agents.networks.table import Table
 from swarm.agents.normaliser import Normaliser
@@ -19,13 +28,22 @@ from swarm.core.env import TeamSpec
 from swarm.core.errors import UsageError, choose
 from swarm.core.layout import Layout
 from swarm.core.options import configure
+from swarm.epuck import automode
 from swarm.io.consent import asking
 from swarm.io.formats import expecting
 from swarm.io.storage import load_tree, save_tree
 
 
 def load_policy(path: str | Path, team: str | None = None) -> NeuralPolicy:
-    """The policy in a file, or in a run folder: that of `team`, or else of the team it trained."""
+    """The policy in a file, or in a run folder: that of `team`, or else of the team it trained.
+
+    A file may also be a state machine in AutoMoDe's format: `FILE.fsm`, or `FILE.fsm:LINE`.
+    """
+    if is_machine_file(path):
+        spec, numbers = epuck_team(), torch.tensor(read_machine(path), dtype=torch.float32)
+        return NeuralPolicy(
+            MachineNetwork(spec, DESIGN), numbers, Normaliser.for_observations(spec)
+        )
     path = Path(path).expanduser()
     file = _in_run(path, team) if path.is_dir() else path
     stored = load_tree(file, "policy", _migrated)
@@ -53,6 +71,8 @@ def assemble(network: Network, stored: Mapping[str, Any]) -> NeuralPolicy:
         raise ValueError(f"moments of other than {network.spec.observation_size} observations")
     if not (weights.isfinite().all() and moments.isfinite().all()):
         raise ValueError("its weights or moments hold NaN or infinity")
+    if isinstance(network, MachineNetwork):
+        automode.check(weights.tolist())
     normaliser = Normaliser(moments, tuple(stored.get("scales", ())), network.spec.layout)
     return NeuralPolicy(network, weights, normaliser)
 
@@ -69,6 +89,8 @@ def save_policy(policy: NeuralPolicy, folder: Path) -> None:
     }
     if isinstance(policy.network, Table):
         stored["cell"] = policy.network.cell
+    if isinstance(policy.network, MachineNetwork):
+        stored["machine"] = automode.as_text(policy.weights.tolist())
     if isinstance(policy.network, ModuleNetwork):
         stored["parameters"] = _parameters_of(policy.network)
         stored["fingerprint"] = policy.network.fingerprint(policy.weights)
@@ -90,6 +112,8 @@ def _network_of(stored: Mapping[str, Any]) -> Network:
     spec = {k: tuple(v) if isinstance(v, list) else v for k, v in stored["spec"].items()}
     spec["layout"] = Layout(stored["spec"].get("layout", {}).get("slices", ()))
     basis = TeamSpec(**spec), configure(Design, stored["design"])  # type: ignore[arg-type]
+    if "machine" in stored:
+        return MachineNetwork(*basis)
     if "cell" in stored:
         return Table(*basis, cell=stored["cell"])
     return make_network(*basis, Head(**stored.get("head", {})), stored.get("last_action", False))

@@ -12,11 +12,13 @@ from swarm.agents import arrays
 from swarm.agents.choices import greedy
 from swarm.agents.networks.base import Network
 from swarm.agents.networks.heads import PLAIN
+from swarm.agents.networks.machine import MachineNetwork
 from swarm.agents.normaliser import Normaliser
 from swarm.core.env import TeamSpec, View
 from swarm.core.errors import UsageError
 from swarm.core.noise import Noise
 from swarm.core.policy import Memory
+from swarm.epuck.machine import state_names
 from swarm.rollout.actors import compiled_by
 
 
@@ -58,7 +60,7 @@ class NeuralPolicy:
         if self.network.design.actions == "discrete":
             action = greedy(outputs, view.legal)
             return action, self.network.having_taken(memory, action)
-        return outputs.tanh(), memory
+        return outputs if self.network.gives_commands else outputs.tanh(), memory
 
     @torch.no_grad()
     def predict(
@@ -69,19 +71,25 @@ class NeuralPolicy:
         alive: ArrayLike | None = None,
         legal: ArrayLike | None = None,
         neighbours: ArrayLike | None = None,
+        seed: int = 0,
+        step: int | None = None,
     ) -> tuple[NDArray[Any], NDArray[Any] | None]:
         """`act` on plain arrays: the actions, and the memory to pass at the next step.
 
         `observation` is `[agent, feature]`, `[world, agent, feature]` or one agent's `[feature]`.
         The rest are as in a View; by default all are alive, hear each other and may do anything.
+        A state machine draws its random numbers from `seed` and `step`, which counts from 0.
         """
+        if step is None and isinstance(self.network, MachineNetwork):
+            raise UsageError("a state machine draws random numbers, so pass predict the `step`")
         shape = np.shape(observation)
         spec = arrays.team_for(self.network, shape)
         policy = self if spec is self.network.spec else self.for_team(spec)
         others = {"memory": memory, "alive": alive, "legal": legal, "neighbours": neighbours}
-        actions, kept = act_on_tensors(
-            policy, **arrays.as_tensors(policy.network, observation, **others)
-        )
+        tensors = arrays.as_tensors(policy.network, observation, **others)
+        worlds = torch.arange(len(tensors["observation"]))
+        clock = {"seed": seed + worlds, "step": torch.full_like(worlds, step or 0)}
+        actions, kept = act_on_tensors(policy, **tensors, **clock)
         added = (0,) * (3 - len(shape))  # the leading axes that the caller left out
         return actions.numpy()[added], None if kept is None else kept.numpy()[added]
 
@@ -112,6 +120,12 @@ class NeuralPolicy:
         if spec.observation_size == self.network.spec.observation_size:
             return replace(self, network=network)
         return replace(self, network=network, normaliser=self.normaliser.resized(spec.layout))
+
+    @property
+    def states(self) -> tuple[str, ...]:
+        """For a state machine, the names of the values of a robot's `memory[0]`."""
+        is_machine = isinstance(self.network, MachineNetwork) and self.weights.dim() == 1
+        return state_names(self.weights.tolist()) if is_machine else ()
 
     def _seen(self, view: View) -> View:
         return view.but(observation=self.normaliser(view.observation))

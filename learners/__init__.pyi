@@ -1,4 +1,6 @@
 from . import losses as losses
+from .epuck.chocolate import Chocolate as Chocolate
+from .epuck.evostick import EvoStick as EvoStick
 from .es.cem import CEM as CEM
 from .es.cma_es import CMAES as CMAES
 from .es.ga import GA as GA

@@ -2,6 +2,8 @@
 
 from swarm.core.errors import choose, plain
 from swarm.io import plugins
+from swarm.learners.epuck.chocolate import Chocolate
+from swarm.learners.epuck.evostick import EvoStick
 from swarm.learners.es.cem import CEM
 from swarm.learners.es.cma_es import CMAES
 from swarm.learners.es.ga import GA
@@ -86,8 +88,10 @@ LEARNERS: dict[str, type[Recipe]] = {
     "cem-rl": CEMRL,
     "erl": ERL,
 }
+# These two are made for the e-puck missions, and the others for any task.
+EPUCK_LEARNERS: dict[str, type[Recipe]] = {"evostick": EvoStick, "chocolate": Chocolate}
 ALIASES = {alias: name for name, recipe in LEARNERS.items() for alias in recipe.aliases}
-NAMES = LEARNERS | {alias: LEARNERS[name] for alias, name in ALIASES.items()}
+NAMES = LEARNERS | EPUCK_LEARNERS | {alias: LEARNERS[name] for alias, name in ALIASES.items()}
 
 
 def proper_name(name: str) -> str:
@@ -100,7 +104,7 @@ def proper_name(name: str) -> str:
 def recipe_class(name: str) -> type[Recipe]:
     if plugins.is_plugin(name):
         return plugins.load_class(name, Recipe)
-    return LEARNERS[proper_name(name)]
+    return NAMES[proper_name(name)]
 
 
 def stock_recipe(name: str) -> type[Recipe] | None:

@@ -14,11 +14,13 @@ from swarm.core.options import configure
 from swarm.core.policy import Policy, Random
 from swarm.io import plugins
 from swarm.rules.simulation import simulate
-from swarm.scenarios import games, mpe, points, robots
+from swarm.scenarios import games, missions, mpe, points, robots
 from swarm.simulation.scenario import Scenario
 from swarm.simulation.simulation import Simulation
 
-SCENARIOS = robots.SCENARIOS | points.SCENARIOS | mpe.SCENARIOS | games.SCENARIOS
+SCENARIOS = (
+    robots.SCENARIOS | missions.SCENARIOS | points.SCENARIOS | mpe.SCENARIOS | games.SCENARIOS
+)
 ACTION_SWITCHES = ("continuous_actions", "continuous")  # as outside constructors call it
 
 

@@ -10,6 +10,9 @@ from .core.noise import generator as generator
 from .core.options import option as option
 from .core.policy import Policy as Policy
 from .core.policy import Scripted as Scripted
+from .epuck.mission import STANDARD_LIGHT as STANDARD_LIGHT
+from .epuck.mission import EpuckMission as EpuckMission
+from .epuck.robot import epuck_body as epuck_body
 from .io.consent import trust as trust
 from .physics.geometry import steer as steer
 from .rollout.arena import Arena as Arena
@@ -25,11 +28,14 @@ from .rules.scripts import Controller as Controller
 from .rules.scripts import Script as Script
 from .sensors.camera import Camera as Camera
 from .sensors.camera import camera as camera
+from .sensors.floor import Floor as Floor
 from .sensors.ground import Ground as Ground
 from .sensors.ground import ground as ground
+from .sensors.light import LightSensors as LightSensors
 from .sensors.neighbours import Nearest as Nearest
 from .sensors.neighbours import nearest as nearest
 from .sensors.noise import noisy as noisy
+from .sensors.range_and_bearing import RangeAndBearing as RangeAndBearing
 from .sensors.rays import LineOfSight as LineOfSight
 from .sensors.rays import Rays as Rays
 from .sensors.rays import line_of_sight as line_of_sight
@@ -46,6 +52,11 @@ from .simulation.bodies import Controls as Controls
 from .simulation.bodies import Drive as Drive
 from .simulation.bodies import Stage as Stage
 from .simulation.placement import scatter as scatter
+from .simulation.regions import Disc as Disc
+from .simulation.regions import Light as Light
+from .simulation.regions import Patch as Patch
+from .simulation.regions import Polygon as Polygon
+from .simulation.regions import Rectangle as Rectangle
 from .simulation.scenario import Outcome as Outcome
 from .simulation.scenario import RobotScenario as RobotScenario
 from .simulation.scenario import Scenario as Scenario

@@ -3,6 +3,8 @@
 Sizes are in `em`, the height of the type, which follows the size of the tile.
 """
 
+import math
+
 from swarm.viz.canvas import Box, Canvas, text_width
 from swarm.viz.charts import draw_curve, draw_sparkline, short
 from swarm.viz.inspector import draw_inspector
@@ -108,5 +110,7 @@ def _caption(canvas: Canvas, words: str, y: float, em: float) -> float:
 
 
 def _draw_returns(canvas: Canvas, box: Box, playback: Playback) -> None:
-    horizon = playback.env.scenario.horizon if isinstance(playback, Sandbox) else 0
+    horizon = 0
+    if isinstance(playback, Sandbox):
+        horizon = math.ceil(playback.env.scenario.horizon / playback.env.repeat)
     draw_sparkline(canvas, box, playback.returns, horizon)

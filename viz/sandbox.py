@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from swarm.simulation.regions import is_inside
 from swarm.simulation.simulation import Simulation
 from swarm.simulation.world import MOTOR, World
 from swarm.viz.driving import Keys, best_motion, commands, overrule
@@ -24,7 +25,7 @@ class Sandbox(Playback):
 
     def __init__(self, source: Source, env: Simulation) -> None:
         super().__init__(source)
-        self.env, self.dt, self.scene = env, env.stage.dt, Scene(env.stage)
+        self.env, self.dt, self.scene = env, env.stage.dt * env.repeat, Scene(env.stage)
         self.selected: int | None = None
         self.keys: Keys | None = None  # if set, they drive the selected robot
         self._top_speed = max((b.drive.speed for b in env.stage.bodies if b.drive), default=0)
@@ -58,6 +59,8 @@ class Sandbox(Playback):
         if stage.bounded:
             limit = np.array(stage.size) / 2 - self.scene.reach[body]
             position = position.clip(-limit, limit)
+        if stage.outline and not is_inside(stage.outline.table, *position):
+            position = self.held.get(body, self.now().position[body])
         self.held[body] = position
         self._pin()
         self.history[-1] = Snapshot.of(self.env.world)

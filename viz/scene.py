@@ -6,7 +6,9 @@ from typing import get_args
 import numpy as np
 
 from swarm.core.errors import UsageError
+from swarm.sensors.floor import UNPAINTED
 from swarm.simulation.bodies import Body, Stage
+from swarm.viz.arena import blank_outside, draw_lights, draw_patches, draw_walls, grey
 from swarm.viz.camera import Lens
 from swarm.viz.canvas import Box, Canvas, text_width
 from swarm.viz.glyphs import Group, Sort, draw_group
@@ -31,7 +33,10 @@ class Scene:
     def extent(self, now: Snapshot) -> Floats:
         """The width and height to show: the arena, and without walls whoever has left it."""
         if self.stage.bounded:
-            return np.array(self.stage.size)
+            lights = np.abs([light.position for light in self.stage.lights] or [(0, 0)]).max(0)
+            return np.maximum(
+                self.stage.size, np.minimum(2.1 * lights, np.multiply(self.stage.size, 1.3))
+            )
         furthest = (np.abs(now.position) + 1.5 * self.reach[:, None])[now.active].max(initial=0)
         return np.array(self.stage.size) * max(1.0, 2 * furthest / min(self.stage.size))
 
@@ -48,20 +53,22 @@ class Scene:
 
     def draw_ground(self, canvas: Canvas, lens: Lens, now: Snapshot) -> None:
         ground = canvas.clipped(self.floor(lens))
-        ground.fill(FLOOR)
-        _draw_grid(ground, lens)
+        ground.fill(grey(UNPAINTED) if self.stage.patches else FLOOR)
+        if not self.stage.patches:
+            _draw_grid(ground, lens)
+        draw_patches(ground, lens, self.stage)
         for group in self.groups:
             if group.sort == "zone":
                 draw_group(ground, lens, group, now)
                 _name_zones(ground, lens, group, now)
+        blank_outside(ground, lens, self.stage)
 
     def draw_bodies(self, canvas: Canvas, lens: Lens, now: Snapshot) -> None:
         width = min(max(lens.box.height / 200, 1.5), 4)
-        if self.stage.bounded:
+        if self.stage.bounded and not self.stage.outline:
             canvas.outlines(self.floor(lens).inset(-width / 2).corners, width, WALL)
-        if self.stage.walls:
-            ends = lens.pixels(self.stage.walls)
-            canvas.lines(ends[:, 0], ends[:, 1], 1.5 * width, mix(WALL, INK, 0.25))
+        draw_walls(canvas, lens, self.stage, width)
+        draw_lights(canvas, lens, self.stage)
         for group in self.groups:
             if group.sort != "zone":
                 draw_group(canvas, lens, group, now)

@@ -19,6 +19,7 @@ from swarm.viz.playback import OutsidePlayback, Playback
 from swarm.viz.sandbox import Sandbox
 from swarm.viz.scene import grid_step
 from swarm.viz.source import Source
+from swarm.viz.states import draw_states
 
 MOST_TILES = 36
 PAUSE = 1.2  # seconds for which an episode's last frame stays
@@ -119,6 +120,7 @@ class Screen:
                 overlay.draw(ground, lens, sandbox, now)
         _draw_scale(ground, lens, em)
         sandbox.scene.draw_bodies(canvas, lens, now)
+        draw_states(canvas, lens, sandbox, now, em)
         draw_selection(canvas, lens, sandbox, now)
 
     def _draw_legend(self, canvas: Canvas, x: float, right: float, y: float, em: float) -> None:

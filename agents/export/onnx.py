@@ -15,6 +15,7 @@ from torch import Tensor
 from swarm.agents.arrays import fits_any_size
 from swarm.agents.files import load_policy
 from swarm.agents.networks.base import Network
+from swarm.agents.networks.machine import MachineNetwork
 from swarm.agents.policy import NeuralPolicy, act_on_tensors
 from swarm.backend.threads import one_thread
 from swarm.core.errors import UsageError
@@ -28,6 +29,8 @@ def export(run: str | Path, out: str | Path | None = None, team: str | None = No
     """Write the policy of a run, or of a policy file, with its normaliser and its memory."""
     require("export")
     source, policy = Path(run).expanduser(), load_policy(run, team)
+    if isinstance(policy.network, MachineNetwork):
+        raise UsageError("ONNX cannot hold a state machine; use --format c or --format fsm")
     name = "policy.onnx" if team is None else f"{Path(policy.network.spec.name).name}.onnx"
     path = Path(out).expanduser() if out else source if source.is_dir() else source.parent
     path = path / name if path.is_dir() else path

@@ -11,9 +11,11 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from swarm.agents.kernels import network as kernel
+from swarm.agents.kernels.machine import machine_actor
 from swarm.agents.kernels.perceptron import WIDEST
 from swarm.agents.kernels.tiles import RELU, TANH, tanh
 from swarm.agents.networks.heads import PLAIN
+from swarm.agents.networks.machine import MachineNetwork
 from swarm.agents.networks.team import TeamNetwork
 from swarm.agents.normaliser import CLIP, Normaliser
 from swarm.agents.policy import NeuralPolicy
@@ -34,6 +36,8 @@ HEADS = {
 
 def greedy_actor(policy: NeuralPolicy, spec: TeamSpec) -> Actor:
     """For `NeuralPolicy.act`."""
+    if isinstance(policy.network, MachineNetwork):
+        return machine_actor(policy, spec)
     return acting_greedily(network_actor(policy, spec, sums_up=True))
 
 

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import ClassVar
 
 import torch
 from torch import Tensor
@@ -32,6 +33,8 @@ class Network(ABC):
     relax_bits: Relaxation | None = None  # sends soft ones, through which gradients pass (DIAL)
     outputs_bits: bool = False  # the bits' outputs follow the actions', for the caller (RIAL)
     last_action: bool = False  # an agent's last choice is an input; see `having_taken`
+
+    gives_commands: ClassVar[bool] = False  # whether its outputs need no tanh
 
     @property
     @abstractmethod

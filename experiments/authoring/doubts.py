@@ -12,6 +12,7 @@ from swarm.core.errors import UsageError
 from swarm.core.noise import episode_seeds
 from swarm.rules.scenario import Rules
 from swarm.simulation.bodies import Stage
+from swarm.simulation.regions import is_inside, sides_of
 from swarm.simulation.scenario import RobotScenario, Scenario
 from swarm.simulation.world import World
 from swarm.viz.palette import colour
@@ -45,8 +46,13 @@ def _misplaced(stage: Stage, points: NDArray[np.float32]) -> str | None:
     if beyond.any():
         width, height = stage.size
         return f"outside the {width:g} x {height:g} m arena, as at {_shown(points[beyond][0])}"
-    if stage.walls and len(points):
-        inside, outside = _sides(np.array(stage.walls), points)
+    if stage.outline:
+        astray = [point for point in points if not is_inside(stage.outline.table, *point)]
+        if astray:
+            return f"outside the arena's outline, as at {_shown(astray[0])}"
+    if stage.inner_walls and len(points):
+        sides = [side for wall in stage.inner_walls for side in sides_of(wall)]
+        inside, outside = _sides(np.array(sides), points)
         if inside.any() and outside.any():
             return (
                 f"both inside and outside its closed walls, as at {_shown(points[inside][0])} and "

@@ -26,7 +26,7 @@ def show(
     as_json: flags.Json = False,
 ) -> None:
     """Show the scenarios and learners, or the options of one."""
-    from swarm.learners.catalog import LEARNERS, NAMES
+    from swarm.learners.catalog import EPUCK_LEARNERS, LEARNERS, NAMES
     from swarm.scenarios.catalog import SCENARIOS
 
     if name:
@@ -41,7 +41,7 @@ def show(
         _show_options(name, known[name], as_json)
         return
     scenarios = [_entry(*named) for named in SCENARIOS.items()]
-    learners = [_entry(*named) for named in LEARNERS.items()]
+    learners = [_entry(*named) for named in (LEARNERS | EPUCK_LEARNERS).items()]
     if as_json:
         typer.echo(to_json({"scenarios": scenarios, "learners": learners}))
         return

@@ -136,17 +136,25 @@ def tune(
 
 @app.command()
 def export(
-    run: Annotated[str, Argument(metavar="RUN", help="A run folder or a policy file.")],
+    run: Annotated[str, Argument(metavar="RUN", help="A run folder, a policy file or a FILE.fsm.")],
     out: Annotated[
-        str | None, Option(metavar="FILE.onnx", help="By default policy.onnx in the run's folder.")
+        str | None, Option(metavar="FILE", help="By default policy.FORMAT in the run's folder.")
     ] = None,
     team: flags.Team = None,
+    kind: Annotated[
+        str | None, Option("--format", metavar="F", help="onnx, c, or fsm for AutoMoDe's line.")
+    ] = None,
     trust: flags.Trust = None,
 ) -> None:
-    """Write a policy as an ONNX model, which runs without Swarm."""
+    """Write a policy as an ONNX model or as C, which run without Swarm."""
     from swarm.agents.export.onnx import export, signature
+    from swarm.experiments.exporting import export_as_text, format_of
     from swarm.experiments.reporting.tables import print_table
 
+    kind = format_of(kind, out)
+    if kind != "onnx":
+        typer.echo(f"Wrote {' and '.join(map(str, export_as_text(run, kind, out, team)))}")
+        return
     path = export(run, out, team)
     print_table(signature(path), left=4)
     typer.echo(f"\nWrote {path}")

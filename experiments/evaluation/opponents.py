@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from swarm.agents.files import load_policy
+from swarm.agents.networks.machine import is_machine_file
 from swarm.agents.policy import NeuralPolicy
 from swarm.core.env import Env
 from swarm.core.errors import UsageError, choose, plain
@@ -117,7 +118,7 @@ def find_policy(env: Env, team: str, who: Who) -> Policy:
 
 def stored_policy(path: str | Path, team: str) -> NeuralPolicy:
     """A run's policy for `team`, or its only one if it knew no team of that name."""
-    if Path(path).expanduser().is_file():
+    if is_machine_file(path) or Path(path).expanduser().is_file():
         return load_policy(path)
     run = Run.open(path)
     played = {run.settings.team, *run.settings.opponents}
@@ -126,7 +127,7 @@ def stored_policy(path: str | Path, team: str) -> NeuralPolicy:
 
 def is_path(name: str | Path, known: Mapping[str, object]) -> bool:
     """Whether a user means a stored run or policy, and not one of the `known` names."""
-    if isinstance(name, Path):
+    if isinstance(name, Path) or is_machine_file(name):
         return True
     if plain(name) in map(plain, known) or is_plugin(name):
         return False

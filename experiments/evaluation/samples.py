@@ -61,7 +61,7 @@ class Sample:
         return cls({name: values.double().numpy() for name, values in metrics.items()})
 
     def headline(self, asked: str | None) -> str:
-        usual = "success" if "success" in self.metrics else "return"
+        usual = next(name for name in ("success", "objective", "return") if name in self.metrics)
         return choose(asked, self.metrics, "metric") if asked else usual
 
     def estimate(self, metric: str) -> Estimate:

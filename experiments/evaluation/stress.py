@@ -11,6 +11,7 @@ from swarm.agents.policy import NeuralPolicy
 from swarm.backend.threads import one_thread
 from swarm.core.errors import UsageError, choose
 from swarm.core.options import configure, count
+from swarm.epuck.mission import EpuckMission
 from swarm.experiments.config.layers import merge
 from swarm.experiments.config.settings import General
 from swarm.experiments.evaluation.evaluator import usual_episodes
@@ -27,6 +28,7 @@ LEVELS = {
     "failures": (0, 0.1, 0.2, 0.3, 0.5, 0.7),
     "sensor_noise": (0, 0.02, 0.05, 0.1, 0.2, 0.5),
     "message_loss": (0, 0.25, 0.5, 0.75, 1),
+    "pseudo_reality": ("design", "pseudo-reality"),
     "engine": ("batched", "pymunk"),
 }
 
@@ -98,6 +100,8 @@ class _Plan:
             return "--same-density needs a scenario with an arena option"
         if test != "size" and not isinstance(env.scenario, RobotScenario):
             return "the scenario has no robots"
+        if test == "pseudo_reality" and not isinstance(env.scenario, EpuckMission):
+            return "only the e-puck missions have that noise model"
         if test in ("size", "failures") and self.homes[0].team != next(iter(env.teams)):
             return "it applies only to the scenario's first team"
         if test == "message_loss" and not any(home.task.radio for home in self.homes):
@@ -119,6 +123,8 @@ class _Plan:
         if test == "engine":
             return choose_players(run.path, who, options=options, engine=level)
         home, changes = choose_players(run.path, who, options=options), {test: level}
+        if test == "pseudo_reality":
+            changes = {"noise": level}
         if test == "size":
             name = _size_option(home)
             changes = {name: level}

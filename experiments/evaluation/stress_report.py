@@ -18,6 +18,7 @@ TESTS = {
     "failures": "failed robots",
     "sensor_noise": "sensor noise (deviation)",
     "message_loss": "messages lost",
+    "pseudo_reality": "noise model",
     "engine": "physics engine",
 }
 FILES = ("stress.csv", "stress.png", "stress.pdf")

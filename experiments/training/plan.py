@@ -8,6 +8,7 @@ from pathlib import Path
 from torch import nn
 
 from swarm.agents.networks.design import Design
+from swarm.agents.networks.machine import MachineNetwork
 from swarm.agents.policy import NeuralPolicy
 from swarm.core.env import Env, TeamSpec
 from swarm.core.errors import UsageError, choose, plain
@@ -34,6 +35,7 @@ from swarm.learners.aliases import own_names, usual_name
 from swarm.learners.catalog import NAMES, proper_name, recipe_class
 from swarm.learners.common.pooling import PoolingOptions
 from swarm.learners.common.transfer import CriticState
+from swarm.learners.epuck.chocolate import Chocolate
 from swarm.learners.memory.defaults import shrunk_defaults
 from swarm.learners.recipe import Recipe
 from swarm.scenarios.catalog import Task, named_policies
@@ -79,6 +81,8 @@ def make_plan(
     borrowed = {name: policy.for_team(env.teams[name]) for name, policy in borrowed.items()}
     recipes = {team: _fitted(own, settings.learner, env.teams[team])}
     if team in borrowed:
+        if isinstance(borrowed[team].network, MachineNetwork) and not isinstance(own, Chocolate):
+            raise UsageError("only chocolate can start from a state machine")
         _check_same_design(borrowed[team].network.design, recipes[team].design)
 
     policies: dict[str, Policy] = {}

@@ -86,7 +86,9 @@ class FitnessEvaluator(Stateful):
     ) -> Generation:
         seeds = episode_seeds(self.options.episodes, arena.seed, "generation", self.generation)
         policy = _Candidates(self.base, self.last_layer_only)
-        sampler = partial(_MomentSampler, self.base.network.spec.layout, observer)
+        network = self.base.network
+        layout = network.spec.layout if network.design.normalise else None
+        sampler = partial(_MomentSampler, layout, observer)
         played = arena.play(policy, population, seeds, sampler, self.horizon)
         if not self.last_layer_only:  # a moving normaliser would change what fixed layers compute
             self.base = self.base.having_seen(reduce(add, (seen for seen, _ in played.observed)))
@@ -128,9 +130,9 @@ class _Candidates:
 
 
 class _MomentSampler(ChunkObserver):
-    """Sums the moments of a sample of the observations, and passes each step on."""
+    """Passes each step on. Given a layout, it sums the moments of a sample of the observations."""
 
-    def __init__(self, layout: Layout, observer: Callable[[], Observer] | None) -> None:
+    def __init__(self, layout: Layout | None, observer: Callable[[], Observer] | None) -> None:
         self.layout = layout
         self.inner = StepByStep(observer()) if observer else None
         self.reads_state = self.reads_outcomes = self.inner is not None
@@ -138,7 +140,7 @@ class _MomentSampler(ChunkObserver):
         self.time = 0
 
     def wants(self, time: int) -> bool:
-        return self.inner is not None or _is_sampled(time)
+        return self.inner is not None or (self.layout is not None and _is_sampled(time))
 
     def see_chunk(self, steps: Transition, running: Tensor) -> None:
         if self.inner:  # then it gets every step
@@ -149,6 +151,8 @@ class _MomentSampler(ChunkObserver):
         self.see_views(steps.view, running)
 
     def see_views(self, views: View, running: Tensor) -> None:
+        if self.layout is None:
+            return
         observation = self.layout.without_junk(views.observation)
         self.sums.append(moments(observation, views.alive & running[..., None]))
 

@@ -1,5 +1,6 @@
 """The bytes of the things that a learner holds."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -53,7 +54,11 @@ class Sizes:
     @property
     def horizon(self) -> int:
         env = self.arena.match.env
-        return env.scenario.horizon if isinstance(env, Simulation) else UNKNOWN_HORIZON
+        return (
+            math.ceil(env.scenario.horizon / env.repeat)
+            if isinstance(env, Simulation)
+            else UNKNOWN_HORIZON
+        )
 
     @property
     def world(self) -> float:

@@ -86,6 +86,18 @@ def draw(key: np.uint64, index: int) -> float:
 
 
 @device
+def draw_four(key: np.uint64, index: int) -> tuple[float, float, float, float]:
+    """In a kernel: four numbers of 16 bits each for the cost of one, which suits sensor noise."""
+    bits = _mix(key + np.uint64(index) * _GOLDEN)
+    return _quarter(bits, 0), _quarter(bits, 16), _quarter(bits, 32), _quarter(bits, 48)
+
+
+@device
+def _quarter(bits: np.uint64, shift: int) -> float:
+    return (f32(np.int32(bits >> np.uint64(shift) & np.uint64(0xFFFF))) + f32(0.5)) * f32(2.0**-16)
+
+
+@device
 def draw_normal(key: np.uint64, index: int) -> float:
     """In a kernel: what `Noise.normal` makes of that number, to 1e-6.
 

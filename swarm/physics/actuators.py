@@ -6,7 +6,7 @@ import math
 import numpy as np
 
 from swarm.backend.kernel import HALF, ONE, TWO, ZERO, Array, Record, device, f32, record, u32
-from swarm.core.noise import draw, purpose_id, stream
+from swarm.core.noise import draw, draw_normal, purpose_id, stream
 from swarm.physics.scene import Members, Scene, arrange, search
 from swarm.physics.shapes import clearance
 from swarm.simulation.bodies import Body, Stage
@@ -17,7 +17,7 @@ _DIFFERENTIAL, _HOLONOMIC, _FLYER = 1, 2, 3
 _DRIVES = {"differential": _DIFFERENTIAL, "holonomic": _HOLONOMIC, "flyer": _FLYER}
 _WHEELS = purpose_id("wheels")
 # `signal` and `gripper` are the columns of those commands, or 0 for a body that has none.
-EQUIPMENT = record("speed turn_rate noise", "drive signal gripper", "led")
+EQUIPMENT = record("speed turn_rate noise", "drive signal gripper", "led gaussian")
 
 
 def equipment_of(stage: Stage) -> Array:
@@ -40,6 +40,7 @@ def _describe(body: Body, width: int) -> tuple[float, ...]:
         signal if body.signal and body.team and signal < width else 0,
         gripper if body.gripper and body.team and gripper < width else 0,
         body.signal == "led",
+        bool(drive and drive.gaussian),
     )
 
 
@@ -61,7 +62,10 @@ def actuate(arrays: Record) -> None:
             if kit.drive == _HOLONOMIC:
                 scale = ONE / max(math.sqrt(first * first + second * second), ONE)
                 first, second = first * scale, second * scale
-            if kit.noise:
+            if kit.noise and kit.gaussian:
+                first *= ONE + kit.noise * draw_normal(key, 2 * own)
+                second *= ONE + kit.noise * draw_normal(key, 2 * own + 1)
+            elif kit.noise:
                 first *= ONE + kit.noise * (TWO * draw(key, 2 * own) - ONE)
                 second *= ONE + kit.noise * (TWO * draw(key, 2 * own + 1) - ONE)
             _aim(kit, first, second, body.motor_gain, aim)

@@ -16,7 +16,8 @@ MATERIAL = record("mass damping turnability friction braking turn_braking", flag
 
 def materials(stage: Stage) -> Array:
     """A row for each body, then for each wall, then one for the arena's bounds."""
-    table = np.zeros(len(stage.bodies) + len(stage.walls) + 1, MATERIAL)
+    table = np.zeros(len(stage.bodies) + len(stage.all_walls) + 1, MATERIAL)
+    table["friction"][len(stage.bodies) : -1] = stage.wall_friction
     table[: len(stage.bodies)] = [_material(body) for body in stage.bodies]
     return table
 
@@ -32,7 +33,8 @@ def _material(body: Body) -> tuple[float, ...]:
         return 0, 0, 0, body.friction, 0, 0, False, False
     if drive := body.drive:
         damping = (drive.force or body.mass * GRAVITY) / drive.speed
-        turnability = 4 / drive.axle**2 if drive.kind == "differential" else 0
+        can_be_turned = drive.kind == "differential" and not drive.holds_heading
+        turnability = 4 / drive.axle**2 if can_be_turned else 0
         return body.mass, damping, turnability, body.friction, 0, 0, True, True
     turnability, braking = 1 / max(_gyration(body), 1e-12), body.ground_friction * GRAVITY
     # A load stands on its rim, so a push that is too weak to shift it cannot turn it either.

@@ -16,6 +16,7 @@ from swarm.backend.kernel import Array
 from swarm.physics.materials import materials, thinnest
 from swarm.rules.motors import actuation
 from swarm.simulation.bodies import Body, Stage
+from swarm.simulation.regions import sides_of
 from swarm.simulation.world import FRICTION, MASS, MOTOR, World
 
 # pymunk sees a contact only once shapes overlap, so its substeps are short: this many radii.
@@ -167,14 +168,17 @@ class _Space:
 
     def _add_walls(self) -> None:
         ground, (x, y) = self.space.static_body, np.divide(self.stage.size, 2) + 1
-        walls = [(a, b, 0, _SOLID) for a, b in self.stage.walls]
-        if self.stage.bounded:  # segments 1 m outside, and 1 m in radius
-            corners = [(-x, -y), (x, -y), (x, y), (-x, y)]
-            walls += [(corners[side - 1], corners[side], 1, _BOUNDS) for side in range(4)]
-        for a, b, radius, kind in walls:
-            wall = pymunk.Segment(ground, a, b, radius)
-            wall.filter = pymunk.ShapeFilter(categories=kind)
+        for points in self.stage.all_walls:
+            wall: pymunk.Shape = pymunk.Segment(ground, points[0], points[1], 0)
+            if len(points) > 2:
+                wall = pymunk.Poly(ground, points)
+            wall.filter, wall.friction = pymunk.ShapeFilter(0, _SOLID), self.stage.wall_friction
             self.space.add(wall)
+        if self.stage.bounded:  # segments 1 m outside, and 1 m in radius
+            for a, b in sides_of([(-x, -y), (x, -y), (x, y), (-x, y)]):
+                bound = pymunk.Segment(ground, a, b, 1)
+                bound.filter = pymunk.ShapeFilter(categories=_BOUNDS)
+                self.space.add(bound)
 
     def _read(self) -> Array:
         """`[body, (heading, x, y, vx, vy, turn)]`. Static bodies come after those that move."""

@@ -27,6 +27,7 @@ from swarm.backend.structs import part
 from swarm.backend.vectors import LANES, bits, load, lowest_bit, width, without_lowest, zeros
 from swarm.physics.shapes import facing, is_polygon, outlines
 from swarm.simulation.bodies import Stage
+from swarm.simulation.regions import is_convex
 from swarm.translation.constants import beforehand
 
 OVERSIZED = 16  # so many of the largest shapes stay out of the grid, and every search tries them
@@ -75,11 +76,16 @@ def make_scene(stage: Stage, lanes: int) -> Scene:
 @functools.lru_cache(128)
 def members(
     stage: Stage, names: tuple[str, ...] = (), solids: bool = False, signal: str = "",
-    grippable: bool = False,
+    grippable: bool = False, inner: bool = False,
 ) -> Members:  # fmt: skip
-    """Some teams or kinds, all that is solid, all with a signal, and all that can be gripped."""
+    """Some teams or kinds, all that is solid, all with a signal, and all that can be gripped.
+
+    `inner` leaves out a convex outline, which comes between no two points of its arena.
+    """
     shapes = outlines(stage)[0]
     chosen = shapes["solid"] & solids
+    if inner and stage.outline and is_convex(stage.outline.corners):
+        chosen[len(stage.bodies) + len(stage.inner_walls) :] = False
     if signal:
         chosen[: len(stage.bodies)] |= [body.signal == signal for body in stage.bodies]
     if grippable:

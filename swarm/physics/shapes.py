@@ -56,9 +56,11 @@ def outlines(stage: Stage) -> tuple[Array, Array]:
 
     for body in stage.bodies:
         add(0, 0, body.reach, tuple(body.corners), body.solid)
-    for (ax, ay), (bx, by) in stage.walls:
-        x, y = (bx - ax) / 2, (by - ay) / 2
-        add(ax + x, ay + y, math.hypot(x, y), ((-x, -y), (x, y)) if x or y else (), True)
+    for wall in stage.all_walls:
+        x, y = np.mean(wall, 0).tolist()
+        corners = tuple((a - x, b - y) for a, b in wall)
+        radius = max(math.hypot(*corner) for corner in corners)
+        add(x, y, radius, corners if radius else (), True)
     add(0, 0, 0, (), False)
     shapes = np.zeros(len(rows), SHAPE)
     shapes[["x", "y", "radius", "first", "last", "solid"]] = rows

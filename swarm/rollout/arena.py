@@ -16,7 +16,7 @@ from swarm.rollout.compiled import Rollout
 from swarm.rollout.match import Match
 from swarm.rollout.steps import ChunkObserver, Episodes, Observer, Transition
 from swarm.rollout.tape import Recording
-from swarm.simulation.simulation import Simulation
+from swarm.simulation.simulation import Simulation, repeat_of
 
 
 class Weighted(Policy, Protocol):
@@ -72,6 +72,8 @@ class Arena:
     ) -> Trajectory:
         """Go on with `worlds` endless runs of episodes for `steps` steps each.
 
+        Under `action_repeat` each of those has several control steps, and the budget counts all.
+
         With `others`, the transitions hold the other teams' observations and actions too.
         Without `state`, their global states have no features, which saves working them out.
         With `stagger`, a Scenario's first episodes are cut to different lengths. Each trajectory
@@ -92,7 +94,10 @@ class Arena:
             transitions = self._collect_compiled(rollout, steps, others, state)
         else:
             transitions = self._collect_step_by_step(policy, steps, others, state)
-        self.steps += steps * worlds
+        if repeat_of(self._env) == 1:
+            self.steps += steps * worlds
+        else:
+            self.steps += int((transitions.reached.step - transitions.view.step).sum())
         return Trajectory(transitions, first_memory)
 
     def _collect_compiled(

@@ -15,10 +15,10 @@ from swarm.rollout.tape import RUNNING, TERMINATED, TRUNCATED, Tape, Views
 from swarm.rules.arrays import STATE, Arrays, hand_over_fault, run
 from swarm.rules.episode import (
     TimeLimits,
-    advance,
     begin,
     choose_motion,
     give_command,
+    hold_actions,
     is_truncated,
     observe,
     write_view,
@@ -68,7 +68,7 @@ def roll_out(block: int, job: RolloutJob, first: Arrays, desk: Desk) -> None:
         for team in range(len(first.teams)):
             _decide(job, first, desk, team, row, running)
         _command(job, first, desk)
-        advance(first, running)
+        hold_actions(first, running, job.limits, start, job.actors[0].discrete != 0, True)
         ended = _settle(job, first, desk)
         keeps_outcomes = row >= 0 and len(job.tape.reached.seed) > 0
         observe(first, running if keeps_outcomes else running & ~ended)
@@ -119,13 +119,13 @@ def _move_memory(
     """A Controller's, between the job and the worlds."""
     for place in range(desk.count[0] if actor.memory else 0):
         kept, agents = job.memory[desk.worlds[place]], team.stop - team.start
-        for index in range(actor.memory):
-            agent, column = divmod(index, actor.memory // agents)
+        size = actor.memory // agents
+        for agent in range(agents):
             own = nth(first, desk.slots[place]).memory[team.start + agent]
             if inwards:
-                own[column] = kept[actor.memory_at + index]
+                copy(kept, actor.memory_at + agent * size, own, 0, size)
             else:
-                kept[actor.memory_at + index] = own[column]
+                copy(own, 0, kept, actor.memory_at + agent * size, size)
 
 
 @device
@@ -154,9 +154,8 @@ def _settle(job: RolloutJob, first: Arrays, desk: Desk) -> int:
         returns, episode = job.returns[w], world.episode[0]
         for agent in range(len(agents)):
             returns[agent] += agents[agent].reward
-        has_ended = (
-            episode.terminated or is_truncated(episode, job.limits, w) or episode.step == job.cut
-        )
+        is_cut = 0 <= job.cut <= episode.step
+        has_ended = episode.terminated or is_truncated(episode, job.limits, w) or is_cut
         ended |= has_ended << desk.slots[place]
     return ended
 

@@ -2,6 +2,7 @@
 
 import itertools
 import logging
+import math
 import threading
 import uuid
 from collections.abc import Callable, Container, Mapping
@@ -20,6 +21,7 @@ from swarm.rollout.compiled import Rollout, compiled_rollout
 from swarm.rollout.steps import ChunkObserver, Episodes, Observer, StepByStep, Transition
 from swarm.rollout.tape import RUNNING, Recording
 from swarm.rules.simulation import FusedSimulation
+from swarm.simulation.simulation import repeat_of
 
 # Whole episodes are played in batches of at most this size: more would take memory and gain little.
 WORLDS_AT_ONCE, AGENTS_AT_ONCE = 1024, 16_384
@@ -108,7 +110,7 @@ class Match:
         running, steps = torch.ones_like(seeds, dtype=torch.bool), torch.zeros_like(seeds)
         returns = torch.zeros(views[self.team].alive.shape)
         metrics: dict[str, Tensor] = {}
-        some_ended, heartbeat = False, _Heartbeat()
+        some_ended, heartbeat, repeat = False, _Heartbeat(), repeat_of(self.env)
         for time in itertools.count(1):
             actions, memories = self.act(policy, views, memories)
             step = self.env.step(actions)
@@ -120,12 +122,14 @@ class Match:
             returns += reward.where(running[:, None], 0) if some_ended else reward
             views = step.views
             heartbeat(time)
-            ending = running if time == horizon else running & (step.terminated | step.truncated)
+            is_cut = horizon is not None and 0 < horizon <= time * repeat
+            ending = running if is_cut else running & (step.terminated | step.truncated)
             if ending.any():
                 some_ended = True
                 for name, value in self.own_metrics(step.metrics).items():
                     metrics[name] = value.where(ending, metrics.get(name, value))
-                steps, running = steps.masked_fill(ending, time), running & ~ending
+                taken = views[self.team].step if repeat > 1 else time
+                steps, running = torch.where(ending, taken, steps), running & ~ending
                 if not running.any():
                     break
         return Episodes(returns, steps, self.env.behaviour(self.team), metrics)
@@ -137,7 +141,8 @@ class Match:
         self, rollout: Rollout, seeds: Tensor, observer: ChunkObserver | None, horizon: int | None
     ) -> Episodes:
         env, heartbeat = rollout.env, _Heartbeat()
-        longest, time = min(horizon or env.scenario.horizon, env.scenario.horizon), 0
+        control_steps = min(horizon or env.scenario.horizon, env.scenario.horizon)
+        longest, time = math.ceil(control_steps / env.repeat), 0
         rollout.begin(seeds, horizon)
         while time < longest and not (time and rollout.over.all()):
             recording = self._next_launch(env, len(seeds), observer, range(time, longest))
@@ -159,7 +164,9 @@ class Match:
         """As many of the steps at these `times` as one launch should take."""
         spec, on_cpu = env.teams[self.team], env.program.on_cpu
         if on_cpu:
-            times = times[: max(STEPS_IN_A_LAUNCH // (worlds * len(env.stage.bodies)), 1)]
+            times = times[
+                : max(STEPS_IN_A_LAUNCH // (worlds * len(env.stage.bodies) * env.repeat), 1)
+            ]
         if observer is None:
             return Recording([False] * len(times))
         state_size = spec.state_size if observer.reads_state else 0

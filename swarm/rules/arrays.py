@@ -13,7 +13,7 @@ from swarm.simulation.world import FRICTION, MASS, MOTOR
 from swarm.translation.faults import FAULT_SIZE
 
 # The phases of a scenario's program. Those of scripts follow.
-START, VARY, MOVE, RULES, SENSE, NOISE, STATE = range(7)
+START, VARY, MOVE, RULES, SENSE, NOISE, CHOICES, STATE = range(8)
 
 EPISODE = record(longs="seed step spare_taken", flags="terminated")
 CALL = record(longs="address at")
@@ -26,7 +26,7 @@ CONTROLS = record(indices="first_motion choices")
 
 
 class Arrays(NamedTuple):
-    """The first seven are a world's own, and the rest serve one world after another."""
+    """The first eight are a world's own, and the rest serve one world after another."""
 
     scene: Scene
     episode: Array  # one record
@@ -35,6 +35,7 @@ class Arrays(NamedTuple):
     readings: Array  # flat: each team's `[agent, feature]` in turn
     actions: Array  # [body, command] as a policy gave them; a choice is in the first column
     memory: Array  # [body, feature] of a Controller
+    earned: Array  # [body] the rewards so far of an action that is repeated
     state: Array  # the global state
     physics: Physics
     spare: Array  # for `world.zeros`

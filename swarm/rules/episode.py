@@ -6,15 +6,16 @@
 import math
 from typing import NamedTuple
 
-from swarm.backend.kernel import ONE, Array, Record, device, u32
+from swarm.backend.kernel import ONE, ZERO, Array, Record, device, not_inlined, u32
 from swarm.backend.structs import flat, nth, part
 from swarm.backend.vectors import at_least, at_most, clear, copy, lowest_bit, without_lowest
-from swarm.rules.arrays import MOVE, NOISE, RULES, SENSE, START, VARY, Arrays, run
+from swarm.rules.arrays import CHOICES, MOVE, NOISE, RULES, SENSE, START, VARY, Arrays, run
 from swarm.translation.faults import refuse
 
 
 class TimeLimits(NamedTuple):
     horizon: int
+    repeat: int  # control steps for each action
     short_seed: Array  # [world] the episodes that are cut short, or empty
     short_limit: Array
 
@@ -70,7 +71,46 @@ def give_command(
 
 
 @device
-def advance(first: Arrays, which: int) -> None:
+def hold_actions(
+    first: Arrays, which: int, limits: TimeLimits, start: int, are_choices: bool, has_readings: bool
+) -> None:
+    """Take `limits.repeat` control steps, or fewer where an episode ends, and sum their rewards.
+
+    The worlds of the block are those of the batch from `start` on.
+    """
+    follows_choices = are_choices and first.phases[CHOICES] < first.phases[CHOICES + 1]
+    going = which
+    for done in range(limits.repeat):
+        if follows_choices:
+            if done or not has_readings:
+                observe(first, going)
+            run(first, CHOICES, CHOICES, going)
+        _advance(first, going)
+        if limits.repeat == 1:
+            return
+        going = _add_up(first, going, limits, start, done)
+        if not going:
+            return
+
+
+@not_inlined
+def _add_up(first: Arrays, which: int, limits: TimeLimits, start: int, done: int) -> int:
+    """Make each reward the sum of those so far. Returns the worlds that go on."""
+    left, going = which, 0
+    while left:
+        slot, left = lowest_bit(left), without_lowest(left)
+        arrays = nth(first, slot)
+        for index in range(len(arrays.earned)):
+            body = arrays.scene.shapes[index]
+            arrays.earned[index] = body.reward + (arrays.earned[index] if done else ZERO)
+            body.reward = arrays.earned[index]
+        episode = arrays.episode[0]
+        going |= (not (episode.terminated or is_truncated(episode, limits, start + slot))) << slot
+    return going
+
+
+@device
+def _advance(first: Arrays, which: int) -> None:
     """Carry out the commands and apply the rules."""
     run(first, MOVE, MOVE, which)
     left, agents = which, first.teams[len(first.teams) - 1].stop

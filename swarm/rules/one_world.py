@@ -4,14 +4,17 @@ import math
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from swarm.backend.kernel import Array, Record, device, u32
 from swarm.backend.structs import part
 from swarm.backend.vectors import clear
-from swarm.core.errors import choose
+from swarm.core.errors import UsageError, choose
 from swarm.core.noise import draw, draw_normal, purpose_id, stream
 from swarm.rules.geometry import square_distance
 from swarm.rules.placing import call_placer
 from swarm.simulation.bodies import Point, Stage
+from swarm.simulation.regions import Region, joined
 from swarm.translation.constants import Staged, beforehand
 from swarm.translation.faults import refuse
 
@@ -40,6 +43,15 @@ def _purpose_id(purpose: str) -> int:
     return purpose_id(purpose)
 
 
+@beforehand
+def _regions(stage: Stage, inside: Region | tuple[Region, ...] | None) -> Array:
+    """The table of all that a body must lie in, the arena's outline too."""
+    regions = [*inside] if isinstance(inside, tuple | list) else [inside] if inside else []
+    if not all(isinstance(region, Region) for region in regions):
+        raise UsageError(f"scatter's `inside` takes a Disc, a Rectangle or a Polygon, not {inside}")
+    return joined([*regions, stage.outline] if stage.outline else regions)
+
+
 class Kept(Staged):
     """`world.extras` and `world.metrics`."""
 
@@ -56,6 +68,11 @@ class Kept(Staged):
     def place(self, name: str) -> int | slice:
         hint = f"a scenario declares them in `{self.kind}s`"
         return self.program.extras.places[self.keys[choose(name, self.keys, self.kind, hint)]]
+
+    @beforehand
+    def start_of(self, name: str) -> int:
+        place = self.place(name)
+        return place.start if isinstance(place, slice) else place
 
 
 class OneWorld(Staged):
@@ -113,6 +130,7 @@ class OneWorld(Staged):
         size: Point | None = None,
         centre: Point = (0.0, 0.0),
         away_from: tuple[str, float] | None = None,
+        inside: Region | tuple[Region, ...] | None = None,
     ) -> None:
         """Place the inactive bodies of a team or kind at random, as `swarm.scatter` does."""
         request = self.arrays.request[0]
@@ -123,6 +141,7 @@ class OneWorld(Staged):
             request.width, request.height = self.stage.size
         else:
             request.width, request.height = size
+        _limit_to(self.arrays, _regions(self.stage, inside), self.program.note(_NO_MORE_ZEROS))
         request.avoided_start = request.avoided_stop = 0
         if away_from is not None:
             avoided, request.distance = away_from
@@ -130,6 +149,7 @@ class OneWorld(Staged):
         request.too_many, request.no_room = self.program.crowding_notes(name)
         request.solids_start, request.solids_stop, request.largest = self.program.solids
         call_placer(self.program.placer, self.arrays)
+        self.arrays.episode[0].spare_taken = request.regions_start
 
     def pay(self, name: str, amount: float) -> None:
         """Add to the reward of each agent of a team or kind."""
@@ -142,13 +162,16 @@ class OneWorld(Staged):
 
     def uniform(self, purpose: str, index: int = 0) -> float:
         """Between 0 and 1. It depends on the episode's seed, the step, `purpose` and `index`."""
-        episode = self.arrays.episode[0]
-        return draw(stream(episode.seed, episode.step, _purpose_id(purpose)), index)
+        return draw(self.key(purpose), index)
 
     def normal(self, purpose: str, index: int = 0) -> float:
         """The same, from the standard normal distribution."""
+        return draw_normal(self.key(purpose), index)
+
+    def key(self, purpose: str) -> np.uint64:
+        """That of this step's random numbers, for a kernel to draw from."""
         episode = self.arrays.episode[0]
-        return draw_normal(stream(episode.seed, episode.step, _purpose_id(purpose)), index)
+        return stream(episode.seed, episode.step, _purpose_id(purpose))
 
     def zeros(self, count: int) -> Array:
         """An array of floats, which lasts until the rules, the sensor or the script return."""
@@ -172,6 +195,17 @@ def _nearest(
         is_nearer = other.active & (index != body.index) & (index != spared) & (square < least)
         best, least = index if is_nearer else best, square if is_nearer else least
     return shapes[u32(best)]
+
+
+@device
+def _limit_to(arrays: Record, regions: Array, code: int) -> None:
+    """Hand the placer its regions, in `spare`."""
+    request = arrays.request[0]
+    request.regions_start, request.regions_stop = _take_zeros(arrays, len(regions), code)
+    if request.regions_stop - request.regions_start != len(regions):  # that was a fault
+        request.regions_stop = request.regions_start
+    for index in range(request.regions_stop - request.regions_start):
+        arrays.spare[request.regions_start + index] = regions[index]
 
 
 @device

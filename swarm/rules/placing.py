@@ -1,22 +1,26 @@
 """Placing one world's bodies at random, clear of each other."""
 
-from swarm.backend.kernel import ONE, TWO, ZERO, Record, device, f32, record
+from swarm.backend.kernel import ONE, TWO, ZERO, Array, Record, device, f32, record
 from swarm.backend.linking import PARTS_BY_ADDRESS, by_address
 from swarm.backend.structs import part
 from swarm.core.noise import draw, stream
 from swarm.physics.scene import Scene, arrange, search
 from swarm.physics.shapes import PI, clearance
+from swarm.simulation.regions import BOTTOM, LEFT, LENGTH, RIGHT, TOP, is_inside
 from swarm.translation.faults import refuse
 
 # Discs dropped at random jam when they cover 55% of the ground, and get slow to place before that.
 COVER = f32(0.4)
 ROUNDS = 2000
+Box = tuple[float, float, float, float]  # left, right, bottom and top
 
-# Its spans are of bodies, except that the solid shapes' indices are a span of the `integers`.
+# Its spans are of bodies, except that the solid shapes' indices are a span of the `integers`,
+# and the table of the regions that a body must lie in is one of `spare`.
 # `too_many` and `no_room` are codes of faults.
 REQUEST = record(
     "width height x y distance largest",
-    longs="start stop avoided_start avoided_stop solids_start solids_stop purpose too_many no_room",
+    longs="start stop avoided_start avoided_stop solids_start solids_stop regions_start "
+    "regions_stop purpose too_many no_room",
 )
 
 
@@ -32,6 +36,8 @@ def place_bodies(arrays: Record) -> None:
     bodies, grid = part(scene.shapes, request.start, request.stop), scene.grid[0]
     left, right = _inside(request.x, request.width, grid.half_width)
     bottom, top = _inside(request.y, request.height, grid.half_height)
+    regions = part(arrays.spare, request.regions_start, request.regions_stop)
+    left, right, bottom, top = _around(regions, bodies, (left, right, bottom, top))
     fit = _how_many_fit(bodies, (right - left) * (top - bottom))
     if len(bodies) > fit:
         refuse(arrays, request.too_many, right - left, top - bottom, fit, 0)
@@ -51,7 +57,7 @@ def place_bodies(arrays: Record) -> None:
         for body in bodies:
             body.active = not is_waiting[body.index]
         for body in bodies:
-            if not body.active and _is_clear(scene, request, body):
+            if not body.active and _is_in_all(regions, body) and _is_clear(scene, request, body):
                 body.active, is_waiting[body.index], waiting = True, 0, waiting - 1
     if waiting and episode.step == 0:
         refuse(arrays, request.no_room, right - left, top - bottom, len(bodies) - waiting, 0)
@@ -62,6 +68,35 @@ def _inside(centre: float, side: float, limit: float) -> tuple[float, float]:
     """The part of an interval that is inside the arena."""
     low, high = centre - side / TWO, centre + side / TWO
     return min(max(low, -limit), limit), min(max(high, -limit), limit)
+
+
+@device
+def _around(regions: Array, bodies: Array, box: Box) -> Box:
+    """The part of a box that a body can cover while its centre is in all the regions."""
+    (left, right, bottom, top), at, radius = box, 0, ZERO
+    for body in bodies:
+        radius = max(radius, body.radius)
+    while at < len(regions):
+        left, right = (
+            max(left, regions[at + LEFT] - radius),
+            min(right, regions[at + RIGHT] + radius),
+        )
+        bottom, top = (
+            max(bottom, regions[at + BOTTOM] - radius),
+            min(top, regions[at + TOP] + radius),
+        )
+        at += int(regions[at + LENGTH])
+    return left, max(right, left), bottom, max(top, bottom)
+
+
+@device
+def _is_in_all(regions: Array, body: Record) -> bool:
+    at = 0
+    while at < len(regions):
+        if not is_inside(regions, body.x, body.y, at):
+            return False
+        at += int(regions[at + LENGTH])
+    return True
 
 
 @device

@@ -223,6 +223,7 @@ class Program:
                 "readings": floats(most("readings")),
                 "actions": floats(bodies, stage.command_width),
                 "memory": floats(bodies, most("memory")),
+                "earned": floats(bodies),
             }
 
         scene, constants = make_scene(stage, REGISTER_LANES), np.concatenate(self._tables)

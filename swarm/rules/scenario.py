@@ -13,10 +13,11 @@ import numpy as np
 from torch import Tensor
 
 from swarm.backend.kernel import Array
+from swarm.backend.structs import matrix
 from swarm.core.errors import UsageError
 from swarm.core.layout import Layout
 from swarm.rules.apply import run_phases
-from swarm.rules.arrays import MOVE, RULES, SENSE, START, STATE, TEAM
+from swarm.rules.arrays import CHOICES, MOVE, RULES, SENSE, START, STATE, TEAM
 from swarm.rules.extras import ExtrasLayout
 from swarm.rules.motors import moving_parts
 from swarm.rules.one_world import OneWorld
@@ -24,9 +25,9 @@ from swarm.rules.program import Part, Program, is_compiling
 from swarm.rules.team_size import TeamSizeOptions
 from swarm.rules.variation import add_sensor_noise, vary_bodies
 from swarm.sensors.layout import team_layout
-from swarm.sensors.reading import Blank, names, sensing
+from swarm.sensors.reading import Blank, memory_key, memory_size, names, remembering, sensing
 from swarm.sensors.state import FOR_EACH_BODY, all_bodies, describing
-from swarm.simulation.bodies import Stage
+from swarm.simulation.bodies import Sensor, Stage
 from swarm.simulation.scenario import Outcome, RobotScenario, Scenario
 from swarm.simulation.world import World
 
@@ -52,6 +53,12 @@ class Rules(Scenario):
     def dynamics(self, world: OneWorld) -> None:
         """The task's own physics, before the rules. `RobotRules` uses an engine instead."""
 
+    def carry_out_choices(self, world: OneWorld, observations: Array) -> None:
+        """Before each move under discrete actions: a choice may stand for a controller.
+
+        It may set the first team's commands, from its `observations [agent, feature]`.
+        """
+
     def global_state(self, world: OneWorld, state: Array) -> None:
         """Fill `state_size` numbers for centralized critics: by default, of every body."""
         all_bodies(world, state)
@@ -75,6 +82,11 @@ class Rules(Scenario):
 
     def spawn(self, world: World) -> World:
         return run_phases(self._program(world), START, START, world, changes=True).world
+
+    def after_choices(self, world: World) -> World:
+        if type(self).carry_out_choices is Rules.carry_out_choices:
+            return world
+        return run_phases(self._program(world), SENSE, CHOICES, world, changes=True).world
 
     def move(self, world: World) -> World:
         return run_phases(self._program(world), MOVE, MOVE, world, changes=True).world
@@ -153,7 +165,9 @@ def _program(key: _Equal, on_cpu: bool, thread: int, compiling: bool) -> Program
         raise UsageError(f"{type(scenario).__name__}.stage has no agent; give a Body a team")
     metrics, largest = names(scenario.metrics), max(map(stage.span, stage.teams), key=_length)
     slots = min(max(ROWS_AT_ONCE // _length(largest), 1), MOST_SLOTS)
-    program = Program(stage, on_cpu, _layout(scenario), metrics, slots)
+    for team in stage.teams:
+        _observation_size(stage, team)  # refuses what is no sensor
+    program = Program(stage, on_cpu, _layout(scenario, stage), metrics, slots)
     program.teams = _team_table(program)
     teams = dict(
         zip(stage.teams, program.teams[["features_before", "features"]].tolist(), strict=True)
@@ -179,18 +193,28 @@ def _program(key: _Equal, on_cpu: bool, thread: int, compiling: bool) -> Program
         scenario.check_min_robots(stage)
         starting.append(Part(scenario.remove_absent))
         ruling.append(Part(scenario.pay_absent))
+    updating = [remembering(*mounted) for mounted in _with_memory(stage)]
+    choosing = []
+    if type(scenario).carry_out_choices is not Rules.carry_out_choices:
+        choosing = [Part(_carry_out_choices, (scenario, teams[stage.teams[0]][1]))]
     observing = [part for team, at in teams.items() for part in _sensors(stage, team, *at)]
     state = [describing(scenario.global_state, scenario.state_size)]
-    for phase in (starting, varying, moving, ruling, observing, noise, state):  # START to STATE
-        program.add(phase)
+    starting, ruling = starting + updating, ruling + updating
+    for phase in (starting, varying, moving, ruling, observing, noise, choosing, state):
+        program.add(phase)  # from START to STATE
     return program
+
+
+def _carry_out_choices(world: OneWorld, scenario: Rules, features: int) -> None:
+    agents = len(world.bodies(world.stage.teams[0]))
+    scenario.carry_out_choices(world, matrix(world.arrays.readings, 0, agents, features))
 
 
 def _length(span: slice) -> int:
     return int(span.stop - span.start)
 
 
-def _layout(scenario: Rules) -> ExtrasLayout:
+def _layout(scenario: Rules, stage: Stage) -> ExtrasLayout:
     """The metrics come first. One that has the name of an extra is kept as "metric NAME"."""
     declared = scenario.extras
     extras = declared if isinstance(declared, Mapping) else dict.fromkeys(names(declared))
@@ -203,20 +227,31 @@ def _layout(scenario: Rules) -> ExtrasLayout:
                 "an array's is a whole number above 0, and that of one number is None"
             )
         shapes[name] = () if length is None else (int(length),)
+    for sensor, robots, column in _with_memory(stage):
+        shapes[memory_key(robots, column)] = (_length(robots) * memory_size(sensor),)
     return ExtrasLayout(tuple(shapes.items()))
 
 
 def _sensors(stage: Stage, team: str, first: int, features: int) -> Iterator[Part]:
-    """Neighbours on the body axis that have the same sensors are read together."""
-    start = stage.span(team).start
-    for sensors, alike in itertools.groupby(
-        stage.bodies[stage.span(team)], lambda body: body.sensors
-    ):
+    for sensor, robots, column in _mounted(stage, team):
+        row = robots.start - stage.span(team).start
+        yield sensing(sensor, robots, first + row * features, features, column)
+
+
+def _mounted(stage: Stage, team: str) -> Iterator[tuple[Sensor, slice, int]]:
+    """Each sensor with its robots and its first column. Neighbours that are alike go together."""
+    start, bodies = stage.span(team).start, stage.bodies[stage.span(team)]
+    for sensors, alike in itertools.groupby(bodies, lambda body: body.sensors):
         count, column = len(list(alike)), 0
         for sensor in sensors or [Blank(1)]:
-            yield sensing(sensor, slice(start, start + count), first, features, column)
+            yield sensor, slice(start, start + count), column
             column += sensor.size
-        start, first = start + count, first + count * features
+        start += count
+
+
+def _with_memory(stage: Stage) -> list[tuple[Sensor, slice, int]]:
+    everywhere = (mounted for team in stage.teams for mounted in _mounted(stage, team))
+    return [mounted for mounted in everywhere if memory_size(mounted[0])]
 
 
 def _observation_size(stage: Stage, team: str) -> int:

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 
 from torch import Tensor
 
@@ -46,12 +46,16 @@ class Controller:
     """A team's policy from `function(readings, memory, command)`, which each robot runs for itself.
 
     It has the robot's observation, and `memory` numbers of its own that are 0 as an episode starts.
+    With `randoms`, a fourth argument has so many fresh numbers from 0 to 1 for each robot.
     """
 
     team: str
-    function: Callable[[Array, Array, Array], None]
+    function: Callable[..., None]
     memory: int = 0
     commands: int = 0  # how many a robot takes; only an outside environment does not say
+    _: KW_ONLY
+    randoms: int = 0
+    states: tuple[str, ...] = ()  # names for the values of `memory[0]`, which the viewer shows
 
     def part(self, first: int, features: int, agents: int = 0) -> Part:
         """The observations of its robots lie in `readings` from `first` on."""
@@ -69,7 +73,7 @@ class Controller:
         if memory is None:
             memory = observation.new_zeros(*observation.shape[:2], self.memory)
         robots = World.blank(_bare_stage(self.team, agents, commands), view.seed).but(
-            active=view.alive
+            active=view.alive, step=view.step
         )
         results = apply(
             robots, self.part(0, features, agents), rows=slice(0, agents),
@@ -87,6 +91,12 @@ def _bare_stage(team: str, agents: int, commands: int) -> Stage:
 
 
 @beforehand
+def controller_purpose(team: str) -> str:
+    """That of the random numbers of a team's Controllers."""
+    return f"{team} controller"
+
+
+@beforehand
 def _commands(stage: Stage, team: str) -> int:
     return max(body.controls.size for body in stage.bodies[stage.span(team)])
 
@@ -97,12 +107,18 @@ def _follow(world: OneWorld, script: Script) -> None:
 
 def _control(world: OneWorld, controller: Controller, first: int, features: int) -> None:
     arrays, (start, stop) = world.arrays, span_of(world.stage, controller.team)
-    commands = _blank_commands(world, controller.team)
+    commands, random = _blank_commands(world, controller.team), world.zeros(controller.randoms)
     for index in range(start, stop):
         if arrays.scene.shapes[index].active:
             readings = matrix(arrays.readings, first, stop - start, features)[index - start]
             memory = part(arrays.memory[index], 0, controller.memory)
-            controller.function(readings, memory, commands[index - start])
+            if controller.randoms:
+                for draw in range(len(random)):
+                    at = (index - start) * len(random) + draw
+                    random[draw] = world.uniform(controller_purpose(controller.team), at)
+                controller.function(readings, memory, commands[index - start], random)
+            else:
+                controller.function(readings, memory, commands[index - start])
 
 
 def _blank_commands(world: OneWorld, team: str) -> Array:

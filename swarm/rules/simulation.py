@@ -74,7 +74,9 @@ class FusedSimulation(Simulation):
     @property
     def limits(self) -> TimeLimits:
         short = self._shortened or dict.fromkeys(("seed", "time_limit"), self._nothing)
-        return TimeLimits(int(self.scenario.horizon), short["seed"], short["time_limit"])
+        return TimeLimits(
+            int(self.scenario.horizon), self.repeat, short["seed"], short["time_limit"]
+        )
 
     def prepare_play(self, worlds: int) -> None:
         """As `reset` without restarts, for a compiled rollout that begins the episodes itself."""

@@ -9,10 +9,10 @@ from swarm.core.noise import next_seed
 from swarm.rules.arrays import Arrays, hand_over_fault
 from swarm.rules.episode import (
     TimeLimits,
-    advance,
     begin,
     choose_motion,
     give_command,
+    hold_actions,
     is_truncated,
     observe,
     write_view,
@@ -58,7 +58,7 @@ def take_step(block: int, job: StepJob, first: Arrays) -> None:
                 body.active = False  # so that they cost next to nothing
     _take_actions(job, first, start, count)
     everyone, restarting = (1 << count) - 1, 0
-    advance(first, everyone)
+    hold_actions(first, everyone, job.limits, start, job.discrete & 1 != 0, False)
     observe(first, everyone)
     for slot in range(count):
         restarting |= _finish(job, nth(first, slot), u32(start + slot)) << slot

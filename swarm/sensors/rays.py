@@ -33,7 +33,7 @@ from swarm.backend.vectors import (
 )
 from swarm.core.errors import UsageError
 from swarm.physics.scene import Scene, arrange, members, pair_up, search
-from swarm.physics.shapes import facing, is_polygon, ray_length, ray_to_disc, rotate
+from swarm.physics.shapes import clearance, facing, is_polygon, ray_length, ray_to_disc, rotate
 from swarm.rules.one_world import OneWorld, span_of
 from swarm.sensors.reading import directions, sense
 from swarm.simulation.bodies import require_positive
@@ -135,6 +135,8 @@ def _feel_shape(scene: Scene, robot: Record, shape: Record, fan: Fan, reading: A
     """The rays meet a disc as the lanes of a vector, and a polygon one by one."""
     (cos, sin, reach), lanes = fan, zeros(LANES)
     if is_polygon(shape):
+        if clearance(shape, scene.edges, robot.x, robot.y)[0] > robot.radius + reach:
+            return
         for ray in range(len(cos)):
             dx, dy = rotate(cos[ray], sin[ray], robot.cos, robot.sin)
             length = ray_length(shape, scene.edges, robot.x, robot.y, dx, dy)

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from swarm.backend.kernel import Array
 from swarm.backend.structs import columns, matrix, part
+from swarm.core.errors import UsageError
 from swarm.physics.shapes import facing
 from swarm.rules.apply import apply
 from swarm.rules.one_world import OneWorld
@@ -69,15 +70,34 @@ def sensing(sensor: Sensor, robots: slice, first: int, features: int, column: in
     One of Swarm's own may have `read_block` in place of `read`, which reads many worlds at a time.
     """
     end = first + (robots.stop - robots.start) * features
+    if memory_size(sensor):
+        arguments = sensor, robots.start, robots.stop, first, features, column
+        return Part(_recall, (*arguments, memory_key(robots, column)), readings=end)
     if hasattr(sensor, "read_block"):
         place = robots.start, robots.stop, first + column, features
         return Part(sensor.read_block, (place,), readings=end, takes_block=True)
     return Part(_read, (sensor, robots.start, robots.stop, first, features, column), readings=end)
 
 
+def remembering(sensor: Sensor, robots: slice, column: int) -> Part:
+    """The part that updates the memories of a sensor that has them."""
+    return Part(_update, (sensor, robots.start, robots.stop, memory_key(robots, column)))
+
+
+def memory_size(sensor: Sensor) -> int:
+    return getattr(sensor, "memory_size", 0)
+
+
+def memory_key(robots: slice, column: int) -> str:
+    """That of a sensor's memories in `world.extras`."""
+    return f"sensor at {column} of the bodies from {robots.start}"
+
+
 def sense(world: World, observers: str, sensor: Sensor) -> Tensor:
     """`[world, observer, reading]` for a batch."""
     robots = world.stage.span(observers)
+    if memory_size(sensor):
+        raise UsageError(f"{type(sensor).__name__} has a memory, so only Rules can use it")
     reading = sensing(sensor, robots, 0, sensor.size, 0)
     readings = apply(world, reading, readings=(reading.readings,)).results.readings
     return readings.view(len(readings), robots.stop - robots.start, sensor.size)
@@ -103,3 +123,25 @@ def _read(
         part(world.arrays.scene.shapes, start, stop),
         columns(rows, column, column + sensor.size),
     )
+
+
+def _recall(
+    world: OneWorld, sensor: Any, start: int, stop: int, first: int, features: int, column: int,
+    key: str,
+) -> None:  # fmt: skip
+    rows = matrix(world.arrays.readings, first, stop - start, features)
+    sensor.read(
+        world,
+        part(world.arrays.scene.shapes, start, stop),
+        columns(rows, column, column + sensor.size),
+        _memories(world, sensor, stop - start, key),
+    )
+
+
+def _update(world: OneWorld, sensor: Any, start: int, stop: int, key: str) -> None:
+    robots = part(world.arrays.scene.shapes, start, stop)
+    sensor.update(world, robots, _memories(world, sensor, stop - start, key))
+
+
+def _memories(world: OneWorld, sensor: Any, robots: int, key: str) -> Array:
+    return matrix(world.arrays.extras, world.extras.start_of(key), robots, sensor.memory_size)

@@ -2,16 +2,26 @@
 
 import itertools
 import math
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
 from typing import Literal, Protocol
 
 from swarm.core.errors import UsageError, choose
+from swarm.simulation.regions import (
+    Light,
+    Patch,
+    Polygon,
+    Rectangle,
+    is_convex,
+    sides_of,
+)
+from swarm.simulation.regions import Point as Point
 
-Point = tuple[float, float]
+Wall = tuple[Point, ...] | Rectangle | Polygon  # the two ends of a thin one, or a convex block
 Motions = tuple[tuple[float, ...], ...]
 
 GRAVITY = 9.81
+_MARGIN = 1.03  # an outline lies in a rectangle that is so much larger
 
 _DIAGONAL = math.sqrt(0.5)
 _MOTIONS: dict[str, Motions] = {
@@ -46,6 +56,9 @@ class Drive:
     noise: float = 0.0  # each command is scaled by 1 +- up to this, anew each control step
     force: float | None = None  # its push when stalled at full command; by default its weight
     turn_rate: float = 0.0
+    _: KW_ONLY
+    gaussian: bool = False  # whether `noise` is the standard deviation of a normal error instead
+    holds_heading: bool = False  # whether contacts are unable to turn it
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "kind", choose(self.kind, _MOTIONS, "kind of drive"))
@@ -63,6 +76,9 @@ class Sensor(Protocol):
 
     `read(world, robots, readings)` is a function over one world. It fills a row of `readings`,
     all 0 at first, for each robot. A sensor may also have the `name` and `shape` of a Layout.
+
+    One with a `memory_size` keeps so many numbers for each robot. Its `update(world, robots,
+    memories)` runs after the start and after each step, and `read` takes the `memories` too.
     """
 
     @property
@@ -129,13 +145,52 @@ class Body:
 
 @dataclass(frozen=True, eq=False)
 class Stage:
-    """The bodies in a walled rectangle centred on the origin. Bodies of a team stand together."""
+    """The bodies in a walled arena. Bodies of a team stand together.
+
+    The arena is a rectangle of `size` around the origin, or else the polygon `outline`.
+    """
 
     bodies: tuple[Body, ...]
     size: Point = (0.0, 0.0)  # (0, 0) for a game that has no space
     dt: float = 0.1  # one control step
-    walls: tuple[tuple[Point, Point], ...] = ()  # segments inside the rectangle
+    walls: tuple[Wall, ...] = ()  # inside the arena
     bounded: bool = True
+    _: KW_ONLY
+    outline: Polygon | None = None
+    patches: tuple[Patch, ...] = ()  # a later one covers an earlier one
+    lights: tuple[Light, ...] = ()
+    wall_friction: float = 0.0  # of `walls` and the outline, as a Body's
+
+    def __post_init__(self) -> None:
+        for name, kind in (("patches", Patch), ("lights", Light)):
+            given = getattr(self, name)
+            if not (isinstance(given, tuple | list) and all(isinstance(x, kind) for x in given)):
+                raise UsageError(
+                    f"a stage's {name} must be a tuple such as ({kind.__name__}(...),)"
+                )
+        if self.outline is None:
+            return
+        outline = Polygon(getattr(self.outline, "corners", self.outline))  # type: ignore[arg-type]
+        left, right, bottom, top = outline.bounds
+        around = 2 * _MARGIN * max(-left, right), 2 * _MARGIN * max(-bottom, top)
+        object.__setattr__(self, "outline", outline)
+        object.__setattr__(self, "size", tuple(map(max, self.size, around)))
+
+    @cached_property
+    def inner_walls(self) -> tuple[tuple[Point, ...], ...]:
+        """Each one's two ends, or its corners anticlockwise."""
+        walls = []
+        for wall in (self.walls,) if isinstance(self.walls, Rectangle | Polygon) else self.walls:
+            points = tuple(wall.corners if isinstance(wall, Rectangle | Polygon) else wall)
+            walls.append(points if len(points) == 2 else Polygon(points).corners)
+            if not is_convex(walls[-1]):
+                raise UsageError(f"a wall must be convex, so split this one: {points}")
+        return tuple(walls)
+
+    @cached_property
+    def all_walls(self) -> tuple[tuple[Point, ...], ...]:
+        """Those, and then the sides of any outline."""
+        return (*self.inner_walls, *sides_of(self.outline.corners if self.outline else ()))
 
     @cached_property
     def teams(self) -> tuple[str, ...]:

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any, ClassVar
 
 import torch
@@ -56,6 +56,10 @@ class Scenario(ABC):
     def resolve(self, before: World, after: World) -> Outcome:
         """Apply the rules to a step that moved the bodies from `before` to `after`."""
 
+    def after_choices(self, world: World) -> World:
+        """With the commands that discrete choices stand for, where their table cannot say."""
+        return world
+
     def move(self, world: World) -> World:
         """The task's own physics, driven by `world.command`. A RobotScenario uses an engine."""
         return world
@@ -104,6 +108,8 @@ class RobotScenario(Scenario):
     mass_spread: float = option(0.0, "masses vary by up to this share per episode", ge=0, lt=1)
     friction_spread: float = option(0.0, "the same for friction", ge=0, lt=1)
     motor_spread: float = option(0.0, "the same for motor gains", ge=0, lt=1)
+    _: KW_ONLY
+    action_repeat: int = option(1, "control steps for which an action is held", ge=1, le=1000)
 
     def neighbours(self, world: World, team: str) -> Tensor:
         heard = nearest(world, team, team, self.radio_links, reach=self.radio_range).index

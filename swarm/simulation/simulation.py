@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Integral
 from typing import Any, cast
@@ -17,7 +17,7 @@ from swarm.core.layout import Layout
 from swarm.core.noise import episode_seeds, next_seeds
 from swarm.physics.engines import make_engine
 from swarm.simulation.commands import Commander
-from swarm.simulation.scenario import RobotScenario, Scenario
+from swarm.simulation.scenario import Outcome, RobotScenario, Scenario
 from swarm.simulation.world import World
 
 MOST_BODIES = 10_000_000  # in all worlds: a few gigabytes, with their observations
@@ -32,6 +32,7 @@ class _Observed(Batch):
 class Simulation:
     """Steps a batch of worlds: commands, physics, rules, restarts, observations.
 
+    A step holds its actions for `repeat` control steps, or until the episode ends.
     Radio neighbours cost a search, so views list them only with `radio`.
     """
 
@@ -52,6 +53,7 @@ class Simulation:
         self.scenario, self.stage, self.radio = scenario, scenario.stage(), radio
         self.engine_name = engine
         self._robots = scenario if isinstance(scenario, RobotScenario) else None
+        self.repeat = int(self._robots.action_repeat) if self._robots else 1
         if engine and not self._robots:
             raise UsageError("this scenario has no rigid bodies, so it takes no engine")
         self._engine = make_engine(engine or "batched", self.stage) if self._robots else None
@@ -80,7 +82,7 @@ class Simulation:
         The worlds form a few groups, because a step at which any world restarts costs more.
         """
         horizon, seeds = self.scenario.horizon, self.world.seed
-        groups = math.ceil(horizon / every)
+        groups = math.ceil(horizon / (every * self.repeat))
         if groups > 1:
             time_limit = horizon * (torch.arange(len(seeds)) % groups + 1) // groups
             self._cut_short({"seed": seeds, "time_limit": time_limit})
@@ -140,16 +142,19 @@ class Simulation:
         """The step, the World to go on from, and which episodes are `over` for good."""
         if over is not None and (not over.is_cpu or over.any()):
             before = before.but(active=before.active & ~over[:, None])  # kernels then skip them
-        commanded = before.but(command=self._commander(before, actions))
-        moved = self._engine.step(commanded) if self._engine else self.scenario.move(commanded)
-        outcome = self.scenario.resolve(before, moved.but(step=before.step + self._one))
+        command = self._commander(before, actions)
+        are_choices = not actions[self.stage.teams[0]].is_floating_point()
+        outcome = self._control_step(before, command, are_choices)
+        for _ in range(self.repeat - 1):
+            assert outcome.terminated is not None
+            going = ~(outcome.terminated | (outcome.world.step >= self._time_limit(outcome.world)))
+            outcome = _followed_by(
+                outcome, self._control_step(outcome.world, command, are_choices), going
+            )
         world, terminated = outcome.world, outcome.terminated
-        ended = truncated = world.step >= self._time_limit(world)
-        if terminated is None:
-            terminated = torch.zeros_like(ended)
-        else:
-            ended = ended | terminated
-            truncated = ended ^ terminated
+        assert terminated is not None
+        ended = terminated | (world.step >= self._time_limit(world))
+        truncated = ended ^ terminated
         observed = self._observe(world)
         views = reached = self._views(observed)
         if over is not None:
@@ -159,6 +164,15 @@ class Simulation:
             world, views = restarted.world, self._views(restarted)
         metrics = {name: value.float() for name, value in outcome.metrics.items()}
         return Step(outcome.rewards, terminated, truncated, reached, views, metrics), world, over
+
+    def _control_step(self, before: World, command: Tensor, are_choices: bool) -> Outcome:
+        commanded = before.but(command=command)
+        commanded = self.scenario.after_choices(commanded) if are_choices else commanded
+        moved = self._engine.step(commanded) if self._engine else self.scenario.move(commanded)
+        outcome = self.scenario.resolve(before, moved.but(step=before.step + self._one))
+        if outcome.terminated is None:
+            return replace(outcome, terminated=torch.zeros_like(before.step, dtype=torch.bool))
+        return outcome
 
     @cached_property
     def _graphed(self) -> Callable[..., tuple[Step, World, Tensor | None]]:
@@ -233,3 +247,22 @@ class Simulation:
                 layout=layout,
             )
         return teams
+
+
+def _followed_by(first: Outcome, second: Outcome, going: Tensor) -> Outcome:
+    """Two control steps as one. The second counts only in the worlds that were still `going`."""
+    assert first.terminated is not None and second.terminated is not None
+    return Outcome(
+        overlay(first.world, going, second.world),
+        {
+            team: paid + second.rewards[team] * going[:, None]
+            for team, paid in first.rewards.items()
+        },
+        first.terminated | (second.terminated & going),
+        {name: second.metrics[name].where(going, last) for name, last in first.metrics.items()},
+    )
+
+
+def repeat_of(env: object) -> int:
+    """The control steps in one step of an Env."""
+    return env.repeat if isinstance(env, Simulation) else 1

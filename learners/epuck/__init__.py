@@ -1,0 +1,1 @@
+"""The design methods that swarm roboticists use for the e-puck missions."""
