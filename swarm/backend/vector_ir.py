@@ -15,6 +15,8 @@ from numba.core import cgutils, config
 from numba.core.codegen import get_host_cpu_features
 from numba.extending import lower_builtin, models, register_model, type_callable
 
+from swarm.backend.kernel import HASH_ROUNDS, HASH_STEP
+
 _INT = ir.IntType(32)
 _ARITHMETIC = {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}
 _COMPARISONS = {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "==", "ne": "!="}
@@ -173,6 +175,28 @@ class _Writer:
 
     def sqrt(self, *values: Any) -> Any:
         return self._call("sqrt", self.type, *self._operands(values))
+
+    def uniform_lanes(self, like: Any, key: Any, index: Any) -> Any:
+        builder, count = self.builder, self.lanes or 1
+
+        def each(number: int) -> Any:
+            return ir.Constant(ir.VectorType(_INT, count), [number] * count)
+
+        key, index = (
+            self.context.cast(builder, value, kind, types.uint32)
+            for value, kind in zip((key, index), self.kinds[1:], strict=True)
+        )
+        start = builder.add(key, builder.mul(index, _INT(HASH_STEP)))
+        steps = [lane * HASH_STEP % 2**32 for lane in range(count)]
+        mixed = self._shuffle(builder.insert_element(each(0), start, _INT(0)), [0] * count)
+        mixed = builder.add(mixed, ir.Constant(mixed.type, steps))
+        for shift, factor in HASH_ROUNDS:
+            mixed = builder.mul(builder.xor(mixed, builder.lshr(mixed, each(shift))), each(factor))
+        floats = ir.VectorType(ir.FloatType(), count)
+        whole = builder.sitofp(builder.lshr(mixed, each(9)), floats)
+        middle = builder.fadd(whole, ir.Constant(floats, [0.5] * count))
+        uniform = builder.fmul(middle, ir.Constant(floats, [2.0**-23] * count))
+        return uniform if self.lanes else builder.extract_element(uniform, _INT(0))
 
     def total(self, value: Any) -> Any:
         """The upper half is added to the lower, until one lane is left."""

@@ -14,7 +14,7 @@ An `index` is a number or a tuple. The lanes lie along the last axis, which must
 import math
 from typing import Any, TypeAlias
 
-from swarm.backend.kernel import ZERO, Array, Function, device, f32, marked
+from swarm.backend.kernel import HASH_ROUNDS, HASH_STEP, ZERO, Array, Function, device, f32, marked
 
 Vector: TypeAlias = Any
 Mask: TypeAlias = Any  # a truth value in each lane
@@ -82,6 +82,17 @@ def sqrt(value: Vector) -> Vector:
     return math.sqrt(value)
 
 
+def uniform_lanes(like: Vector, key: int, index: int) -> Vector:
+    """Number `index` of a key's random stream, from 0 to 1, and the next ones in the next lanes.
+
+    The hash has 32 bits, so that a CPU can work out a whole vector of them at once.
+    """
+    mixed = (int(key) + int(index) * HASH_STEP) & 0xFFFFFFFF
+    for shift, factor in HASH_ROUNDS:
+        mixed = (mixed ^ mixed >> shift) * factor & 0xFFFFFFFF
+    return (f32(mixed >> 9) + f32(0.5)) * f32(2.0**-23)
+
+
 def total(value: Vector) -> float:
     """The sum of the lanes."""
     return value
@@ -102,7 +113,7 @@ def lowest_bit(number: int) -> int:
 
 DEFINITIONS: tuple[Function, ...] = (
     *(zeros, width, lane_numbers, floats, load, store, load_first, store_first, where, at_least),
-    *(at_most, multiply_add, sqrt, total, bits, lowest_bit),
+    *(at_most, multiply_add, sqrt, uniform_lanes, total, bits, lowest_bit),
 )
 
 try:

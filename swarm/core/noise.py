@@ -16,6 +16,8 @@ from torch import Tensor
 from swarm.backend.kernel import ONE, TWO, Array, device, f32, i64, launch
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+# For counting the bits that are set.
+_PAIRS, _FOURS, _BYTES, _ONES = (np.uint64(0x0101010101010101 * n) for n in (0x55, 0x33, 0x0F, 1))
 # Least-squares fits for `draw_normal`, from the highest power down.
 _CENTRE = tuple(map(f32, (
     3.29348302e-08, 4.84324012e-07, -4.89796543e-06, -6.19864800e-06, 3.08789303e-04,
@@ -86,15 +88,18 @@ def draw(key: np.uint64, index: int) -> float:
 
 
 @device
-def draw_four(key: np.uint64, index: int) -> tuple[float, float, float, float]:
-    """In a kernel: four numbers of 16 bits each for the cost of one, which suits sensor noise."""
+def draw_nearly_normal(key: np.uint64, index: int) -> float:
+    """In a kernel: 48 coin tosses and a uniform number, scaled to mean 0 and variance 1.
+
+    Its distribution function is within 0.002 of the normal one, and it needs no logarithm.
+    """
     bits = _mix(key + np.uint64(index) * _GOLDEN)
-    return _quarter(bits, 0), _quarter(bits, 16), _quarter(bits, 32), _quarter(bits, 48)
-
-
-@device
-def _quarter(bits: np.uint64, shift: int) -> float:
-    return (f32(np.int32(bits >> np.uint64(shift) & np.uint64(0xFFFF))) + f32(0.5)) * f32(2.0**-16)
+    heads = bits >> np.uint64(16)
+    heads -= heads >> np.uint64(1) & _PAIRS
+    heads = (heads & _FOURS) + (heads >> np.uint64(2) & _FOURS)
+    heads = (heads + (heads >> np.uint64(4)) & _BYTES) * _ONES >> np.uint64(56)
+    rest = f32(i64(bits & np.uint64(0xFFFF))) * f32(2.0**-16)
+    return (f32(i64(heads)) + rest - f32(24.5)) * f32((12 + 1 / 12) ** -0.5)
 
 
 @device

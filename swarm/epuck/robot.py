@@ -8,12 +8,14 @@ from dataclasses import dataclass
 from typing import Literal
 
 from swarm.backend.kernel import ONE, TINY, TWO, ZERO, Array, device, f32
+from swarm.backend.vector_math import exp_of_minus
+from swarm.backend.vectors import LANES, at_least, at_most, load, store, width, zeros
 from swarm.core.errors import choose
 from swarm.rules.one_world import OneWorld
 from swarm.sensors.floor import Floor
 from swarm.sensors.light import LightSensors
 from swarm.sensors.noise import add_uniform_noise
-from swarm.sensors.range_and_bearing import RangeAndBearing, summed
+from swarm.sensors.range_and_bearing import RangeAndBearing
 from swarm.sensors.rays import Rays
 from swarm.simulation.bodies import Body, Drive
 
@@ -51,11 +53,8 @@ class Proximity:
 
     def read(self, world: OneWorld, robots: Array, readings: Array) -> None:
         self.rays.read(world, robots, readings)
-        for reading in readings:
-            for ray in range(self.size):
-                d = max((1.0 - reading[ray]) * self.rays.reach - _RAYS_START, 0.0)
-                reading[ray] = min(max(298.701 * d * d - 36.8961 * d + 1.08212, 0.0), 1.0)
-        add_uniform_noise(robots, readings, world.key("proximity"), float(self.noise))
+        _respond(readings)
+        add_uniform_noise(robots, readings, world.lanes_key("proximity"), float(self.noise))
 
 
 @dataclass(frozen=True)
@@ -70,7 +69,7 @@ class Packets(RangeAndBearing):
 
     def read(self, world: OneWorld, robots: Array, readings: Array, memories: Array) -> None:
         for reading, memory in zip(readings, memories, strict=True):
-            _encode(summed(memory), reading)
+            _encode(memory[0], memory[1], memory[2], reading)
 
 
 def epuck_body(team: str = "robots", noise: NoiseModel = "design") -> Body:
@@ -90,8 +89,19 @@ def epuck_body(team: str = "robots", noise: NoiseModel = "design") -> Body:
 
 
 @device
-def _encode(heard: tuple[float, float, float], reading: Array) -> None:
-    n, ahead, left = heard
+def _respond(readings: Array) -> None:
+    """From the nearness that `Rays` reads to the response that was measured at that distance."""
+    lanes = zeros(LANES)
+    for row in range(len(readings)):
+        for ray in range(0, readings.shape[1], width(lanes)):
+            from_rim = (ONE - load(lanes, readings, (row, ray))) * f32(_RAYS_START + _RAYS_LENGTH)
+            d = at_least(from_rim - f32(_RAYS_START), ZERO)
+            response = (f32(298.701) * d - f32(36.8961)) * d + f32(1.08212)
+            store(at_most(at_least(response, ZERO), ONE), readings, (row, ray))
+
+
+@device
+def _encode(n: float, ahead: float, left: float, reading: Array) -> None:
     length = math.sqrt(ahead * ahead + left * left)
     scale = _DIAGONAL * _tanh_of_half(length) / max(length, TINY)
     front_left, back_left = scale * (left + ahead), scale * (left - ahead)
@@ -102,4 +112,4 @@ def _encode(heard: tuple[float, float, float], reading: Array) -> None:
 
 @device
 def _tanh_of_half(x: float) -> float:
-    return TWO / (ONE + f32(math.exp(-x))) - ONE if x else ZERO
+    return TWO / (ONE + exp_of_minus(x)) - ONE

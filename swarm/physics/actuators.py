@@ -6,7 +6,7 @@ import math
 import numpy as np
 
 from swarm.backend.kernel import HALF, ONE, TWO, ZERO, Array, Record, device, f32, record, u32
-from swarm.core.noise import draw, draw_normal, purpose_id, stream
+from swarm.core.noise import draw, draw_nearly_normal, purpose_id, stream
 from swarm.physics.scene import Members, Scene, arrange, search
 from swarm.physics.shapes import clearance
 from swarm.simulation.bodies import Body, Stage
@@ -63,8 +63,8 @@ def actuate(arrays: Record) -> None:
                 scale = ONE / max(math.sqrt(first * first + second * second), ONE)
                 first, second = first * scale, second * scale
             if kit.noise and kit.gaussian:
-                first *= ONE + kit.noise * draw_normal(key, 2 * own)
-                second *= ONE + kit.noise * draw_normal(key, 2 * own + 1)
+                first *= ONE + kit.noise * draw_nearly_normal(key, 2 * own)
+                second *= ONE + kit.noise * draw_nearly_normal(key, 2 * own + 1)
             elif kit.noise:
                 first *= ONE + kit.noise * (TWO * draw(key, 2 * own) - ONE)
                 second *= ONE + kit.noise * (TWO * draw(key, 2 * own + 1) - ONE)

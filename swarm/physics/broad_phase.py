@@ -2,7 +2,7 @@
 
 from swarm.backend.kernel import TWO, ZERO, Record, device, f32, u32
 from swarm.physics.motion import set_off
-from swarm.physics.scene import Scene, arrange, pair_up
+from swarm.physics.scene import Scene, all_pairs, arrange, pairings
 from swarm.physics.shapes import clearance, facing, is_polygon
 from swarm.physics.workspace import LONGEST_MOVE, MAX_SUBSTEPS, STRIDE, Physics
 
@@ -49,8 +49,8 @@ def _find_pairs(scene: Scene, physics: Physics, solids: int, closing: float, sho
     trusted only to stay within `shoved`.
     """
     movers, materials, done, count = physics.movers, physics.materials, 0, 0
-    while done < solids:
-        done, near = pair_up(scene, done, solids, max(closing, shoved))
+    while done < pairings(scene, solids):
+        done, near = all_pairs(scene, done, solids, max(closing, shoved))
         for index in range(near):
             a, b = scene.pairs[index].a, scene.pairs[index].b
             if not materials[a].movable or (is_polygon(scene.shapes[a]) and materials[b].movable):

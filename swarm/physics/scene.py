@@ -32,9 +32,9 @@ from swarm.translation.constants import beforehand
 
 OVERSIZED = 16  # so many of the largest shapes stay out of the grid, and every search tries them
 
-_GRID = record("left bottom cell largest half_width half_height", "columns rows")
+_GRID = record("left bottom cell largest half_width half_height", "columns rows sides")
 PAIR = record(indices="a b")
-_ROOM_FOR_PAIRS = 256
+ROOM_FOR_PAIRS = 256
 _SLOTS_AT_ONCE = 56  # a bit for each fits in a whole number. For so few, a grid does not pay
 
 Box = tuple[int, int, int, int]  # columns from left to right, rows from bottom to top
@@ -62,14 +62,21 @@ def make_scene(stage: Stage, lanes: int) -> Scene:
     (shapes, edges), grid = outlines(stage), np.zeros(1, _GRID)
     grid["half_width"] = stage.size[0] / 2 if stage.bounded else FAR
     grid["half_height"] = stage.size[1] / 2 if stage.bounded else FAR
-    slots = len(shapes) + LANES  # a vector may start at the last shape
+    grid["sides"] = convex_sides(stage)
+    slots = len(shapes) + max(LANES, lanes)  # a vector may start at the last shape
     return Scene(
         shapes.copy(), edges, grid, order=np.zeros(slots, np.uint32),
         circles=np.zeros((3, slots), np.float32), ends=np.zeros(3 * slots, np.uint32),
-        found=np.zeros(slots, np.uint32), pairs=np.zeros(slots + _ROOM_FOR_PAIRS, PAIR),
+        found=np.zeros(slots, np.uint32), pairs=np.zeros(slots + ROOM_FOR_PAIRS, PAIR),
         values=np.zeros(slots, np.float32), keys=np.zeros(slots, np.int64),
         lanes=np.zeros((2 * slots, lanes), np.float32), seats=np.zeros((2, lanes), np.int64),
     )  # fmt: skip
+
+
+def convex_sides(stage: Stage) -> int:
+    """The number of sides of a convex outline, which are the last shapes but one; or else 0."""
+    corners = stage.outline.corners if stage.outline else ()
+    return len(corners) if is_convex(corners) else 0
 
 
 @beforehand
@@ -84,8 +91,8 @@ def members(
     """
     shapes = outlines(stage)[0]
     chosen = shapes["solid"] & solids
-    if inner and stage.outline and is_convex(stage.outline.corners):
-        chosen[len(stage.bodies) + len(stage.inner_walls) :] = False
+    if inner:
+        chosen[len(shapes) - 1 - convex_sides(stage) :] = False
     if signal:
         chosen[: len(stage.bodies)] |= [body.signal == signal for body in stage.bodies]
     if grippable:
@@ -140,10 +147,48 @@ def pair_up(scene: Scene, done: int, members: int, margin: float) -> tuple[int, 
         if has_grid:
             count = _pair_in_grid(scene, own, x, y, radius, count)
         else:
-            count = _list_pairs(scene, own, 0, _near(scene, 0, own, x, y, radius), count)
-        if count >= _ROOM_FOR_PAIRS:
+            count = list_pairs_of(
+                scene, scene.order[u32(own)], 0, _near(scene, 0, own, x, y, radius), count
+            )
+        if count >= ROOM_FOR_PAIRS:
             return own + 1, count
     return members, count
+
+
+@not_inlined
+def pair_with_outline(scene: Scene, done: int, members: int, margin: float) -> tuple[int, int]:
+    """As `pair_up`, for `inner` members and the sides of a convex outline.
+
+    The circle around a side is large, so its line is a far better test.
+    """
+    lanes, count, last = zeros(LANES), 0, len(scene.shapes) - 1
+    for first in range(done, members, width(lanes)):
+        x, y = load(lanes, scene.circles, (0, first)), load(lanes, scene.circles, (1, first))
+        within = load(lanes, scene.circles, (2, first)) + margin
+        real = (1 << min(members - first, width(lanes))) - 1
+        for side in range(last - scene.grid[0].sides, last):
+            wall = scene.shapes[u32(side)]
+            outward = scene.edges[wall.first]
+            near = bits((wall.x - x) * outward.nx + (wall.y - y) * outward.ny <= within) & real
+            if count + width(lanes) < len(scene.pairs):
+                count = list_pairs_of(scene, side, first, near, count)
+        if count >= ROOM_FOR_PAIRS:
+            return first + width(lanes), count
+    return members, count
+
+
+@device
+def all_pairs(scene: Scene, done: int, members: int, margin: float) -> tuple[int, int]:
+    """`pair_up` and then `pair_with_outline`. All are done at `pairings(scene, members)`."""
+    if done < members:
+        return pair_up(scene, done, members, margin)
+    done, count = pair_with_outline(scene, done - members, members, margin)
+    return members + done, count
+
+
+@device
+def pairings(scene: Scene, members: int) -> int:
+    return 2 * members if scene.grid[0].sides else members
 
 
 @not_inlined
@@ -164,7 +209,7 @@ def _pair_in_grid(scene: Scene, own: int, x: float, y: float, radius: float, cou
         start, stop = slots_of(scene, box, row)
         for first in range(start, min(stop, own), _SLOTS_AT_ONCE):
             near = _near(scene, first, min(stop, own, first + _SLOTS_AT_ONCE), x, y, radius)
-            count = _list_pairs(scene, own, first, near, count)
+            count = list_pairs_of(scene, scene.order[u32(own)], first, near, count)
     return count
 
 
@@ -177,11 +222,14 @@ def _list_found(scene: Scene, first: int, near: int, count: int) -> int:
 
 
 @device
-def _list_pairs(scene: Scene, own: int, first: int, near: int, count: int) -> int:
-    """Most shapes have one partner or none, and a branch between those would be mispredicted."""
+def list_pairs_of(scene: Scene, shape: int, first: int, near: int, count: int) -> int:
+    """Add to `pairs` a shape with each slot from `first` on whose bit is set in `near`.
+
+    Most shapes have one partner or none, and a branch between those would be mispredicted.
+    """
     while True:
         pair, other = scene.pairs[u32(count)], first + lowest_bit(near or 1)
-        pair.a, pair.b = scene.order[u32(own)], scene.order[u32(other)]
+        pair.a, pair.b = shape, scene.order[u32(other)]
         near, count = without_lowest(near), count + (near != 0)
         if not near:
             return count

@@ -20,7 +20,8 @@ from swarm.backend.kernel import (
     f32,
     record,
 )
-from swarm.backend.vectors import Vector, at_least, bits, floats, multiply_add, sqrt, where
+from swarm.backend.vector_math import magnitude
+from swarm.backend.vectors import Vector, at_least, at_most, bits, floats, multiply_add, sqrt, where
 from swarm.simulation.bodies import Point, Stage
 
 # A body or a wall in one world. `radius` is that of the circle around it. Its edges are
@@ -37,6 +38,7 @@ EDGE = record("x y nx ny length")
 PI = f32(math.pi)
 _SINE = tuple(f32((-1) ** n / math.factorial(2 * n + 1)) for n in range(6))
 _COSINE = tuple(f32((-1) ** n / math.factorial(2 * n)) for n in range(6))
+_NO_LEAK = f32(0.50001)  # of an edge to each side of its middle, so that corners let no ray in
 _WHOLE = f32(1.5 * 2**23)  # a float32 of this size has no fraction
 
 
@@ -161,22 +163,30 @@ def ray_to_disc(x: float, y: float, radius: float, dx: Vector, dy: Vector) -> Ve
 
 
 @device
-def ray_length(shape: Record, edges: Array, x: float, y: float, dx: float, dy: float) -> float:
-    """How far a ray from a point, in a unit direction, goes until it enters a shape, or FAR."""
-    x, y = x - shape.x, y - shape.y
-    if not is_polygon(shape):
-        return ray_to_disc(-x, -y, shape.radius, dx, dy)
-    if abs(x * dy - y * dx) > shape.radius:
-        return FAR
-    x, y = rotate(x, y, shape.cos, -shape.sin)
+def ray_to_polygon(
+    shape: Record, edges: Array, x: Vector, y: Vector, dx: Vector, dy: Vector
+) -> Vector:
+    """How far a ray from a point, in a unit direction, goes until it enters a polygon, or FAR."""
+    x, y = rotate(x - shape.x, y - shape.y, shape.cos, -shape.sin)
     dx, dy = rotate(dx, dy, shape.cos, -shape.sin)
+    shortest = where(dx > dx, ZERO, FAR)  # FAR in every lane
     for index in range(shape.first, shape.last):
         edge = edges[index]
         height = (x - edge.x) * edge.nx + (y - edge.y) * edge.ny
-        closing = -(dx * edge.nx + dy * edge.ny)
-        if height >= 0 and closing > 0:
-            length = height / closing
-            along = (y + length * dy - edge.y) * edge.nx - (x + length * dx - edge.x) * edge.ny
-            if abs(along - HALF * edge.length) <= 0.50001 * edge.length:  # no leak at a corner
-                return length
-    return FAR
+        closing = ZERO - (dx * edge.nx + dy * edge.ny)
+        length = height / at_least(closing, TINY)
+        along = (y + length * dy - edge.y) * edge.nx - (x + length * dx - edge.x) * edge.ny
+        is_on_edge = magnitude(along - HALF * edge.length) <= _NO_LEAK * edge.length
+        is_met = (length >= ZERO) & (closing > ZERO) & is_on_edge
+        shortest = where(is_met, at_most(length, shortest), shortest)
+    return shortest
+
+
+@device
+def ray_length(shape: Record, edges: Array, x: float, y: float, dx: float, dy: float) -> float:
+    """The same for one ray, and any shape."""
+    if not is_polygon(shape):
+        return ray_to_disc(shape.x - x, shape.y - y, shape.radius, dx, dy)
+    if abs((x - shape.x) * dy - (y - shape.y) * dx) > shape.radius:
+        return FAR
+    return ray_to_polygon(shape, edges, x, y, dx, dy)

@@ -39,7 +39,7 @@ class Physics(NamedTuple):
 
 def make_physics(stage: Stage, slots: int) -> Physics:
     """For a block of `slots` worlds."""
-    table, (solids, largest) = materials(stage), members(stage, solids=True)
+    table, (solids, largest) = materials(stage), members(stage, solids=True, inner=True)
     # Whether a load gives way depends on the forces on it, which take more sweeps to settle.
     sweeps = 24 if table["braking"].any() else 4
     shapes, edges = map(len, outlines(stage))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from swarm.backend.kernel import Array, Record, device, u32
+from swarm.backend.kernel import Array, Record, device, i64, u32
 from swarm.backend.structs import part
 from swarm.backend.vectors import clear
 from swarm.core.errors import UsageError, choose
@@ -162,14 +162,17 @@ class OneWorld(Staged):
 
     def uniform(self, purpose: str, index: int = 0) -> float:
         """Between 0 and 1. It depends on the episode's seed, the step, `purpose` and `index`."""
-        return draw(self.key(purpose), index)
+        return draw(self._key(purpose), index)
 
     def normal(self, purpose: str, index: int = 0) -> float:
         """The same, from the standard normal distribution."""
-        return draw_normal(self.key(purpose), index)
+        return draw_normal(self._key(purpose), index)
 
-    def key(self, purpose: str) -> np.uint64:
-        """That of this step's random numbers, for a kernel to draw from."""
+    def lanes_key(self, purpose: str) -> int:
+        """That of this step's random numbers, for a kernel's `uniform_lanes`."""
+        return _upper_half(self._key(purpose))
+
+    def _key(self, purpose: str) -> np.uint64:
         episode = self.arrays.episode[0]
         return stream(episode.seed, episode.step, _purpose_id(purpose))
 
@@ -195,6 +198,11 @@ def _nearest(
         is_nearer = other.active & (index != body.index) & (index != spared) & (square < least)
         best, least = index if is_nearer else best, square if is_nearer else least
     return shapes[u32(best)]
+
+
+@device
+def _upper_half(key: np.uint64) -> int:
+    return i64(key >> np.uint64(32))
 
 
 @device

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from swarm.backend.kernel import Array, Record, device, f32
+from swarm.backend.kernel import Array, device, f32, u32
+from swarm.backend.structs import part
+from swarm.backend.vectors import REGISTER_LANES, load, store, where, width, zeros
 from swarm.physics.shapes import facing, rotate
 from swarm.rules.one_world import OneWorld
 from swarm.sensors.noise import add_uniform_noise
@@ -14,6 +16,7 @@ from swarm.simulation.regions import LENGTH, Point, is_inside, joined
 from swarm.translation.constants import beforehand
 
 UNPAINTED = 0.5  # the grey of the floor where no Patch lies
+_X, _Y, _COS, _SIN, _LEVEL = range(5)  # rows of `Scene.lanes`
 
 
 @dataclass(frozen=True)
@@ -35,10 +38,8 @@ class Floor:
 
     def read(self, world: OneWorld, robots: Array, readings: Array) -> None:
         points, (regions, greys) = _flat(self.points), _paint(world.stage)
-        for robot, reading in zip(robots, readings, strict=True):
-            if robot.active:
-                _look_down(robot, points, regions, greys, reading)
-        add_uniform_noise(robots, readings, world.key("floor"), float(self.noise))
+        _look_down(world.arrays.scene.lanes, robots, points, regions, greys, readings)
+        add_uniform_noise(robots, readings, world.lanes_key("floor"), float(self.noise))
 
 
 @beforehand
@@ -54,14 +55,24 @@ def _paint(stage: Stage) -> tuple[Array, Array]:
 
 
 @device
-def _look_down(robot: Record, points: Array, regions: Array, greys: Array, reading: Array) -> None:
-    """A later patch covers an earlier one."""
-    cos, sin = facing(robot)
-    for index in range(len(reading)):
-        dx, dy = rotate(points[2 * index], points[2 * index + 1], cos, sin)
-        level, at = f32(UNPAINTED), 0
-        for grey in greys:
-            if is_inside(regions, robot.x + dx, robot.y + dy, at):
-                level = grey
-            at += int(regions[at + LENGTH])
-        reading[index] = level
+def _look_down(
+    table: Array, robots: Array, points: Array, regions: Array, greys: Array, readings: Array
+) -> None:
+    """The robots are the lanes of a vector. A later patch covers an earlier one."""
+    lanes = zeros(REGISTER_LANES)
+    for first in range(0, len(robots), width(lanes)):
+        group = part(robots, first, min(first + width(lanes), len(robots)))
+        for lane in range(len(group)):
+            table[_X, lane], table[_Y, lane] = group[lane].x, group[lane].y
+            table[_COS, lane], table[_SIN, lane] = facing(group[lane])
+        x, y = load(lanes, table, (_X, 0)), load(lanes, table, (_Y, 0))
+        cos, sin = load(lanes, table, (_COS, 0)), load(lanes, table, (_SIN, 0))
+        for point in range(readings.shape[1]):
+            dx, dy = rotate(points[u32(2 * point)], points[u32(2 * point + 1)], cos, sin)
+            level, at = lanes + f32(UNPAINTED), 0
+            for grey in greys:
+                level = where(is_inside(regions, x + dx, y + dy, at), grey, level)
+                at += int(regions[u32(at + LENGTH)])
+            store(level, table, (_LEVEL, 0))
+            for lane in range(len(group)):
+                readings[u32(first + lane), point] = table[_LEVEL, lane] * f32(group[lane].active)

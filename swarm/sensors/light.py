@@ -1,17 +1,31 @@
 """Sensors of the stage's lights."""
 
 import functools
-import math
 from dataclasses import dataclass
 
 import numpy as np
 
-from swarm.backend.kernel import ONE, TINY, TWO, ZERO, Array, Record, device, f32
-from swarm.backend.vectors import LANES, at_least, load_first, store_first, width, zeros
-from swarm.physics.scene import Scene, arrange, members, search
-from swarm.physics.shapes import PI, ray_length, wrap
+from swarm.backend.kernel import ONE, TINY, TWO, ZERO, Array, device, i64, u32
+from swarm.backend.structs import part
+from swarm.backend.vector_math import atan2, exp_of_minus, magnitude
+from swarm.backend.vectors import (
+    LANES,
+    REGISTER_LANES,
+    at_least,
+    load,
+    load_first,
+    sqrt,
+    store,
+    store_first,
+    where,
+    width,
+    zeros,
+)
+from swarm.physics.scene import Scene, arrange, members
+from swarm.physics.shapes import PI, wrap
 from swarm.rules.one_world import OneWorld
 from swarm.sensors.noise import add_uniform_noise
+from swarm.sensors.sight_lines import enters, near_group
 from swarm.simulation.bodies import Stage
 from swarm.translation.constants import beforehand
 
@@ -46,18 +60,17 @@ class LightSensors:
         scene, lights, angles = world.arrays.scene, _lights(world.stage), _array(self.angles)
         heights = float(self.body_height), float(self.wall_height)
         if len(lights):
-            arrange(scene, members(world.stage, solids=True, inner=True))
-        for first in range(0, len(lights), 4):
-            light = lights[first], lights[first + 1], lights[first + 2], lights[first + 3]
-            for robot, reading in zip(robots, readings, strict=True):
-                if robot.active and not _is_shaded(
-                    scene, robot, light, heights, len(world.stage.bodies)
-                ):
-                    _shine(robot, light, angles, reading)
-        add_uniform_noise(robots, readings, world.key("light"), float(self.noise))
+            arranged = arrange(scene, members(world.stage, world.stage.teams, True, inner=True))
+            for first in range(0, len(lights), 4):
+                light = lights[first], lights[first + 1], lights[first + 2], lights[first + 3]
+                shading = arranged, len(world.stage.bodies), heights[0], heights[1]
+                _shine(scene, light, shading, robots, angles, readings)
+        add_uniform_noise(robots, readings, world.lanes_key("light"), float(self.noise))
 
 
 LightRow = tuple[float, float, float, float]  # x, y, height and intensity
+Shading = tuple[int, int, float, float]  # shapes that are arranged, bodies, and the two heights
+_LEVEL, _DIRECTION = range(2)  # rows of `Scene.lanes`
 
 
 @beforehand
@@ -73,32 +86,50 @@ def _array(angles: tuple[float, ...]) -> Array:
 
 
 @device
-def _is_shaded(
-    scene: Scene, robot: Record, light: LightRow, heights: tuple[float, float], bodies: int
-) -> bool:
-    """The line to a light rises above what is h high after the share h / height of its way."""
-    (x, y, height, _), (body_height, wall_height) = light, heights
-    dx, dy = x - robot.x, y - robot.y
-    way = max(math.sqrt(dx * dx + dy * dy), TINY)
-    dx, dy, for_each_metre = dx / way, dy / way, way / height
-    half = min(max(body_height, wall_height) * for_each_metre, way) / TWO
-    for slot in range(search(scene, robot.x + half * dx, robot.y + half * dy, half)):
-        shape = scene.shapes[scene.found[slot]]
-        if shape.index != robot.index:
-            shadow = for_each_metre * (body_height if shape.index < bodies else wall_height)
-            if ray_length(shape, scene.edges, robot.x, robot.y, dx, dy) < min(shadow, way):
-                return True
-    return False
+def _shine(
+    scene: Scene, light: LightRow, shading: Shading, robots: Array, angles: Array, readings: Array
+) -> None:
+    lanes, arranged = zeros(REGISTER_LANES), shading[0]
+    for first in range(0, arranged, width(lanes)):
+        stop = min(first + width(lanes), arranged)
+        _light_on_group(scene, light, shading, first, stop)
+        for slot in range(first, stop):
+            row, lane = u32(i64(scene.order[u32(slot)]) - robots[0].index), u32(slot - first)
+            if row < len(robots):
+                bearing = scene.lanes[_DIRECTION, lane] - robots[row].heading
+                _spread(scene.lanes[_LEVEL, lane], bearing, angles, readings[row])
 
 
 @device
-def _shine(robot: Record, light: LightRow, angles: Array, reading: Array) -> None:
-    (x, y, height, intensity), lanes = light, zeros(LANES)
-    dx, dy = x - robot.x, y - robot.y
-    level = f32(math.exp(-TWO * math.sqrt(dx * dx + dy * dy + height * height) / intensity))
-    bearing = f32(math.atan2(dy, dx)) - robot.heading
+def _light_on_group(scene: Scene, light: LightRow, shading: Shading, first: int, stop: int) -> None:
+    """The line to a light rises above what is h high after the share h / height of its way."""
+    (at_x, at_y, height, intensity), (arranged, bodies, body_height, wall_height) = light, shading
+    lanes = zeros(REGISTER_LANES)
+    x, y = load(lanes, scene.circles, (0, first)), load(lanes, scene.circles, (1, first))
+    dx, dy = at_x - x, at_y - y
+    way = at_least(sqrt(dx * dx + dy * dy), TINY)
+    level = exp_of_minus(sqrt(way * way + height * height) * (TWO / intensity))
+    store(atan2(dy, dx), scene.lanes, (_DIRECTION, 0))
+    store(way, scene.lanes, (_LEVEL, 0))
+    longest = ZERO
+    for lane in range(stop - first):
+        longest = max(longest, scene.lanes[_LEVEL, lane])
+    of_body, of_wall = min(body_height / height, ONE), min(wall_height / height, ONE)
+    lines = x, y, dx / way, dy / way
+    near = near_group(scene, first, stop, arranged, longest * max(of_body, of_wall))
+    for index in part(scene.found, 0, near):
+        if scene.shapes[index].solid:
+            shadow = way * (of_body if index < bodies else of_wall)
+            level = where(enters(scene.shapes[index], scene.edges, lines, shadow), ZERO, level)
+    store(level, scene.lanes, (_LEVEL, 0))
+
+
+@device
+def _spread(level: float, bearing: float, angles: Array, reading: Array) -> None:
+    """Over one robot's sensors."""
+    lanes = zeros(LANES)
     for first in range(0, len(angles), width(lanes)):
         count = len(angles) - first
-        off = wrap(load_first(lanes, angles, first, count) - bearing)
-        share = at_least(ONE - at_least(off, ZERO - off) * (TWO / PI), ZERO)
+        off = magnitude(wrap(load_first(lanes, angles, first, count) - bearing))
+        share = at_least(ONE - off * (TWO / PI), ZERO)
         store_first(load_first(lanes, reading, first, count) + level * share, reading, first, count)

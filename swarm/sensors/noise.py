@@ -1,10 +1,18 @@
 """Noise on one sensor."""
 
-import numpy as np
 from torch import Tensor
 
-from swarm.backend.kernel import ONE, TWO, ZERO, Array, device, u32
-from swarm.core.noise import draw_four
+from swarm.backend.kernel import ONE, TWO, ZERO, Array, device
+from swarm.backend.vectors import (
+    LANES,
+    at_least,
+    at_most,
+    load_first,
+    store_first,
+    uniform_lanes,
+    width,
+    zeros,
+)
 from swarm.simulation.world import World
 
 
@@ -16,15 +24,12 @@ def noisy(world: World, reading: Tensor, deviation: float, purpose: str) -> Tens
 
 
 @device
-def add_uniform_noise(robots: Array, readings: Array, key: np.uint64, amplitude: float) -> None:
+def add_uniform_noise(robots: Array, readings: Array, key: int, amplitude: float) -> None:
     """In a sensor: add up to +-`amplitude` to the active robots' readings, and clip to [0, 1]."""
-    size = readings.shape[1]
+    lanes, size = zeros(LANES), readings.shape[1]
     for row in range(len(robots)):
-        if not robots[row].active:
-            continue
-        reading, first = readings[row], robots[row].index * size
-        for start in range(0, size, 4):
-            four = draw_four(key, first + start)
-            for column in range(start, min(start + 4, size)):
-                error = amplitude * (TWO * four[column - start] - ONE)
-                reading[u32(column)] = min(max(reading[u32(column)] + error, ZERO), ONE)
+        for column in range(0, size if robots[row].active else 0, width(lanes)):
+            at, count = (row, column), size - column
+            error = TWO * uniform_lanes(lanes, key, robots[row].index * size + column) - ONE
+            noisy_reading = load_first(lanes, readings, at, count) + amplitude * error
+            store_first(at_most(at_least(noisy_reading, ZERO), ONE), readings, at, count)

@@ -1,18 +1,28 @@
 """The range-and-bearing board, by which robots hear each other's infrared packets."""
 
-import math
 from dataclasses import dataclass
 
-import numpy as np
-
-from swarm.backend.kernel import ONE, TINY, ZERO, Array, Record, device, f32, u32
+from swarm.backend.kernel import ONE, TINY, ZERO, Array, device, f32, i64, not_inlined, u32
+from swarm.backend.structs import part
+from swarm.backend.vectors import (
+    REGISTER_LANES,
+    at_least,
+    bits,
+    load,
+    sqrt,
+    store,
+    uniform_lanes,
+    where,
+    width,
+    zeros,
+)
 from swarm.core.errors import UsageError
-from swarm.core.noise import draw
-from swarm.physics.scene import Scene, arrange, members, search
-from swarm.physics.shapes import ray_length
+from swarm.physics.scene import ROOM_FOR_PAIRS, Members, Scene, arrange, list_pairs_of, members
 from swarm.rules.geometry import in_frame
 from swarm.rules.one_world import OneWorld, span_of
-from swarm.simulation.bodies import require_positive
+from swarm.sensors.sight_lines import enters, near_group
+from swarm.simulation.bodies import Stage, require_positive
+from swarm.translation.constants import beforehand
 
 CENTIMETRES = f32(100)  # in a metre
 
@@ -41,64 +51,99 @@ class RangeAndBearing:
 
     @property
     def memory_size(self) -> int:
-        """n, and then each step's share of V, in a ring."""
-        return 1 + 2 * self.steps
+        """n and V, and then each step's share of V, in a ring."""
+        return 3 + 2 * self.steps
 
     def update(self, world: OneWorld, robots: Array, memories: Array) -> None:
-        scene, key = world.arrays.scene, world.key("packets")
-        senders, at = span_of(world.stage, self.senders), 1 + 2 * (world.step % self.steps)
-        arrange(scene, members(world.stage, (self.senders,), solids=True, inner=True))
-        for robot, memory in zip(robots, memories, strict=True):
-            heard = _listen(scene, robot, senders, float(self.reach), float(self.loss), key)
-            memory[0], memory[at], memory[at + 1] = heard
+        scene, at = world.arrays.scene, 3 + 2 * (world.step % self.steps)
+        for memory in memories:  # the oldest share goes
+            memory[0], memory[1], memory[2] = (
+                0.0,
+                memory[1] - memory[at],
+                memory[2] - memory[at + 1],
+            )
+            memory[at], memory[at + 1] = 0.0, 0.0
+        kinds = _taking_part(world.stage, self.senders)
+        start, stop = span_of(world.stage, self.senders)
+        board = start, stop, float(self.reach), float(self.loss), world.lanes_key("packets")
+        _listen(scene, arrange(scene, kinds), board, robots, memories, at)
 
     def read(self, world: OneWorld, robots: Array, readings: Array, memories: Array) -> None:
         for reading, memory in zip(readings, memories, strict=True):
-            reading[0], reading[1], reading[2] = summed(memory)
+            reading[0], reading[1], reading[2] = memory[0], memory[1], memory[2]
 
 
-@device
-def summed(memory: Array) -> tuple[float, float, float]:
-    """n and V."""
-    ahead, left = ZERO, ZERO
-    for at in range(1, len(memory), 2):
-        ahead, left = ahead + memory[u32(at)], left + memory[u32(at + 1)]
-    return memory[0], ahead, left
+@beforehand
+def _taking_part(stage: Stage, senders: str) -> Members:
+    return members(stage, (senders, *stage.teams), solids=True, inner=True)
+
+
+Board = tuple[int, int, float, float, int]  # the senders' span, the reach, the loss, and a key
+_X, _Y, _EAST, _NORTH, _RIM, _OTHER_RIM, _WEIGHT = range(7)  # rows of `Scene.lanes`
+_JUST_SHORT = f32(0.999)  # a packet's way ends before its sender, which must not block it
 
 
 @device
 def _listen(
-    scene: Scene, robot: Record, senders: tuple[int, int], reach: float, loss: float, key: np.uint64
-) -> tuple[float, float, float]:
-    """This step's n, and its share of V."""
-    heard, east, north = ZERO, ZERO, ZERO
-    near = search(scene, robot.x, robot.y, reach) if robot.active else 0
-    for slot in range(near):
-        index = scene.found[u32(slot)]
-        if draw(key, robot.index * len(scene.shapes) + index) < loss:
-            continue
-        sender = scene.shapes[index]
-        dx, dy = sender.x - robot.x, sender.y - robot.y
-        gap = max(math.sqrt(dx * dx + dy * dy), TINY)
-        if gap > reach or index == robot.index or not senders[0] <= index < senders[1]:
-            continue
-        dx, dy = dx / gap, dy / gap
-        if not _is_blocked(scene, near, robot, sender, (dx, dy, gap)):
-            weight = ONE / (ONE + CENTIMETRES * max(gap - robot.radius - sender.radius, ZERO))
-            heard, east, north = heard + ONE, east + weight * dx, north + weight * dy
-    ahead, left = in_frame(robot, east, north)
-    return heard, ahead, left
+    scene: Scene, arranged: int, board: Board, robots: Array, memories: Array, at: int
+) -> None:
+    """Few packets are left after the losses, so only those are tested for what blocks them."""
+    (start, stop, reach, loss, key), lanes = board, zeros(REGISTER_LANES)
+    for first in range(0, arranged, width(lanes)):
+        last, count = min(first + width(lanes), arranged), 0
+        x, y = load(lanes, scene.circles, (0, first)), load(lanes, scene.circles, (1, first))
+        near = part(scene.found, 0, near_group(scene, first, last, arranged, reach))
+        for index in near:
+            if not start <= index < stop:
+                continue
+            dx, dy = scene.shapes[index].x - x, scene.shapes[index].y - y
+            square = dx * dx + dy * dy
+            is_kept = uniform_lanes(lanes, key, i64(index) * len(scene.shapes) + first) >= loss
+            arrived = bits(is_kept & (square <= reach * reach) & (square > ZERO))
+            count = list_pairs_of(scene, index, first, arrived & ((1 << last - first) - 1), count)
+            if count >= ROOM_FOR_PAIRS:
+                _receive(scene, count, near, robots, memories, at)
+                count = 0
+        _receive(scene, count, near, robots, memories, at)
+
+
+@not_inlined
+def _receive(
+    scene: Scene, count: int, near: Array, robots: Array, memories: Array, at: int
+) -> None:
+    """The packets of `scene.pairs`, each from a sender `a` to a receiver `b`, as lanes."""
+    lanes, table = zeros(REGISTER_LANES), scene.lanes
+    for first in range(0, count, width(lanes)):
+        packets = part(scene.pairs, first, min(first + width(lanes), count))
+        for lane in range(len(packets)):
+            sender, receiver = scene.shapes[packets[lane].a], scene.shapes[packets[lane].b]
+            table[_X, lane], table[_Y, lane] = receiver.x, receiver.y
+            table[_EAST, lane], table[_NORTH, lane] = sender.x - receiver.x, sender.y - receiver.y
+            table[_RIM, lane], table[_OTHER_RIM, lane] = receiver.radius, sender.radius
+        _weigh(scene, near)
+        for lane in range(len(packets)):
+            row, weight = u32(i64(packets[lane].b) - robots[0].index), table[_WEIGHT, lane]
+            if row < len(robots):
+                ahead, left = in_frame(robots[row], table[_EAST, lane], table[_NORTH, lane])
+                memory = memories[row]
+                memory[0] += f32(weight > ZERO)
+                memory[1], memory[2] = memory[1] + weight * ahead, memory[2] + weight * left
+                memory[u32(at)] += weight * ahead
+                memory[u32(at + 1)] += weight * left
 
 
 @device
-def _is_blocked(
-    scene: Scene, near: int, robot: Record, sender: Record, way: tuple[float, float, float]
-) -> bool:
-    """By one of the shapes that were just found. `way` is a direction and a length."""
-    dx, dy, gap = way
-    for slot in range(near):
-        shape = scene.shapes[scene.found[u32(slot)]]
-        is_third = shape.index != robot.index and shape.index != sender.index and shape.solid
-        if is_third and ray_length(shape, scene.edges, robot.x, robot.y, dx, dy) < gap:
-            return True
-    return False
+def _weigh(scene: Scene, near: Array) -> None:
+    """Each packet's 1 / (1 + range), over its distance; or 0 where it is blocked."""
+    lanes, table = zeros(REGISTER_LANES), scene.lanes
+    dx, dy = load(lanes, table, (_EAST, 0)), load(lanes, table, (_NORTH, 0))
+    gap = at_least(sqrt(dx * dx + dy * dy), TINY)
+    to_rim = gap - load(lanes, table, (_OTHER_RIM, 0))
+    between = at_least(to_rim - load(lanes, table, (_RIM, 0)), ZERO)
+    weight = ONE / (gap * (ONE + CENTIMETRES * between))
+    lines = load(lanes, table, (_X, 0)), load(lanes, table, (_Y, 0)), dx / gap, dy / gap
+    way = _JUST_SHORT * to_rim
+    for index in near:
+        if scene.shapes[index].solid:
+            weight = where(enters(scene.shapes[index], scene.edges, lines, way), ZERO, weight)
+    store(weight, table, (_WEIGHT, 0))

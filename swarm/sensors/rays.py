@@ -32,8 +32,15 @@ from swarm.backend.vectors import (
     zeros,
 )
 from swarm.core.errors import UsageError
-from swarm.physics.scene import Scene, arrange, members, pair_up, search
-from swarm.physics.shapes import clearance, facing, is_polygon, ray_length, ray_to_disc, rotate
+from swarm.physics.scene import Scene, all_pairs, arrange, members, pairings, search
+from swarm.physics.shapes import (
+    facing,
+    is_polygon,
+    ray_length,
+    ray_to_disc,
+    ray_to_polygon,
+    rotate,
+)
 from swarm.rules.one_world import OneWorld, span_of
 from swarm.sensors.reading import directions, sense
 from swarm.simulation.bodies import require_positive
@@ -64,7 +71,7 @@ class Rays:
 
     def read(self, world: OneWorld, robots: Array, readings: Array) -> None:
         cos, sin = directions(self.angles)
-        solids = arrange(world.arrays.scene, members(world.stage, solids=True))
+        solids = arrange(world.arrays.scene, members(world.stage, solids=True, inner=True))
         _feel(world.arrays, robots, solids, (cos, sin, float(self.reach)), readings)
 
 
@@ -102,6 +109,7 @@ def line_of_sight(world: World, observers: str, targets: str, reach: float = mat
 def _feel(arrays: Record, robots: Array, solids: int, fan: Fan, readings: Array) -> None:
     """Pairs of solid shapes are found once, and each of the two may feel the other."""
     scene, (_, _, reach), done = arrays.scene, fan, 0
+    last = len(scene.shapes) - 1
     for own in range(len(robots)):
         robot = robots[own]
         if not robot.active:
@@ -110,8 +118,10 @@ def _feel(arrays: Record, robots: Array, solids: int, fan: Fan, readings: Array)
         if not arrays.blank[u32(robot.index)].solid:  # then it is in no pair
             for slot in range(search(scene, robot.x, robot.y, robot.radius + reach)):
                 _feel_shape(scene, robot, scene.shapes[scene.found[slot]], fan, readings[own])
-    while done < solids:
-        done, pairs = pair_up(scene, done, solids, reach)
+            for side in part(scene.shapes, last - scene.grid[0].sides, last):
+                _feel_shape(scene, robot, side, fan, readings[own])
+    while done < pairings(scene, solids):
+        done, pairs = all_pairs(scene, done, solids, reach)
         for pair in part(scene.pairs, 0, pairs):
             for one, other in ((pair.a, pair.b), (pair.b, pair.a)):
                 place = u32(i64(one) - robots[0].index)
@@ -132,21 +142,18 @@ def _feel_bounds(grid: Record, robot: Record, fan: Fan, reading: Array) -> None:
 
 @device
 def _feel_shape(scene: Scene, robot: Record, shape: Record, fan: Fan, reading: Array) -> None:
-    """The rays meet a disc as the lanes of a vector, and a polygon one by one."""
+    """The rays are the lanes of a vector."""
     (cos, sin, reach), lanes = fan, zeros(LANES)
-    if is_polygon(shape):
-        if clearance(shape, scene.edges, robot.x, robot.y)[0] > robot.radius + reach:
-            return
-        for ray in range(len(cos)):
-            dx, dy = rotate(cos[ray], sin[ray], robot.cos, robot.sin)
-            length = ray_length(shape, scene.edges, robot.x, robot.y, dx, dy)
-            reading[ray] = max(reading[ray], _nearness(robot, length, reach))
-        return
     x, y = rotate(shape.x - robot.x, shape.y - robot.y, robot.cos, -robot.sin)
     for ray in range(0, len(cos), width(lanes)):
         rays = len(cos) - ray
         ahead, left = load_first(lanes, cos, ray, rays), load_first(lanes, sin, ray, rays)
-        nearness = _nearness(robot, ray_to_disc(x, y, shape.radius, ahead, left), reach)
+        if is_polygon(shape):
+            dx, dy = rotate(ahead, left, robot.cos, robot.sin)
+            length = ray_to_polygon(shape, scene.edges, robot.x, robot.y, dx, dy)
+        else:
+            length = ray_to_disc(x, y, shape.radius, ahead, left)
+        nearness = _nearness(robot, length, reach)
         store_first(at_least(load_first(lanes, reading, ray, rays), nearness), reading, ray, rays)
 
 

@@ -10,7 +10,8 @@ from typing import Self
 
 import numpy as np
 
-from swarm.backend.kernel import HALF, Array, Record, device, f32, u32
+from swarm.backend.kernel import HALF, ONE, ZERO, Array, Record, device, u32
+from swarm.backend.vectors import Mask, Vector, where
 from swarm.core.errors import UsageError
 
 Point = tuple[float, float]
@@ -36,7 +37,7 @@ class Region(ABC):
 
     def contains(self, body: Record) -> bool:
         """In rules: whether an active body's centre is in it."""
-        return body.active and is_inside(self.table, body.x, body.y)
+        return body.active & is_inside(self.table, body.x, body.y)
 
 
 @dataclass(frozen=True)
@@ -156,23 +157,23 @@ def joined(regions: Sequence[Region]) -> Array:
 
 
 @device
-def is_inside(table: Array, x: float, y: float, at: int = 0) -> bool:
+def is_inside(table: Array, x: Vector, y: Vector, at: int = 0) -> Mask:
     """For the region that starts `at` a place in the table."""
     left, right = table[u32(at + LEFT)], table[u32(at + RIGHT)]
     bottom, top = table[u32(at + BOTTOM)], table[u32(at + TOP)]
-    if not ((left <= x) & (x <= right) & (bottom <= y) & (y <= top)):
-        return False
     if table[u32(at + KIND)] == _DISC:
-        dx, dy = f32(x) - HALF * (left + right), f32(y) - HALF * (bottom + top)
-        return dx * dx + dy * dy <= (HALF * (right - left)) ** 2
+        dx, dy = x - HALF * (left + right), y - HALF * (bottom + top)
+        return dx * dx + dy * dy <= (HALF * (right - left)) * (HALF * (right - left))
     if table[u32(at + KIND)] == _RECTANGLE:
-        return True
+        return (x >= left) & (x <= right) & (y >= bottom) & (y <= top)
     # A ray to the right of a point inside a polygon crosses an odd number of its sides.
-    end, crossings = at + int(table[u32(at + LENGTH)]), 0
+    end, sign = at + int(table[u32(at + LENGTH)]), where(x > x, ZERO, ONE)
     ax, ay = table[end - 2], table[end - 1]
     for corner in range(at + CORNERS, end, 2):
         bx, by = table[corner], table[corner + 1]
-        if (ay > y) != (by > y):
-            crossings += x < ax + (y - ay) * (bx - ax) / (by - ay)
+        if ay != by:
+            is_level = (y >= min(ay, by)) & (y < max(ay, by))
+            is_to_the_right = x < (y - ay) * ((bx - ax) / (by - ay)) + ax
+            sign = where(is_level & is_to_the_right, ZERO - sign, sign)
         ax, ay = bx, by
-    return crossings % 2 == 1
+    return sign < ZERO
