@@ -42,6 +42,7 @@ ROWS = (
     Row("maddpg", "on_benchmarl:maddpg", 5, seconds=6),
     Row("ippo", "on_jaxmarl:ippo", 1, seconds=6),
     Row("openai_es", "on_vmas:openai_es", 30),
+    Row("epuck_foraging", "on_vmas:flocking", 300, seconds=15),
     Row("main_scenarios", "on_swarm:main_scenarios", 6),
     Row("reach_target", "on_jaxmarl:reach_target", 2),
 )

@@ -6,6 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from swarm.core.layout import IMAGE, SET
+from swarm.epuck import behaviours
+from swarm.epuck.mission import BEHAVIOURS
 from swarm.sensors.layout import sensor_layout
 from swarm.viz.canvas import Box, Canvas
 from swarm.viz.charts import short
@@ -39,9 +41,12 @@ def draw_inspector(
     if sandbox.selected is None or box.width < 4 * em or (floating and sandbox.keys):
         return
     (team, agent), body = sandbox.seat(sandbox.selected), sandbox.env.stage.bodies[sandbox.selected]
-    command = sandbox.env.world.command[0, sandbox.selected, : len(body.controls.motions[0])]
+    width = body.controls.size or len(body.controls.motions[0])
+    command = sandbox.env.world.command[0, sandbox.selected, :width]
     action = sandbox.actions.get(team)
     chosen = "" if action is None or action.is_floating_point() else f": no. {action[0, agent]}"
+    if chosen and action is not None and body.controls == BEHAVIOURS:
+        chosen = f": {behaviours.NAMES[int(action[0, agent])]}"
     parts = observation_parts(sandbox)
     if (TITLE + (LABEL + 0.5) * (len(parts) + 1)) * em > box.height:  # no room for the names
         parts = [_Grid("observation", sandbox.views[team].observation[0, agent].double().numpy())]

@@ -3,8 +3,11 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from swarm.epuck.robot import Proximity
 from swarm.sensors.camera import Camera
+from swarm.sensors.range_and_bearing import RangeAndBearing
 from swarm.sensors.rays import LineOfSight, Rays, proximity
+from swarm.sensors.sets import Neighbours
 from swarm.sensors.sound import Microphones, microphones
 from swarm.simulation.bodies import Sensor
 from swarm.viz.camera import Lens
@@ -51,6 +54,12 @@ class _Sensing:
                 self._rays(Rays(sensor.angles, min(sensor.reach, self.furthest)))
             case LineOfSight():
                 self._rays(Rays((0.0,), min(sensor.reach, self.furthest)))
+            case Proximity():
+                self._rays(sensor.rays)
+            case RangeAndBearing() | Neighbours() if (
+                len(self.at) == 1 and sensor.reach < self.furthest
+            ):
+                self.canvas.rings(self.at, self.scale * sensor.reach, 1, ACCENT, 0.5)
             case Camera():
                 self._camera(sensor)
             case Microphones():

@@ -33,7 +33,8 @@ def draw_states(canvas: Canvas, lens: Lens, sandbox: Sandbox, now: Snapshot, em:
     at, states = lens.pixels(now.position[span][active]), states[active]
     radius = 0.62 * lens.scale * sandbox.scene.reach[span.start]
     _draw_badges(canvas, at, states, max(radius, 1.5))
-    left, y, size = canvas.box.left + 0.8 * em, canvas.box.top + 0.8 * em, 0.75 * em
+    y, size = canvas.box.top + 0.8 * em, 0.75 * em
+    left = canvas.box.right - 1.4 * em - max(text_width(f"{name} 00", size) for name in names)
     for state, name in enumerate(names):
         words = f"{name} {(states == state).sum()}"
         end = left + 0.7 * em + text_width(words, size)

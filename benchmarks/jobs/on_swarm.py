@@ -112,6 +112,11 @@ def openai_es(job: Job) -> float:
     )  # fmt: skip
 
 
+def epuck_foraging(job: Job) -> float:
+    """The 50-weight network, 100 candidates and the whole episodes of 1,800 steps."""
+    return training(job, "evostick", "epuck_foraging", episodes=1)
+
+
 def main_scenarios(job: Job) -> float:
     """The geometric mean for `openai-es` with its defaults. It also runs on the last release."""
     names = "predator_prey", "aggregation", "foraging", "transport"
@@ -141,5 +146,5 @@ def curve(run: Path) -> list[dict[str, Any]]:
 
 serve(
     predator_prey, aggregation, transport, one_world, ippo, mappo, qmix, maddpg, openai_es,
-    main_scenarios, reach_target,
+    epuck_foraging, main_scenarios, reach_target,
 )  # fmt: skip

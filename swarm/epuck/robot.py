@@ -7,9 +7,20 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
-from swarm.backend.kernel import ONE, TINY, TWO, ZERO, Array, device, f32
+from swarm.backend.kernel import ONE, TINY, TWO, ZERO, Array, device, f32, u32
 from swarm.backend.vector_math import exp_of_minus
-from swarm.backend.vectors import LANES, at_least, at_most, load, store, width, zeros
+from swarm.backend.vectors import (
+    LANES,
+    REGISTER_LANES,
+    Vector,
+    at_least,
+    at_most,
+    load,
+    sqrt,
+    store,
+    width,
+    zeros,
+)
 from swarm.core.errors import choose
 from swarm.rules.one_world import OneWorld
 from swarm.sensors.floor import Floor
@@ -68,8 +79,7 @@ class Packets(RangeAndBearing):
     size, name = 5, "range and bearing"
 
     def read(self, world: OneWorld, robots: Array, readings: Array, memories: Array) -> None:
-        for reading, memory in zip(readings, memories, strict=True):
-            _encode(memory[0], memory[1], memory[2], reading)
+        _encode(world.arrays.scene.lanes, memories, readings)
 
 
 def epuck_body(team: str = "robots", noise: NoiseModel = "design") -> Body:
@@ -101,15 +111,31 @@ def _respond(readings: Array) -> None:
 
 
 @device
-def _encode(n: float, ahead: float, left: float, reading: Array) -> None:
-    length = math.sqrt(ahead * ahead + left * left)
-    scale = _DIAGONAL * _tanh_of_half(length) / max(length, TINY)
-    front_left, back_left = scale * (left + ahead), scale * (left - ahead)
-    reading[0] = _tanh_of_half(n)
-    reading[1], reading[3] = max(front_left, ZERO), max(-front_left, ZERO)
-    reading[2], reading[4] = max(back_left, ZERO), max(-back_left, ZERO)
+def _encode(table: Array, memories: Array, readings: Array) -> None:
+    """The robots are the lanes of a vector."""
+    lanes = zeros(REGISTER_LANES)
+    for first in range(0, len(readings), width(lanes)):
+        count = min(width(lanes), len(readings) - first)
+        for lane in range(count):
+            memory = memories[u32(first + lane)]
+            table[0, lane], table[1, lane], table[2, lane] = memory[0], memory[1], memory[2]
+        ahead, left = load(lanes, table, (1, 0)), load(lanes, table, (2, 0))
+        length = sqrt(ahead * ahead + left * left)
+        scale = _DIAGONAL * _tanh_of_half(length) / at_least(length, TINY)
+        store(_tanh_of_half(load(lanes, table, (0, 0))), table, (0, 0))
+        store(scale * (left + ahead), table, (1, 0))
+        store(scale * (left - ahead), table, (2, 0))
+        for lane in range(count):
+            reading, front_left, back_left = (
+                readings[u32(first + lane)],
+                table[1, lane],
+                table[2, lane],
+            )
+            reading[0] = table[0, lane]
+            reading[1], reading[3] = max(front_left, ZERO), max(-front_left, ZERO)
+            reading[2], reading[4] = max(back_left, ZERO), max(-back_left, ZERO)
 
 
 @device
-def _tanh_of_half(x: float) -> float:
+def _tanh_of_half(x: Vector) -> Vector:
     return TWO / (ONE + exp_of_minus(x)) - ONE

@@ -89,8 +89,9 @@ def _listen(
 ) -> None:
     """Few packets are left after the losses, so only those are tested for what blocks them."""
     (start, stop, reach, loss, key), lanes = board, zeros(REGISTER_LANES)
+    count = 0
     for first in range(0, arranged, width(lanes)):
-        last, count = min(first + width(lanes), arranged), 0
+        last = min(first + width(lanes), arranged)
         x, y = load(lanes, scene.circles, (0, first)), load(lanes, scene.circles, (1, first))
         near = part(scene.found, 0, near_group(scene, first, last, arranged, reach))
         for index in near:
@@ -104,7 +105,9 @@ def _listen(
             if count >= ROOM_FOR_PAIRS:
                 _receive(scene, count, near, robots, memories, at)
                 count = 0
-        _receive(scene, count, near, robots, memories, at)
+        if last == arranged or scene.grid[0].largest >= 0:  # the next group has other shapes near
+            _receive(scene, count, near, robots, memories, at)
+            count = 0
 
 
 @not_inlined

@@ -32,7 +32,7 @@ from swarm.backend.vectors import (
     zeros,
 )
 from swarm.core.errors import UsageError
-from swarm.physics.scene import Scene, all_pairs, arrange, members, pairings, search
+from swarm.physics.scene import Scene, arrange, members, pair_up, pair_with_outline, search
 from swarm.physics.shapes import (
     facing,
     is_polygon,
@@ -109,24 +109,48 @@ def line_of_sight(world: World, observers: str, targets: str, reach: float = mat
 def _feel(arrays: Record, robots: Array, solids: int, fan: Fan, readings: Array) -> None:
     """Pairs of solid shapes are found once, and each of the two may feel the other."""
     scene, (_, _, reach), done = arrays.scene, fan, 0
-    last = len(scene.shapes) - 1
+    last, sides = len(scene.shapes) - 1, scene.grid[0].sides
     for own in range(len(robots)):
         robot = robots[own]
         if not robot.active:
             continue
-        _feel_bounds(scene.grid[0], robot, fan, readings[own])
+        facing(robot)
+        if not sides:  # an outline would hide them
+            _feel_bounds(scene.grid[0], robot, fan, readings[own])
         if not arrays.blank[u32(robot.index)].solid:  # then it is in no pair
             for slot in range(search(scene, robot.x, robot.y, robot.radius + reach)):
                 _feel_shape(scene, robot, scene.shapes[scene.found[slot]], fan, readings[own])
-            for side in part(scene.shapes, last - scene.grid[0].sides, last):
-                _feel_shape(scene, robot, side, fan, readings[own])
-    while done < pairings(scene, solids):
-        done, pairs = all_pairs(scene, done, solids, reach)
+            for side in part(scene.shapes, last - sides, last):
+                _feel_side(scene, robot, side, fan, readings[own])
+    while done < solids:
+        done, pairs = pair_up(scene, done, solids, reach)
         for pair in part(scene.pairs, 0, pairs):
             for one, other in ((pair.a, pair.b), (pair.b, pair.a)):
                 place = u32(i64(one) - robots[0].index)
                 if place < len(robots):
                     _feel_shape(scene, robots[place], scene.shapes[other], fan, readings[place])
+    done = 0 if sides else solids
+    while done < solids:
+        done, pairs = pair_with_outline(scene, done, solids, reach)
+        for pair in part(scene.pairs, 0, pairs):
+            place = u32(i64(pair.b) - robots[0].index)
+            if place < len(robots):
+                _feel_side(scene, robots[place], scene.shapes[pair.a], fan, readings[place])
+
+
+@device
+def _feel_side(scene: Scene, robot: Record, side: Record, fan: Fan, reading: Array) -> None:
+    """Of a convex outline. Past the side's ends, its line lies behind another side."""
+    (cos, sin, reach), lanes, outward = fan, zeros(LANES), scene.edges[side.first]
+    gap = (side.x - robot.x) * outward.nx + (side.y - robot.y) * outward.ny
+    ahead, left = rotate(outward.nx, outward.ny, robot.cos, -robot.sin)
+    for ray in range(0, len(cos), width(lanes)):
+        rays = len(cos) - ray
+        closing = (
+            load_first(lanes, cos, ray, rays) * ahead + load_first(lanes, sin, ray, rays) * left
+        )
+        nearness = _nearness(robot, gap / at_least(closing, TINY), reach)
+        store_first(at_least(load_first(lanes, reading, ray, rays), nearness), reading, ray, rays)
 
 
 @device
