@@ -33,8 +33,12 @@ class Row:
         return abs(self.ours - self.argos) <= max(0.15 * self.argos, 3 * self.standard_error)
 
 
+def rows() -> list[dict[str, str]]:
+    return list(csv.DictReader(SCORES.read_text("utf-8").splitlines()))
+
+
 def measured(episodes: int, engine: str | None = None) -> Iterator[Row]:
-    for row in csv.DictReader(SCORES.read_text("utf-8").splitlines()):
+    for row in rows():
         policy = machine.controller("robots", automode.parse(row["machine"]))
         options = {"scenario.noise": row["noise"]}
         players = choose_players(row["mission"], policy, options=options, engine=engine)

@@ -38,7 +38,7 @@ def export(policy: NeuralPolicy, path: Path, robots: Robots | None) -> tuple[Pat
     is_machine = isinstance(network, MachineNetwork)
     fields = _of_machine(policy) if is_machine else _of_network(policy, robots)
     if fields["has_behaviours"]:
-        fields["tables"] |= {"COS": np.cos(ANGLES), "SIN": np.sin(ANGLES)}
+        fields["tables"] |= {"COS": np.cos(ANGLES).tolist(), "SIN": np.sin(ANGLES).tolist()}
     fields |= {
         "name": path.stem,
         "NAME": path.stem.upper(),

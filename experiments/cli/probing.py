@@ -23,7 +23,10 @@ def stress(
     runs: Runs,
     tests: Annotated[
         str,
-        Option(metavar="A,B", help="Any of size, failures, sensor-noise, message-loss, engine."),
+        Option(
+            metavar="A,B",
+            help="Any of size, failures, sensor-noise, message-loss, pseudo-reality, engine.",
+        ),
     ] = "",
     sizes: Annotated[
         str,

@@ -93,11 +93,11 @@ def _panel(
         if not points:
             continue
         x, y, below, above = zip(*points, strict=True)
-        if test == "engine":
+        if isinstance(levels[0], str):
             x, style = tuple(levels.index(one) + aside for one in x), style | {"linestyle": ""}
         axes.errorbar(x, y, (below, above), marker="o", markersize=3.5, elinewidth=0.8, **style)
     axes.set_xlabel(TESTS[test])
-    if test == "engine":
+    if isinstance(levels[0], str):
         axes.set_xticks(range(len(levels)), levels)
         axes.set_xlim(-0.5, len(levels) - 0.5)
     elif test == "size" and min(levels) > 0:

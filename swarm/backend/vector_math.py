@@ -17,7 +17,7 @@ def magnitude(x: Vector) -> Vector:
 
 @device
 def exp_of_minus(x: Vector) -> Vector:
-    """exp(-x) for x >= 0, to 1e-6: the series of exp(x / 16), squared four times."""
+    """exp(-x) for x >= 0, to 2e-6: the series of exp(x / 16), squared four times."""
     root = _series(at_most(floats(x), f32(80)) * f32(1 / 16), _EXP)
     square = root * root
     fourth = square * square

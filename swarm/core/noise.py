@@ -91,7 +91,7 @@ def draw(key: np.uint64, index: int) -> float:
 def draw_nearly_normal(key: np.uint64, index: int) -> float:
     """In a kernel: 48 coin tosses and a uniform number, scaled to mean 0 and variance 1.
 
-    Its distribution function is within 0.002 of the normal one, and it needs no logarithm.
+    Its distribution function is within 0.003 of the normal one, and it needs no logarithm.
     """
     bits = _mix(key + np.uint64(index) * _GOLDEN)
     heads = bits >> np.uint64(16)
