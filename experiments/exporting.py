@@ -5,7 +5,7 @@ from pathlib import Path
 from swarm.agents.export import c
 from swarm.agents.export.datasheet import Robots
 from swarm.agents.files import load_policy
-from swarm.agents.networks.machine import MachineNetwork
+from swarm.agents.networks.machine import MachineNetwork, is_machine_file
 from swarm.agents.policy import NeuralPolicy
 from swarm.bridges import is_outside
 from swarm.core.errors import UsageError, choose
@@ -38,6 +38,8 @@ def export_as_text(source: str, kind: str, out: str | None, team: str | None) ->
         return [*c.export(policy, path, _robots(origin, policy))]
     if not isinstance(policy.network, MachineNetwork):
         raise UsageError("--format fsm is for state machines, and this policy is a network")
+    if is_machine_file(source):  # writing could replace the file that it came from
+        raise UsageError(f"{source} is in AutoMoDe's format already")
     write_whole(path, f"{automode.as_text(policy.weights.tolist())}\n".encode())
     return [path]
 

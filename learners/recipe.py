@@ -16,7 +16,7 @@ from swarm.core.env import TeamSpec
 from swarm.core.errors import UsageError
 from swarm.core.noise import generator
 from swarm.core.options import describe, inherit_annotations
-from swarm.learners.aliases import own_names
+from swarm.learners.aliases import own_names, usual_name
 from swarm.learners.properties import Properties
 from swarm.rollout.arena import Arena
 
@@ -72,7 +72,9 @@ class Recipe(Design, metaclass=_RecipeType):
         for name in self.fixed:
             value, default = getattr(self, name), getattr(type(self), name)
             if value != default:
-                raise UsageError(f"this learner is defined by {name}={default}, not {value}")
+                raise UsageError(
+                    f"this learner is defined by {usual_name(name)}={default}, not {value}"
+                )
         super().__post_init__()
 
     @classmethod

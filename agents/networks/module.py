@@ -3,7 +3,7 @@
 import inspect
 import math
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
 
@@ -93,7 +93,7 @@ class ModuleNetwork(Network):
 
     def __getstate__(self) -> dict[str, Any]:
         """A worker builds the module anew, from the class's name."""
-        return {name: vars(self)[name] for name in self.__dataclass_fields__}
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def _forward(self, weights: Tensor, x: Tensor) -> Tensor:
         """`weights [..., size]` and `x [..., rows, input]`, with any memory after the inputs."""

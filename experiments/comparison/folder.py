@@ -13,16 +13,21 @@ from urllib.parse import quote
 
 import tomli_w
 
+from swarm.bridges import is_outside
 from swarm.core.errors import UsageError, plain
+from swarm.core.options import describe
 from swarm.experiments.comparison.study import Study
 from swarm.experiments.config.layers import BUDGETS, merge, other_spellings
-from swarm.experiments.config.settings import Settings
+from swarm.experiments.config.settings import Choice, Settings
 from swarm.experiments.config.toml import read_toml
 from swarm.experiments.runs.code import ACCEPT
 from swarm.experiments.runs.folder import CHECKPOINT, ERROR, RESULT, Run, contents, is_run
 from swarm.experiments.training.plan import Plan
+from swarm.io import plugins
 from swarm.io.formats import check_format
 from swarm.io.storage import write_whole
+from swarm.learners.catalog import NAMES
+from swarm.scenarios.catalog import SCENARIOS
 
 RECORD = "study.toml"
 RESULT_KEYS = ("final", "baselines", "parameters", "peak_memory")
@@ -124,9 +129,37 @@ def differences(first: Settings, second: Settings) -> dict[str, tuple[Any, Any]]
     return {key: pair for key, pair in pairs.items() if pair[0] != pair[1]}
 
 
+def _with_newer_options(stored: Settings) -> Settings:
+    """An option that came after a run was stored has its default there, as it has on resuming."""
+
+    def completed(choice: Choice, cls: type | None) -> Choice:
+        defaults = {option["name"]: option["default"] for option in describe(cls)} if cls else {}
+        return replace(choice, options=defaults | choice.options)
+
+    return replace(
+        stored,
+        scenario=completed(stored.scenario, _class_of(stored.scenario, SCENARIOS)),
+        learner=completed(stored.learner, _class_of(stored.learner, NAMES)),
+        opponents={
+            team: completed(who, _class_of(who, NAMES)) for team, who in stored.opponents.items()
+        },
+    )
+
+
+def _class_of(choice: Choice, stock: Mapping[str, type]) -> type | None:
+    """A user's class counts only if this command has loaded its file, so none is run for this."""
+    if is_outside(choice.name) or not plugins.is_plugin(choice.name):
+        return stock.get(choice.name)
+    if str(plugins.split(choice.name)[0]) in plugins.in_use():
+        with contextlib.suppress(UsageError):  # an edit may have removed it
+            return plugins.load_class(choice.name, object)
+    return None
+
+
 def _check_unchanged(folder: Path, entries: Sequence[Entry]) -> None:
     wanted = {entry.run.path.parent: entry.plan.settings for entry in entries}
     stored = {path: Run(path).settings for path in folder.glob("runs/*/*/seed-*") if is_run(path)}
+    stored = {path: _with_newer_options(settings) for path, settings in stored.items()}
     continued = {path.parent.parent for path in stored if path.parent in wanted}
     for path, settings in stored.items():
         if path.parent in wanted:

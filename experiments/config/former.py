@@ -29,6 +29,9 @@ def with_former_defaults(flat: Mapping[str, Any]) -> dict[str, Any]:
     for version, defaults in FORMER_DEFAULTS.items():
         if isinstance(stored_format, int) and stored_format < version:
             former |= defaults
+    is_older = bool(former)
+    if "versions" in flat:  # a run spells out every option, so it had no pooling if it names none
+        former.setdefault("pooling", "none")
     added: dict[str, Any] = {}
     for key, name in flat.items():
         names_a_learner = key == "learner" or key.rpartition(".")[0] == "opponent"
@@ -36,7 +39,7 @@ def with_former_defaults(flat: Mapping[str, Any]) -> dict[str, Any]:
             added |= {
                 f"{key}.{option}": former[option] for option in former if meanings(recipe, option)
             }
-            if former:
+            if is_older:
                 added |= _unshrunk(recipe, key, given)
     return dict(flat) | {key: value for key, value in added.items() if plain(key) not in given}
 

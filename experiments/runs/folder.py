@@ -127,6 +127,9 @@ class Run:
         """Give the checkpoint to `load`, unless the run has not begun."""
         file = self.path / CHECKPOINT
         if file.exists():
+            learners = self.settings.learner, *self.settings.opponents.values()
+            if any("network_class" in learner.modules for learner in learners):
+                self.policies()  # refuses a class that is no longer the network that was trained
             migrate = partial(migrated_checkpoint, settings=self.settings, published=self.policies)
             state = load_tree(file, "checkpoint", migrate)
             with expecting(file, "of the run in config.toml"):

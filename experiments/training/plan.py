@@ -153,6 +153,8 @@ def _fitted(recipe: Recipe, choice: Choice, spec: TeamSpec) -> Recipe:
 
 
 def _check_same_design(stored: Design, wanted: Design) -> None:
+    if stored.encoder == "none":  # then its width means nothing, and the families' defaults differ
+        stored = replace(stored, embedding=wanted.embedding)
     differing = [f.name for f in fields(Design) if vars(stored)[f.name] != vars(wanted)[f.name]]
     if differing:
         has, needs = (

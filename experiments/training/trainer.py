@@ -169,6 +169,7 @@ def _carry_critic(critic: CriticState, learner: Any) -> None:
     own = critic_state_of(learner)
     if own and own.fits(critic):
         learner.adopt_critic(critic)
+        say_once("The critic or mixer starts from that run's too.")
     elif own:
         say_once(
             "The critic or mixer starts anew, because that of the run to start from has another "

@@ -54,7 +54,8 @@ class Critic:
         self.action_size, self.features = action_size, action_size + layout.size
         self.encoder = self.embed_teammate = None
         spec = replace(actor.spec, observation_size=layout.size, layout=layout)
-        if not options.critic_network and layout.slices[:1] == actor.spec.layout.slices[:1]:
+        starts_with_observation = layout.slices[:1] == actor.spec.layout.slices[:1]
+        if starts_with_observation and not options.critic_network:
             self.encoder = make_encoder(actor.design, spec)
         slices = [("encoded", (self.encoder.outputs,))] if self.encoder else [*layout.slices]
         self.own_layout = inputs = numbered([("action", (action_size,)), *slices])

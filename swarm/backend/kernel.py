@@ -34,9 +34,10 @@ u32, i64 = cast(Callable[[Any], int], np.uint32), cast(Callable[[Any], int], np.
 # A bare 0.5 is a float64, and would widen all the arithmetic that it touches.
 ZERO, HALF, ONE, TWO, TINY, FAR = map(f32, (0, 0.5, 1, 2, 1e-12, 1e15))
 
-# Without reference counting, passing an array to a device function costs nothing.
 # Of `vectors.uniform_lanes`: the golden ratio, and two rounds of MurmurHash3's finaliser.
 HASH_STEP, HASH_ROUNDS = 0x9E3779B9, ((16, 0x85EBCA6B), (13, 0xC2B2AE35))
+
+# Without reference counting, passing an array to a device function costs nothing.
 OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "fastmath": {"contract"}}
 
 

@@ -11,6 +11,12 @@ _ATAN = tuple(f32((-1) ** n / (2 * n + 1)) for n in range(7, -1, -1))
 
 
 @device
+def full_like(like: Vector, value: float) -> Vector:
+    """A number in every lane."""
+    return where(like > like, ZERO, value)
+
+
+@device
 def magnitude(x: Vector) -> Vector:
     return at_least(x, ZERO - x)
 

@@ -79,7 +79,7 @@ def check(machine: Sequence[float]) -> None:
 def _places_in_use(machine: Sequence[float]) -> Iterator[int]:
     """It reads each number only after it has yielded its place, so `parse` can fill them in."""
     yield 0
-    for state in range(1, 1 + int(machine[0]) * m.STATE, m.STATE):
+    for state in range(1, 1 + int(machine[0]) * m.STATE_SIZE, m.STATE_SIZE):
         yield state + m.BEHAVIOUR
         if (own := _OWN_PARAMETER.get(int(machine[state + m.BEHAVIOUR]))) is not None:
             yield state + own
@@ -87,7 +87,7 @@ def _places_in_use(machine: Sequence[float]) -> Iterator[int]:
             return
         yield state + m.EXITS
         for index in range(int(machine[state + m.EXITS])):
-            way_out = state + m.FIRST_EXIT + index * m.EXIT
+            way_out = state + m.FIRST_EXIT + index * m.EXIT_SIZE
             yield from (way_out + m.TARGET, way_out + m.CONDITION)
             if machine[way_out + m.CONDITION] in (m.NEIGHBOURS, m.FEW_NEIGHBOURS):
                 yield from (way_out + m.COUNT, way_out + m.STEEPNESS)

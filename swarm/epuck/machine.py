@@ -4,8 +4,8 @@ A machine has up to four states, each with a behaviour and up to four exits. A s
 behaviour, and then tries the exits in random order. The first that fires wins. None is tried in a
 state's first step.
 
-As numbers, a machine is its count of states, and then a STATE for each of the four. A STATE ends
-with an EXIT for each of its four. What a machine does not use has a value all the same.
+As numbers, a machine is its count of states, and then STATE_SIZE numbers for each of the four.
+Those end with EXIT_SIZE numbers for each exit. What is unused has a value all the same.
 """
 
 import math
@@ -16,18 +16,19 @@ import numpy as np
 
 from swarm.backend.kernel import ONE, ZERO, Array, device, f32
 from swarm.backend.structs import part
+from swarm.backend.vectors import lowest_bit, without_lowest
 from swarm.epuck import behaviours
 from swarm.epuck.behaviours import ATTRACTION, EXPLORATION, behave, robots_heard
 from swarm.epuck.robot import GROUND, HEARD
 from swarm.rules.scripts import Controller
 
 MOST_STATES = MOST_EXITS = 4
-# An EXIT's target counts the other states only. It fires by its CHANCE, or else by a sigmoid of the
+# An exit's target counts the other states only. It fires by its CHANCE, or else by a sigmoid of the
 # robots that are heard, with that COUNT in its middle and that STEEPNESS.
-TARGET, CONDITION, CHANCE, COUNT, STEEPNESS, EXIT = range(6)
+TARGET, CONDITION, CHANCE, COUNT, STEEPNESS, EXIT_SIZE = range(6)
 BEHAVIOUR, TAU, ATTRACTION_ALPHA, REPULSION_ALPHA, EXITS, FIRST_EXIT = range(6)
-STATE = FIRST_EXIT + MOST_EXITS * EXIT
-SIZE = 1 + MOST_STATES * STATE
+STATE_SIZE = FIRST_EXIT + MOST_EXITS * EXIT_SIZE
+SIZE = 1 + MOST_STATES * STATE_SIZE
 BLACK, GREY, WHITE, NEIGHBOURS, FEW_NEIGHBOURS, FIXED = range(6)  # the conditions
 
 # A robot's memory. From VOTES on, it has the black readings of each of the last steps, and then
@@ -47,7 +48,9 @@ def controller(team: str, machine: Sequence[float]) -> Controller:
 
 def state_names(machine: Sequence[float]) -> tuple[str, ...]:
     states = range(int(machine[0]))
-    return tuple(behaviours.NAMES[int(machine[1 + state * STATE + BEHAVIOUR])] for state in states)
+    return tuple(
+        behaviours.NAMES[int(machine[1 + state * STATE_SIZE + BEHAVIOUR])] for state in states
+    )
 
 
 @dataclass(frozen=True)
@@ -67,29 +70,30 @@ def step_machine(
     machine: Array, readings: Array, memory: Array, wheels: Array, random: Array
 ) -> None:
     current = min(max(int(memory[CURRENT]), 0), MOST_STATES - 1)
-    state = part(machine, 1 + current * STATE, 1 + (current + 1) * STATE)
+    state = part(machine, 1 + current * STATE_SIZE, 1 + (current + 1) * STATE_SIZE)
     behaviour, floor = int(state[BEHAVIOUR]), _vote(readings, memory)
     parameter = state[ATTRACTION_ALPHA if behaviour == ATTRACTION else REPULSION_ALPHA]
     parameter = state[TAU] if behaviour == EXPLORATION else parameter
     memory[SPIN] = behave(behaviour, parameter, readings, memory[SPIN], random[0], wheels)
-    if not memory[HAS_RUN] or machine[0] < 2:
-        memory[HAS_RUN] = ONE
-        return
+    may_leave, memory[HAS_RUN] = memory[HAS_RUN] != 0 and machine[0] > 1, ONE
+    chosen = _chosen_exit(state, floor, readings, random) if may_leave else -1
+    if chosen >= 0:
+        target = int(state[FIRST_EXIT + chosen * EXIT_SIZE + TARGET]) % (int(machine[0]) - 1)
+        memory[CURRENT] = target + (target >= current)
+        memory[HAS_RUN] = memory[SPIN] = ZERO
 
-    # Trying the exits in random order comes to an even choice among those that would fire.
-    fired, count = 0, 0
+
+@device
+def _chosen_exit(state: Array, floor: int, readings: Array, random: Array) -> int:
+    """Or -1. Trying the exits in random order comes to an even choice among those that fire."""
+    fired, count = 0, 0  # a bit for each, and their number
     for index in range(min(int(state[EXITS]), MOST_EXITS)):
-        way_out = part(state, FIRST_EXIT + index * EXIT, FIRST_EXIT + (index + 1) * EXIT)
+        way_out = part(state, FIRST_EXIT + index * EXIT_SIZE, FIRST_EXIT + (index + 1) * EXIT_SIZE)
         if random[2 + index] < _chance(way_out, floor, readings):
             fired, count = fired | 1 << index, count + 1
-    rank = min(int(random[1] * f32(count)), count - 1)
-    for index in range(MOST_EXITS):
-        if fired >> index & 1:
-            if rank == 0:
-                target = int(state[FIRST_EXIT + index * EXIT + TARGET]) % (int(machine[0]) - 1)
-                memory[CURRENT] = target + (target >= current)
-                memory[HAS_RUN] = memory[SPIN] = ZERO
-            rank -= 1
+    for _ in range(min(int(random[1] * f32(count)), count - 1)):
+        fired = without_lowest(fired)
+    return lowest_bit(fired) if fired else -1
 
 
 @device

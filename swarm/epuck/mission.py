@@ -19,8 +19,10 @@ DODECAGON = Polygon.regular(12, apothem=1.226)
 STANDARD_LIGHT = Light((0.0, -1.25), height=0.75, intensity=5.0)
 CHOSEN_PARAMETER = 5.0  # tau and alpha of a behaviour that a learner chooses
 SPIN_PURPOSE = "spin"  # of the random numbers of such a behaviour
-# A choice sets a third command, which is 1 + its behaviour's number in eighths. The wheels follow.
-BEHAVIOURS = Controls(2, tuple((0.0, 0.0, (1 + n) / 8) for n in range(len(behaviours.NAMES))))
+_SPINS = "explorers' spins"  # in `world.extras`
+# A choice sets a third command, from which the wheels follow. That is 0 under continuous actions.
+_CODES = 8.0  # behaviour n has the command (n + 1) / _CODES
+BEHAVIOURS = Controls(2, tuple((0.0, 0.0, (n + 1) / _CODES) for n in range(len(behaviours.NAMES))))
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,7 @@ class EpuckMission(RobotRules):
 
     @property
     def extras(self) -> Mapping[str, int | None]:
-        return dict.fromkeys(("spin", *self.per_robot), self.robots)
+        return dict.fromkeys((_SPINS, *self.per_robot), self.robots)
 
     def stage(self) -> Stage:
         robot = epuck_body("robots", self.noise)
@@ -73,10 +75,10 @@ class EpuckMission(RobotRules):
     def carry_out_choices(self, world: OneWorld, observations: Array) -> None:
         if self.choices != "behaviours":
             return
-        spin = world.extras["spin"]
+        spin = world.extras[_SPINS]
         for index, robot in enumerate(world.bodies("robots")):
             command, chance = world.command(robot), world.uniform(SPIN_PURPOSE, index)
-            behaviour = round(8.0 * command[2]) - 1
+            behaviour = round(_CODES * command[2]) - 1
             if robot.active and behaviour >= 0:
                 spin[index] = behaviours.behave(
                     behaviour, CHOSEN_PARAMETER, observations[index], spin[index], chance, command

@@ -46,11 +46,11 @@ def name_of(value: object) -> str:
 def find(name: str, base: type[T]) -> type[T]:
     """The subclass of `base` that a name stands for. This may run the user's file."""
     home, _, class_name = name.rpartition(":")
-    class_name = class_name.partition("#")[0]
+    class_name, copy_mark, number = class_name.partition("#")
     if name in _known:
         found = _known[name]
     elif plugins.is_plugin(name):
-        return plugins.load_class(name.removesuffix(name.rpartition(":")[2]) + class_name, base)
+        return plugins.load_class(name.removesuffix(copy_mark + number), base)
     elif home == NO_FILE:
         found = _trusted(class_name)
     else:

@@ -20,7 +20,7 @@ from swarm.backend.kernel import (
     f32,
     record,
 )
-from swarm.backend.vector_math import magnitude
+from swarm.backend.vector_math import full_like, magnitude
 from swarm.backend.vectors import Vector, at_least, at_most, bits, floats, multiply_add, sqrt, where
 from swarm.simulation.bodies import Point, Stage
 
@@ -169,7 +169,7 @@ def ray_to_polygon(
     """How far a ray from a point, in a unit direction, goes until it enters a polygon, or FAR."""
     x, y = rotate(x - shape.x, y - shape.y, shape.cos, -shape.sin)
     dx, dy = rotate(dx, dy, shape.cos, -shape.sin)
-    shortest = where(dx > dx, ZERO, FAR)  # FAR in every lane
+    shortest = full_like(dx, FAR)
     for index in range(shape.first, shape.last):
         edge = edges[index]
         height = (x - edge.x) * edge.nx + (y - edge.y) * edge.ny

@@ -105,7 +105,8 @@ def _add_up(first: Arrays, which: int, limits: TimeLimits, start: int, done: int
             arrays.earned[index] = body.reward + (arrays.earned[index] if done else ZERO)
             body.reward = arrays.earned[index]
         episode = arrays.episode[0]
-        going |= (not (episode.terminated or is_truncated(episode, limits, start + slot))) << slot
+        if not (episode.terminated or is_truncated(episode, limits, start + slot)):
+            going |= 1 << slot
     return going
 
 

@@ -12,7 +12,7 @@ from swarm.physics.shapes import facing, rotate
 from swarm.rules.one_world import OneWorld
 from swarm.sensors.noise import add_uniform_noise
 from swarm.simulation.bodies import Stage
-from swarm.simulation.regions import LENGTH, Point, is_inside, joined
+from swarm.simulation.regions import LENGTH, Point, as_points, is_inside, joined
 from swarm.translation.constants import beforehand
 
 UNPAINTED = 0.5  # the grey of the floor where no Patch lies
@@ -30,7 +30,7 @@ class Floor:
     noise: float = 0.0
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "points", tuple(map(tuple, self.points)))
+        object.__setattr__(self, "points", as_points(self.points, "a Floor sensor"))
 
     @property
     def size(self) -> int:

@@ -25,6 +25,7 @@ from swarm.simulation.bodies import Stage, require_positive
 from swarm.translation.constants import beforehand
 
 CENTIMETRES = f32(100)  # in a metre
+HEARD, AHEAD, LEFT, RING = range(4)  # places in a robot's memory
 
 
 @dataclass(frozen=True)
@@ -52,16 +53,14 @@ class RangeAndBearing:
     @property
     def memory_size(self) -> int:
         """n and V, and then each step's share of V, in a ring."""
-        return 3 + 2 * self.steps
+        return RING + 2 * self.steps
 
     def update(self, world: OneWorld, robots: Array, memories: Array) -> None:
-        scene, at = world.arrays.scene, 3 + 2 * (world.step % self.steps)
+        scene, at = world.arrays.scene, RING + 2 * (world.step % self.steps)
         for memory in memories:  # the oldest share goes
-            memory[0], memory[1], memory[2] = (
-                0.0,
-                memory[1] - memory[at],
-                memory[2] - memory[at + 1],
-            )
+            memory[HEARD] = 0.0
+            memory[AHEAD] -= memory[at]
+            memory[LEFT] -= memory[at + 1]
             memory[at], memory[at + 1] = 0.0, 0.0
         kinds = _taking_part(world.stage, self.senders)
         start, stop = span_of(world.stage, self.senders)
@@ -70,7 +69,7 @@ class RangeAndBearing:
 
     def read(self, world: OneWorld, robots: Array, readings: Array, memories: Array) -> None:
         for reading, memory in zip(readings, memories, strict=True):
-            reading[0], reading[1], reading[2] = memory[0], memory[1], memory[2]
+            reading[0], reading[1], reading[2] = memory[HEARD], memory[AHEAD], memory[LEFT]
 
 
 @beforehand
@@ -129,8 +128,9 @@ def _receive(
             if row < len(robots):
                 ahead, left = in_frame(robots[row], table[_EAST, lane], table[_NORTH, lane])
                 memory = memories[row]
-                memory[0] += f32(weight > ZERO)
-                memory[1], memory[2] = memory[1] + weight * ahead, memory[2] + weight * left
+                memory[HEARD] += f32(weight > ZERO)
+                memory[AHEAD] += weight * ahead
+                memory[LEFT] += weight * left
                 memory[u32(at)] += weight * ahead
                 memory[u32(at + 1)] += weight * left
 

@@ -20,8 +20,9 @@ def near_group(scene: Scene, first: int, stop: int, arranged: int, reach: float)
     Without a grid that is all of them, so the first group's list serves the later ones too.
     """
     if scene.grid[0].largest < 0:
-        for slot in range(0 if first else arranged):
-            scene.found[slot] = scene.order[slot]
+        if first == 0:
+            for slot in range(arranged):
+                scene.found[slot] = scene.order[slot]
         return arranged
     left, bottom, right, top = FAR, FAR, -FAR, -FAR
     for slot in range(first, stop):

@@ -19,8 +19,8 @@ class TopDown:
     """A square image of `pixels` a side, with the robot in its middle and facing its top.
 
     It shows `reach` to each side. There is a channel for each of `kinds`, and then one for the
-    walls and all beyond the arena. A pixel is 1 where a body covers its centre. Within a pixel of
-    the body's edge it fades to 0, so that small bodies show too. Nothing hides anything.
+    walls and all beyond the stage's `size`. A pixel is 1 where a body covers its centre. Within a
+    pixel of the body's edge it fades to 0, so that small bodies show too. Nothing hides anything.
     """
 
     kinds: tuple[str, ...]

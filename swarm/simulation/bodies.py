@@ -12,6 +12,7 @@ from swarm.simulation.regions import (
     Patch,
     Polygon,
     Rectangle,
+    as_points,
     is_convex,
     sides_of,
 )
@@ -170,7 +171,7 @@ class Stage:
                 )
         if self.outline is None:
             return
-        outline = Polygon(getattr(self.outline, "corners", self.outline))  # type: ignore[arg-type]
+        outline = Polygon(as_points(self.outline, "a stage's outline"))
         left, right, bottom, top = outline.bounds
         around = 2 * _MARGIN * max(-left, right), 2 * _MARGIN * max(-bottom, top)
         object.__setattr__(self, "outline", outline)
@@ -181,7 +182,7 @@ class Stage:
         """Each one's two ends, or its corners anticlockwise."""
         walls = []
         for wall in (self.walls,) if isinstance(self.walls, Rectangle | Polygon) else self.walls:
-            points = tuple(wall.corners if isinstance(wall, Rectangle | Polygon) else wall)
+            points = as_points(wall, "a wall")
             walls.append(points if len(points) == 2 else Polygon(points).corners)
             if not is_convex(walls[-1]):
                 raise UsageError(f"a wall must be convex, so split this one: {points}")

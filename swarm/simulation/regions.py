@@ -3,14 +3,15 @@
 import itertools
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from swarm.backend.kernel import HALF, ONE, ZERO, Array, Record, device, u32
+from swarm.backend.vector_math import full_like
 from swarm.backend.vectors import Mask, Vector, where
 from swarm.core.errors import UsageError
 
@@ -46,7 +47,7 @@ class Disc(Region):
     radius: float
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "centre", tuple(self.centre))
+        object.__setattr__(self, "centre", as_point(self.centre, "the centre of a Disc"))
         if not 0 < self.radius < math.inf:
             raise UsageError(f"the radius of a Disc must be above 0, not {self.radius}")
 
@@ -64,8 +65,8 @@ class Rectangle(Region):
     size: Point
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "centre", tuple(self.centre))
-        object.__setattr__(self, "size", tuple(self.size))
+        object.__setattr__(self, "centre", as_point(self.centre, "the centre of a Rectangle"))
+        object.__setattr__(self, "size", as_point(self.size, "the size of a Rectangle"))
         if not all(0 < side < math.inf for side in self.size):
             raise UsageError(f"the sides of a Rectangle must be above 0, not {self.size}")
 
@@ -88,7 +89,7 @@ class Polygon(Region):
     corners: tuple[Point, ...]
 
     def __post_init__(self) -> None:
-        corners = tuple((float(x), float(y)) for x, y in self.corners)
+        corners = as_points(self.corners, "the corners of a Polygon")
         corners = tuple(dict.fromkeys(corners))  # the first may be repeated to close it
         area = sum(a[0] * b[1] - a[1] * b[0] for a, b in sides_of(corners)) / 2
         if not 0 < abs(area) < math.inf:
@@ -134,8 +135,25 @@ class Light:
     intensity: float
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "position", as_point(self.position, "the position of a Light"))
         if not (self.height > 0 and self.intensity > 0):
             raise UsageError("the height and the intensity of a Light must be above 0")
+
+
+def as_point(value: Any, what: str) -> Point:
+    try:
+        x, y = map(float, value)
+    except (TypeError, ValueError):
+        raise UsageError(f"{what} must be two numbers, (x, y), not {value!r}") from None
+    return x, y
+
+
+def as_points(values: Any, what: str) -> tuple[Point, ...]:
+    """A Rectangle or a Polygon stands for its corners."""
+    points = getattr(values, "corners", values)
+    if not isinstance(points, Iterable):
+        raise UsageError(f"{what} must be points, a Rectangle or a Polygon, not {values!r}")
+    return tuple(as_point(point, f"each point of {what}") for point in points)
 
 
 def sides_of(corners: Sequence[Point]) -> list[tuple[Point, Point]]:
@@ -167,7 +185,7 @@ def is_inside(table: Array, x: Vector, y: Vector, at: int = 0) -> Mask:
     if table[u32(at + KIND)] == _RECTANGLE:
         return (x >= left) & (x <= right) & (y >= bottom) & (y <= top)
     # A ray to the right of a point inside a polygon crosses an odd number of its sides.
-    end, sign = at + int(table[u32(at + LENGTH)]), where(x > x, ZERO, ONE)
+    end, sign = at + int(table[u32(at + LENGTH)]), full_like(x, ONE)
     ax, ay = table[end - 2], table[end - 1]
     for corner in range(at + CORNERS, end, 2):
         bx, by = table[corner], table[corner + 1]

@@ -75,6 +75,9 @@ def exercise():
                 actions[team], _ = policy.act(view, None, swarm.Noise(view.seed, view.step, team))
         assert env.step(actions).views[team].world
         evaluate(name, "random", episodes=2, options={"scenario": options})
+    with tempfile.TemporaryDirectory() as out:
+        settings = {"episodes": 1, "scenario.horizon": 2}
+        train("epuck_xor", "chocolate", steps=1, out=out, options=settings, progress=False)
     swarm.scatter(env.world, env.stage.teams[0])
     evaluate(f"{Path(__file__).parents[1]}/experiments/tensor_scenario.py:MyScenario", episodes=2)
     for learner, options in LEARNERS:

@@ -148,6 +148,7 @@ def test_chocolates_machine_leaves_as_a_line_for_automode(swarm):
     assert (run / "policy.fsm").read_text().strip() == automode.as_text(
         load_policy(run).weights.tolist()
     )
+    assert "already" in swarm("export", run / "policy.fsm", "--format", "fsm")[2]
     assert "--format c" in swarm("export", run)[2]
 
 

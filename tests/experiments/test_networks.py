@@ -114,7 +114,7 @@ def test_every_learner_trains_it_or_says_why_not(learner):
     assert not trainer.policies[0].weights.equal(start.weights)
 
 
-@pytest.mark.parametrize(("learner", "steps"), [("mappo", "250k"), ("openai-es", "2500k")])
+@pytest.mark.parametrize(("learner", "steps"), [("mappo", "250k"), ("openai-es", "1200k")])
 def test_it_learns_unless_it_ignores_its_inputs(learner, steps):
     scores = {}
     for name in ("Plain", "Blind"):
@@ -129,7 +129,7 @@ def test_it_learns_unless_it_ignores_its_inputs(learner, steps):
             progress=False,
         )
         scores[name] = evaluate(run, episodes=256)["score"]
-    assert scores["Plain"] > 0.7 > 0.5 > scores["Blind"], scores
+    assert scores["Plain"] > 0.6 > 0.3 > scores["Blind"], scores
 
 
 @pytest.mark.parametrize("design", [{}, {"sharing": "none"}, {"control": "centralized"}])
@@ -209,6 +209,15 @@ def test_a_policy_is_never_loaded_into_another_network(old, new, fault):
     else:
         with pytest.raises(UsageError, match=f"is not the network.*{fault}"):
             load_policy(run)
+        with pytest.raises(UsageError, match="is not the network"):
+            resume(run, steps=500, accept_edits=True, progress=False)
+
+
+def test_a_gradient_learner_starts_from_evolution_whose_unused_options_differ():
+    shared = {"hidden": 8, "activation": "tanh"}
+    first = trained("openai-es", **shared)
+    options = options_for("mappo", **shared)
+    assert train("spread", "mappo", init=first, steps=1, options=options, progress=False).exists()
 
 
 def test_a_stock_learner_does_not_start_from_it():

@@ -98,9 +98,9 @@ DESIGNS = [
     ("speaker_listener", {"actions": "discrete"}),
     ("speaker_listener", {"sharing": "role", "memory": "gru"}),
     ("combat", {"control": "centralized"}),
-    ("rendezvous", {"encoder": "mean"}),
-    ("pursuit_evasion", {"encoder": "mean", "embedding": 13, "sharing": "none", "memory": "gru"}),
-    ("pursuit_evasion", {"encoder": "mean", "control": "centralized"}),
+    ("aggregation", {"encoder": "mean"}),
+    ("aggregation", {"encoder": "mean", "embedding": 13, "sharing": "none", "memory": "gru"}),
+    ("aggregation", {"encoder": "mean", "control": "centralized"}),
     ("pursuit_evasion", {"encoder": "mean", "ids": True, "actions": "discrete"}),
     ("spread", {"actions": "discrete", "head": Head("values", 3, dueling=True)}),
     ("spread", {"actions": "discrete", "head": Head("categorical", 5, dueling=True, v_max=2.0)}),
@@ -111,7 +111,8 @@ DESIGNS = [
 
 @pytest.mark.parametrize(("name", "design"), DESIGNS, ids=str)
 def test_a_population_plays_alike(name, design, launches):
-    match = match_of(name, **{"arena": 2.0} if name == "combat" else {})
+    options = {"combat": {"arena": 2.0}, "aggregation": {"inputs": "neighbours", "hearing": 0.8}}
+    match = match_of(name, **options.get(name, {}))
     policy = neural(match, **design)
     population = policy.weights + 0.1 * torch.randn(6, len(policy.weights), generator=generator(1))
 

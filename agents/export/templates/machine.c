@@ -1,6 +1,6 @@
-/* MACHINE has the number of states, and then each STATE, which ends with its four EXITs. */
-enum { TARGET, CONDITION, CHANCE, COUNT, STEEPNESS, EXIT };
-enum { BEHAVIOUR, TAU, ATTRACTION_ALPHA, REPULSION_ALPHA, EXITS, FIRST_EXIT, STATE = FIRST_EXIT + 4 * EXIT };
+/* MACHINE has the number of states, and then each state, which ends with its four exits. */
+enum { TARGET, CONDITION, CHANCE, COUNT, STEEPNESS, EXIT_SIZE };
+enum { BEHAVIOUR, TAU, ATTRACTION_ALPHA, REPULSION_ALPHA, EXITS, FIRST_EXIT, STATE_SIZE = FIRST_EXIT + 4 * EXIT_SIZE };
 enum { BLACK, GREY, WHITE, NEIGHBOURS, FEW_NEIGHBOURS, FIXED };
 enum { CURRENT, HAS_RUN, SPIN, BLACKS, WHITES = BLACKS + 5 }; /* the memory */
 
@@ -29,7 +29,7 @@ static float chance_of(const float *way_out, int ground, const float *observatio
 int {{ name }}_act({{ name }}_state *state, const float *observation, float *commands) {
     float *memory = state->memory, random[6];
     int states = (int)MACHINE[0], current = (int)memory[CURRENT], fired[4], count = 0;
-    const float *own = MACHINE + 1 + current * STATE;
+    const float *own = MACHINE + 1 + current * STATE_SIZE;
     int behaviour = (int)own[BEHAVIOUR], ground = vote(observation + GROUND, memory);
     float parameter = own[behaviour == EXPLORATION ? TAU : behaviour == ATTRACTION ? ATTRACTION_ALPHA : REPULSION_ALPHA];
 
@@ -38,11 +38,11 @@ int {{ name }}_act({{ name }}_state *state, const float *observation, float *com
 
     /* No exit is tried in a state's first step. Of those that fire, each is as likely to win. */
     for (int i = 0; memory[HAS_RUN] != 0 && states > 1 && i < (int)own[EXITS]; i++)
-        if (random[2 + i] < chance_of(own + FIRST_EXIT + i * EXIT, ground, observation)) fired[count++] = i;
+        if (random[2 + i] < chance_of(own + FIRST_EXIT + i * EXIT_SIZE, ground, observation)) fired[count++] = i;
     memory[HAS_RUN] = 1;
     if (count) {
         int rank = (int)(random[1] * count), way_out = fired[rank < count ? rank : count - 1];
-        int target = (int)own[FIRST_EXIT + way_out * EXIT + TARGET] % (states > 1 ? states - 1 : 1);
+        int target = (int)own[FIRST_EXIT + way_out * EXIT_SIZE + TARGET] % (states > 1 ? states - 1 : 1);
         memory[CURRENT] = target + (target >= current); /* a target counts the other states only */
         memory[HAS_RUN] = memory[SPIN] = 0;
     }
