@@ -2,7 +2,7 @@
 
 python benchmarks/encoders.py
 
-It prints the rows of the table in docs/networks.md, and takes about an hour on one core.
+It prints the figures of the table in docs/networks.md, and takes over an hour on one core.
 """
 
 import statistics

@@ -56,6 +56,8 @@ def device(function: F, **options: Any) -> F:
 
 def marked(function: F) -> F:
     """Mark a device function that numba is taught in some other way."""
+    if function.__defaults__:
+        raise TypeError(f"{function.__name__} has a default argument, which numba-cuda cannot bind")
     vars(function)["is_device"] = True
     return function
 

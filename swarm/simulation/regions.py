@@ -38,7 +38,7 @@ class Region(ABC):
 
     def contains(self, body: Record) -> bool:
         """In rules: whether an active body's centre is in it."""
-        return body.active & is_inside(self.table, body.x, body.y)
+        return body.active & is_inside(self.table, body.x, body.y, 0)
 
 
 @dataclass(frozen=True)
@@ -175,7 +175,7 @@ def joined(regions: Sequence[Region]) -> Array:
 
 
 @device
-def is_inside(table: Array, x: Vector, y: Vector, at: int = 0) -> Mask:
+def is_inside(table: Array, x: Vector, y: Vector, at: int) -> Mask:
     """For the region that starts `at` a place in the table."""
     left, right = table[u32(at + LEFT)], table[u32(at + RIGHT)]
     bottom, top = table[u32(at + BOTTOM)], table[u32(at + TOP)]

@@ -9,6 +9,7 @@ from swarm.agents import load_policy
 from swarm.experiments import evaluate
 from swarm.experiments.runs import pretrained
 from swarm.experiments.runs.folder import Run
+from swarm.scenarios.missions import SCENARIOS as MISSIONS
 
 SCENARIOS = ("predator_prey", "aggregation", "foraging", "transport")
 
@@ -20,10 +21,16 @@ def test_it_does_as_well_as_the_scripted_team_on_new_episodes(scenario):
     assert evaluate(scenario, "random", episodes=64, seed=1)["success"] < 0.1
 
 
+@pytest.mark.parametrize("mission", MISSIONS)
+def test_a_missions_policy_beats_machine_a_on_new_episodes(mission):
+    network, machine = (evaluate(mission, who, episodes=16, seed=1) for who in ("pretrained", "a"))
+    assert network["objective"] > 1.2 * machine["objective"] > 0
+
+
 def test_they_are_small_and_keep_their_configs():
     files = [file for file in pretrained.FOLDER.rglob("*") if file.is_file()]
     assert sum(file.stat().st_size for file in files) < 1e6
-    for scenario in SCENARIOS:
+    for scenario in (*SCENARIOS, *MISSIONS):
         assert Run.open(pretrained.FOLDER / scenario).settings.scenario.name == scenario
 
 
@@ -44,7 +51,7 @@ def test_one_can_be_an_opponent_and_a_start(swarm):
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        ("combat --policy pretrained", "these do: aggregation, foraging"),
+        ("combat --policy pretrained", "these do: aggregation, epuck_foraging"),
         ("transport --policy pretraind", "did you mean 'pretrained'"),
         ("transport --policy pretrained --set scenario.obstacles=2", "does not fit"),
         ("predator_prey --policy pretrained --team prey", "trained team"),
