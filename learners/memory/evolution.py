@@ -60,10 +60,12 @@ def _generation(
     whole = at_once // options.episodes * sizes.network.size * evaluator.last_layer_only
     population = FLOAT * ((copies * options.population + VECTORS) * weights + whole)
     played = at_once * (sizes.world + observed) + episodes * 2 * FLOAT * (sizes.agents + 5)
-    if sizes.plays_compiled:  # a launch keeps all the views that the normaliser samples
+    if sizes.plays_compiled and sizes.network.design.normalise:
+        # A launch keeps all the views that the normaliser samples.
         sampled = FIRST_SAMPLED + sizes.horizon // SAMPLE_EVERY
         views = sampled * at_once * sizes.inputs(sizes.network)
-        played += min(views, FLOAT * RECORDED_IN_A_LAUNCH)
+        view_copies = 3 if sizes.network.spec.layout.sets else 1  # clearing empty slots makes two
+        played += view_copies * min(views, FLOAT * RECORDED_IN_A_LAUNCH)
     what = f"a population of {options.population:,} x {weights:,} weights"
     return [
         Need(population, what, "learner.population or learner.hidden", lasting=True),

@@ -100,6 +100,18 @@ def unmet(bodies):
                     yield f"{path}: {name}"
 
 
+def compile_whole(source, function, kinds, is_kernel):
+    start = time.perf_counter()
+    ptx, _ = cuda.compile_ptx(
+        function.py_func, kinds, cc=CAPABILITY, device=not is_kernel, abi="numba"
+    )
+    outside = set(re.findall(r"\.extern \.func\s+(?:\(.*?\)\s+)?(\w+)", ptx))
+    # A kernel that needs linking cannot be kept on disk.
+    if outside or (".entry" if is_kernel else ".func") not in ptx:
+        sys.exit(f"{source.__name__} does not compile by itself; it needs {outside}")
+    print(f"{source.__module__}.{source.__name__}: {time.perf_counter() - start:.1f} s", flush=True)
+
+
 def main():
     launches = note_launches()
     exercise()
@@ -117,28 +129,19 @@ def main():
         ]
         for caller in (call_part, call_placer, call_actor)
     }
+    # One kernel with every scenario's rules, which no run needs, would take NVVM over 20 GB.
+    first, *others = everything[call_part]
     for (body, _), (arguments, scratch) in launches.items():
         if body.__code__.co_filename.endswith(CPU_ONLY):
             continue
-        start = time.perf_counter()
-        # The rollout is linked with every part. The other kernels differ only in their own code.
-        linked = (
-            everything if body.__name__ == "roll_out" else {call_part: everything[call_part][:1]}
-        )
-        linked = {call_placer: everything[call_placer]} | linked if scratch else {}
+        linked = everything | {call_part: [first]} if scratch else {}
         threaded = gpu.kernel(body, gpu.layout(scratch), gpu.frozen(linked))
         given = 1, 1, gpu._on_device(arguments), gpu._on_device(scratch, copies=1)
-        ptx, _ = cuda.compile_ptx(
-            threaded.py_func,
-            tuple(map(numba.typeof, given)),
-            cc=CAPABILITY,
-            device=False,
-            abi="numba",
-        )
-        outside = set(re.findall(r"\.extern \.func\s+(?:\(.*?\)\s+)?(\w+)", ptx))
-        if ".entry" not in ptx or outside:  # a kernel that needs linking cannot be kept on disk
-            sys.exit(f"{body.__name__} is no kernel by itself; it needs {outside}")
-        print(f"{body.__module__}.{body.__name__}: {time.perf_counter() - start:.1f} s", flush=True)
+        compile_whole(body, threaded, tuple(map(numba.typeof, given)), is_kernel=True)
+    placers = gpu.frozen({call_placer: everything[call_placer]})
+    kinds, *_ = gpu._for_device(first, placers).overloads  # what a kernel gave the first part
+    for part in others:
+        compile_whole(part, gpu._for_device(part, placers), kinds, is_kernel=False)
     print(f"{len(launches)} kernels and {len(parts)} parts compile for CUDA.")
 
 

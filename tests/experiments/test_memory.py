@@ -45,7 +45,7 @@ CASES = {
     ),
     "images": (
         {"scenario.robots": 4, "scenario.inputs": "image"},
-        {"encoder": "cnn", "worlds": 16, "batch_size": 8, "population": 20, "episodes": 2},
+        {"encoder": "cnn", "worlds": 16, "batch_size": 8, "population": 40, "episodes": 1},
     ),
     "memory and radio": (
         {"scenario.robots": 20},
