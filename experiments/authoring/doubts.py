@@ -47,7 +47,7 @@ def _misplaced(stage: Stage, points: NDArray[np.float32]) -> str | None:
         width, height = stage.size
         return f"outside the {width:g} x {height:g} m arena, as at {_shown(points[beyond][0])}"
     if stage.outline:
-        astray = [(x, y) for x, y in points if not is_inside(stage.outline.table, x, y, 0)]
+        astray = [xy for xy in points if not is_inside(stage.outline.table, xy[0], xy[1], 0)]
         if astray:
             return f"outside the arena's outline, as at {_shown(astray[0])}"
     if stage.inner_walls and len(points):
