@@ -30,7 +30,7 @@ CUTS = {  # the last of a flag counts
 def blocks(page):
     """Each block's language and code, and the file in which the text before it says to save it."""
     found = re.findall(r"([^\n]*)\n\n```(\w+)\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
-    saved = [re.search(r"`(\w+\.(?:py|toml))`:$", before) for before, _, _ in found]
+    saved = [re.search(r"`(\w+\.(?:py|toml|fsm))`:$", before) for before, _, _ in found]
     return [
         (kind, code, name and name[1]) for (_, kind, code), name in zip(found, saved, strict=True)
     ]
