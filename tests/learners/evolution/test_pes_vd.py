@@ -32,7 +32,9 @@ def unexplained(run):
 @pytest.mark.parametrize(
     "seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 5))]
 )
-@pytest.mark.parametrize(("options", "recovered"), [({}, 0.7), ({"head_updates": 128}, 0.9)])
+@pytest.mark.parametrize(
+    ("options", "recovered"), [({}, 0.7), ({"head_updates": 128, "episodes": 8}, 0.9)]
+)
 def test_the_heads_recover_the_hidden_terms(training, hidden_sum, options, recovered, seed):
     run = training(hidden_sum, "pes-vd", seed=seed, population=64, **options).improve(15)
     worst = 1 - unexplained(run).max().item()
