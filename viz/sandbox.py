@@ -59,7 +59,8 @@ class Sandbox(Playback):
         if stage.bounded:
             limit = np.array(stage.size) / 2 - self.scene.reach[body]
             position = position.clip(-limit, limit)
-        if stage.outline and not is_inside(stage.outline.table, position[0], position[1], 0):
+        x, y = position
+        if stage.outline and not is_inside(stage.outline.table, x, y, at=0):
             position = self.held.get(body, self.now().position[body])
         self.held[body] = position
         self._pin()

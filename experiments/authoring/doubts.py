@@ -47,9 +47,9 @@ def _misplaced(stage: Stage, points: NDArray[np.float32]) -> str | None:
         width, height = stage.size
         return f"outside the {width:g} x {height:g} m arena, as at {_shown(points[beyond][0])}"
     if stage.outline:
-        astray = [xy for xy in points if not is_inside(stage.outline.table, xy[0], xy[1], 0)]
-        if astray:
-            return f"outside the arena's outline, as at {_shown(astray[0])}"
+        within = np.array([is_inside(stage.outline.table, x, y, at=0) for x, y in points], bool)
+        if not within.all():
+            return f"outside the arena's outline, as at {_shown(points[~within][0])}"
     if stage.inner_walls and len(points):
         sides = [side for wall in stage.inner_walls for side in sides_of(wall)]
         inside, outside = _sides(np.array(sides), points)

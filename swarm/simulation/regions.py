@@ -176,7 +176,7 @@ def joined(regions: Sequence[Region]) -> Array:
 
 @device
 def is_inside(table: Array, x: Vector, y: Vector, at: int) -> Mask:
-    """For the region that starts `at` a place in the table."""
+    """`at` is the index at which the region starts in the table: 0 in a region's own table."""
     left, right = table[u32(at + LEFT)], table[u32(at + RIGHT)]
     bottom, top = table[u32(at + BOTTOM)], table[u32(at + TOP)]
     if table[u32(at + KIND)] == _DISC:

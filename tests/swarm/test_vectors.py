@@ -159,3 +159,11 @@ assert evaluate("predator_prey", "pretrained", episodes=32)["score"] > 0.9
 @pytest.mark.portable
 def test_without_numbas_private_parts_torch_runs_the_networks(tmp_path):
     assert "this version of numba lacks" in run(["-c", WITHOUT_PRIVATE_PARTS], tmp_path)
+
+
+def test_a_device_function_may_not_have_a_default_argument():
+    def shifted(x, by=1):
+        return x + by
+
+    with pytest.raises(TypeError, match="shifted has a default argument"):
+        device(shifted)
