@@ -51,6 +51,7 @@ from .simulation.bodies import Body as Body
 from .simulation.bodies import Controls as Controls
 from .simulation.bodies import Drive as Drive
 from .simulation.bodies import Stage as Stage
+from .simulation.joints import Joint as Joint
 from .simulation.placement import scatter as scatter
 from .simulation.regions import Disc as Disc
 from .simulation.regions import Light as Light

@@ -1,4 +1,4 @@
-"""Draws any Stage from its data alone: floor, zones, walls and bodies."""
+"""Draws any Stage from its data alone: floor, zones, walls, bodies and joints."""
 
 import math
 from typing import get_args
@@ -12,6 +12,7 @@ from swarm.viz.arena import blank_outside, draw_lights, draw_patches, draw_walls
 from swarm.viz.camera import Lens
 from swarm.viz.canvas import Box, Canvas, text_width
 from swarm.viz.glyphs import Group, Sort, draw_group
+from swarm.viz.joints import JointDrawing
 from swarm.viz.palette import FLOOR, GRID, INK, MUTED, WALL, colour, mix
 from swarm.viz.raster import Floats
 from swarm.viz.snapshot import Snapshot
@@ -24,7 +25,7 @@ class Scene:
         if not all(stage.size):
             raise UsageError("this task has no space, so there is nothing to draw")
         self.stage = stage
-        self.groups = _groups(stage.bodies)
+        self.groups, self.joints = _groups(stage.bodies), JointDrawing(stage)
         self.reach = np.array([body.reach for body in stage.bodies])
         self.colours = np.array([colour(body.colour) for body in stage.bodies])
         self.agents = np.array([bool(body.team) for body in stage.bodies])
@@ -73,6 +74,7 @@ class Scene:
             if group.sort != "zone":
                 draw_group(canvas, lens, group, now)
         self._draw_grips(canvas, lens, now)
+        self.joints.draw(canvas, lens, now)
 
     def _draw_grips(self, canvas: Canvas, lens: Lens, now: Snapshot) -> None:
         """A clamp across the holder's rim, on the side of what it holds."""

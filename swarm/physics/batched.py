@@ -11,6 +11,7 @@ from swarm.physics.actuators import actuate
 from swarm.physics.broad_phase import make_plan
 from swarm.physics.coasting import coast, queue_free_robots
 from swarm.physics.contacts import add_bounds, add_grip, add_pair
+from swarm.physics.joints import prepare_joints, pull_joints
 from swarm.physics.motion import finish, intend, move, weigh
 from swarm.physics.scene import Scene
 from swarm.physics.solver import brake, prepare, press, separate
@@ -47,6 +48,9 @@ def _jostle(
         other = physics.pairs[index].b  # what is fixed rubs too
         movers[other].friction = materials[other].friction * scene.shapes[other].friction_gain
         _still(movers[other])
+    for index in range(len(physics.joints)):  # an end may be fixed
+        _still(movers[physics.joints[index].a])
+        _still(movers[physics.joints[index].b])
     for _ in range(substeps):
         for own in busy:
             intend(materials[own], scene.shapes[own], h, movers[own])
@@ -88,6 +92,8 @@ def _solve(scene: Scene, physics: Physics, busy: Array, contacts: Array, h: floa
     slop = SLOP * settings.thinnest
     for index in range(len(contacts)):
         prepare(contacts[index], movers, scene.shapes)
+    if len(physics.joints):
+        prepare_joints(scene, physics.joints, physics.ties, CRUSH * settings.thinnest)
     error = FAR
     for sweep in range(settings.sweeps + 1):
         for own in busy:  # the ground comes last, so that a load that it holds stays exactly put
@@ -96,6 +102,8 @@ def _solve(scene: Scene, physics: Physics, busy: Array, contacts: Array, h: floa
         if error < slop or sweep == settings.sweeps:
             break
         error = ZERO
+        if len(physics.joints):
+            error = pull_joints(physics.joints, physics.ties, movers, h, sweep % 2 == 1)
         for index in range(len(contacts)):
             contact = contacts[index]
             error = max(error, press(contact, movers[contact.a], movers[contact.b]))

@@ -1,6 +1,7 @@
 """Which bodies of a world may meet something in a control step. Those are `busy`."""
 
-from swarm.backend.kernel import TWO, ZERO, Record, device, f32, u32
+from swarm.backend.kernel import TWO, ZERO, Record, device, f32, i64, u32
+from swarm.physics.joints import are_pivoted, wake_joined
 from swarm.physics.motion import set_off
 from swarm.physics.scene import Scene, all_pairs, arrange, pairings
 from swarm.physics.shapes import clearance, facing, is_polygon
@@ -31,8 +32,12 @@ def make_plan(scene: Scene, physics: Physics, bodies: int) -> tuple[int, int, fl
         if held >= 0 and scene.shapes[held].active and shape.active and materials[own].movable:
             movers[own].busy, movers[held].busy = True, materials[held].movable
             facing(scene.shapes[held])
+    if len(physics.joints):
+        sprung = wake_joined(scene, physics.joints, physics.ties, movers, materials, settings.dt)
+        travel = max(travel, sprung)
     strides = travel / (STRIDE * settings.thinnest)
     substeps = int(strides) + 1 if strides < MAX_SUBSTEPS else MAX_SUBSTEPS
+    substeps = max(substeps, i64(settings.least_substeps))
     shoved = LONGEST_MOVE * settings.thinnest * f32(substeps)
     pairs = _spread_busy(physics, _find_pairs(scene, physics, solids, TWO * travel, shoved))
     busy = 0
@@ -56,6 +61,8 @@ def _find_pairs(scene: Scene, physics: Physics, solids: int, closing: float, sho
             if not materials[a].movable or (is_polygon(scene.shapes[a]) and materials[b].movable):
                 a, b = b, a  # the gap is from the circle around `a` to the outline of `b`
             if not materials[a].movable or count == len(physics.pairs):
+                continue
+            if len(physics.joints) and are_pivoted(physics.joints, i64(a), i64(b)):
                 continue
             shape, pair = scene.shapes[a], physics.pairs[u32(count)]
             gap = clearance(scene.shapes[b], scene.edges, shape.x, shape.y)[0] - shape.radius

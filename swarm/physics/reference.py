@@ -13,15 +13,17 @@ import torch
 from pymunk import batch
 
 from swarm.backend.kernel import Array
-from swarm.physics.materials import materials, thinnest
+from swarm.physics.materials import joint_substeps, materials, thinnest
 from swarm.rules.motors import actuation
 from swarm.simulation.bodies import Body, Stage
+from swarm.simulation.joints import Joint
 from swarm.simulation.regions import sides_of
 from swarm.simulation.world import FRICTION, MASS, MOTOR, World
 
 # pymunk sees a contact only once shapes overlap, so its substeps are short: this many radii.
 STRIDE = 0.05
 MAX_SUBSTEPS = 2000
+JOINT_ERROR_KEPT = 0.9  # after a substep
 
 _FIELDS = batch.BodyFields
 _POSE = _FIELDS.ANGLE | _FIELDS.POSITION  # packed as heading, x, y
@@ -71,7 +73,8 @@ class _Space:
         table, gain = table[self.moving], gain[self.moving].astype(float)
         self.driven = table["driven"]
         travel = self._top_speed(world) * self.stage.dt
-        self.substeps = min(max(math.ceil(travel / (STRIDE * thinnest)), 4), MAX_SUBSTEPS)
+        fewest = 4 * joint_substeps(self.stage)
+        self.substeps = min(max(math.ceil(travel / (STRIDE * thinnest)), fewest), MAX_SUBSTEPS)
         self.h = self.stage.dt / self.substeps
 
         self.space = pymunk.Space()
@@ -87,6 +90,7 @@ class _Space:
         for index in np.setdiff1d(np.flatnonzero(active), self.moving):
             self._add(world, index, pymunk.Body(body_type=pymunk.Body.STATIC))
         self._add_walls()
+        self._add_joints(STRIDE * thinnest)
         radii = np.array([self.stage.bodies[index].radius for index in self.moving])
         half = np.divide(self.stage.size, 2) if self.stage.bounded else np.full(2, np.inf)
         self.limits = half - radii[:, None]
@@ -180,6 +184,19 @@ class _Space:
                 bound.filter = pymunk.ShapeFilter(categories=_BOUNDS)
                 self.space.add(bound)
 
+    def _add_joints(self, mending: float) -> None:
+        """One that is out of true gets nearer by at most `mending` in a substep."""
+        self.space.iterations += 4 * min(len(self.stage.joints), 64)
+        for joint, (a, b) in zip(self.stage.joints, self.stage.joint_ends, strict=True):
+            if a in self.shapes and b in self.shapes and (a in self.moving or b in self.moving):
+                first, second = self.shapes[a].body, self.shapes[b].body
+                assert first is not None and second is not None
+                constraint = _constraint(joint, first, second)
+                constraint.collide_bodies = joint.kind != "pivot"
+                constraint.error_bias = JOINT_ERROR_KEPT ** (1 / self.h)
+                constraint.max_bias = mending / self.h
+                self.space.add(constraint)
+
     def _read(self) -> Array:
         """`[body, (heading, x, y, vx, vy, turn)]`. Static bodies come after those that move."""
         self._reading.clear()
@@ -193,3 +210,16 @@ class _Space:
         every = np.concatenate([rows, self._static[:, -rows.shape[1] :]])
         self._writing.set_float_buf(np.ascontiguousarray(every))
         batch.set_space_bodies(self.space, fields, self._writing)
+
+
+def _constraint(joint: Joint, a: pymunk.Body, b: pymunk.Body) -> pymunk.Constraint:
+    ends = a, b, joint.anchor_a, joint.anchor_b
+    if joint.kind == "pivot":
+        return pymunk.PivotJoint(*ends)
+    if joint.kind == "spring":
+        return pymunk.DampedSpring(*ends, joint.length, joint.stiffness, joint.damping)
+    if joint.kind == "rope":
+        return pymunk.SlideJoint(*ends, 0, joint.length)
+    rod = pymunk.PinJoint(*ends)
+    rod.distance = joint.length
+    return rod

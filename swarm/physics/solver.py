@@ -62,8 +62,8 @@ def press(contact: Record, a: Record, b: Record) -> float:
     torque_a = more_push * contact.push_arm_a + more_rub * contact.rub_arm_a
     torque_b = more_push * contact.push_arm_b + more_rub * contact.rub_arm_b
     contact.push, contact.rub = push, rub
-    _apply(a, -x, -y, -torque_a)
-    _apply(b, x, y, torque_b)
+    apply_impulse(a, -x, -y, -torque_a)
+    apply_impulse(b, x, y, torque_b)
     return (abs(more_push) + abs(more_rub)) * (a.inverse_mass + b.inverse_mass)
 
 
@@ -141,6 +141,6 @@ def _opening(a: Record, b: Record, nx: float, ny: float, arms: tuple[float, floa
 
 
 @device
-def _apply(mover: Record, x: float, y: float, torque: float) -> None:
+def apply_impulse(mover: Record, x: float, y: float, torque: float) -> None:
     mover.dx, mover.dy = mover.dx + x * mover.inverse_mass, mover.dy + y * mover.inverse_mass
     mover.turn += torque * mover.inverse_moment

@@ -4,9 +4,11 @@ import itertools
 import math
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
+from numbers import Integral
 from typing import Literal, Protocol
 
 from swarm.core.errors import UsageError, choose
+from swarm.simulation.joints import Joint
 from swarm.simulation.regions import (
     Light,
     Patch,
@@ -161,14 +163,16 @@ class Stage:
     patches: tuple[Patch, ...] = ()  # a later one covers an earlier one
     lights: tuple[Light, ...] = ()
     wall_friction: float = 0.0  # of `walls` and the outline, as a Body's
+    joints: tuple[Joint, ...] = ()
 
     def __post_init__(self) -> None:
-        for name, kind in (("patches", Patch), ("lights", Light)):
+        for name, kind in (("patches", Patch), ("lights", Light), ("joints", Joint)):
             given = getattr(self, name)
             if not (isinstance(given, tuple | list) and all(isinstance(x, kind) for x in given)):
                 raise UsageError(
                     f"a stage's {name} must be a tuple such as ({kind.__name__}(...),)"
                 )
+        self.joint_ends  # noqa: B018  # refuses a joint whose bodies are not there
         if self.outline is None:
             return
         outline = Polygon(as_points(self.outline, "a stage's outline"))
@@ -192,6 +196,29 @@ class Stage:
     def all_walls(self) -> tuple[tuple[Point, ...], ...]:
         """Those, and then the sides of any outline."""
         return (*self.inner_walls, *sides_of(self.outline.corners if self.outline else ()))
+
+    @cached_property
+    def joint_ends(self) -> tuple[tuple[int, int], ...]:
+        """The indices of each joint's two bodies."""
+        ends = tuple((self._index(joint.a), self._index(joint.b)) for joint in self.joints)
+        for joint, (a, b) in zip(self.joints, ends, strict=True):
+            if a == b:
+                raise UsageError(f"a {joint.kind} joins body {a} to itself")
+        return ends
+
+    def _index(self, body: int | str) -> int:
+        if isinstance(body, str):
+            span = self.span(body)
+            if span.stop - span.start > 1:
+                raise UsageError(
+                    f"a joint names {body!r}, but bodies {span.start} to {span.stop - 1} are all "
+                    "called that; give the index of one"
+                )
+            return int(span.start)
+        if not (isinstance(body, Integral) and 0 <= body < len(self.bodies)):
+            last = len(self.bodies) - 1
+            raise UsageError(f"a joint names body {body!r}, but the bodies are 0 to {last}")
+        return int(body)
 
     @cached_property
     def teams(self) -> tuple[str, ...]:
