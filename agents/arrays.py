@@ -22,7 +22,7 @@ _TYPES: dict[str, Any] = {
 def fits_any_size(network: Network) -> bool:
     """Whether all agents run the same weights on like inputs, so that their number is free."""
     design, spec = network.design, network.spec
-    tied = design.control == "centralized" or design.sharing == "none" or design.ids
+    tied = design.control in ("centralized", "grouped") or design.sharing == "none" or design.ids
     return not tied and len(spec.role_names) == len(set(spec.choices)) == 1
 
 

@@ -9,18 +9,21 @@ import torch
 from swarm.bridges import is_outside, sources
 from swarm.bridges.outside import Outside
 from swarm.core.env import Env
-from swarm.core.errors import UsageError, choose
+from swarm.core.errors import UsageError, choose, plain
 from swarm.core.options import configure
 from swarm.core.policy import Policy, Random
 from swarm.io import plugins
 from swarm.rules.simulation import simulate
-from swarm.scenarios import games, missions, mpe, points, robots
+from swarm.scenarios import games, missions, mpe, points, robots, teamwork
+from swarm.scenarios.helpers.levels import Levelled
 from swarm.simulation.scenario import Scenario
 from swarm.simulation.simulation import Simulation
 
-SCENARIOS = (
-    robots.SCENARIOS | missions.SCENARIOS | points.SCENARIOS | mpe.SCENARIOS | games.SCENARIOS
-)
+SCENARIOS = {
+    name: cls
+    for folder in (robots, teamwork, missions, points, mpe, games)
+    for name, cls in folder.SCENARIOS.items()
+}
 ACTION_SWITCHES = ("continuous_actions", "continuous")  # as outside constructors call it
 
 
@@ -42,6 +45,16 @@ class Task:
             source = sources.find(self.name)
             return replace(self, name=source.name, options=source.spell(self.options))
         return replace(self, name=proper_name(self.name), options=asdict(self.scenario()))
+
+    def but(self, options: Mapping[str, Any]) -> Self:
+        """With some options changed. A new level's defaults replace those of the old one."""
+        changed = {plain(name): value for name, value in options.items()}
+        kept = self.options
+        if "level" in changed and not is_outside(self.name):
+            scenario = self.scenario()
+            kept = scenario.beyond_level() if isinstance(scenario, Levelled) else kept
+        kept = {name: value for name, value in kept.items() if plain(name) not in changed}
+        return replace(self, options=kept | dict(options))
 
     def for_actions(self, kind: str) -> Self:
         """With this kind of actions, where an environment has a switch that is still unset."""

@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from swarm.experiments import watch
+
 ROOT = Path(__file__).parents[1]
 FLOORS = ("agents", "experiments", "learners", "scenarios", "viz")
 
@@ -29,6 +31,7 @@ def test_the_wheel_holds_every_file_even_from_a_clone_without_links(tmp_path):
 def test_an_example_trains_and_films_a_team(script, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "argv", [script, "--seconds", "0.01", "--record", "team.gif"])
+    monkeypatch.setitem(watch.__wrapped__.__kwdefaults__, "duration", 0.5)
     runpy.run_path(str(ROOT / "examples" / f"{script}.py"))
     assert "score" in capsys.readouterr().out
     assert Path("team.gif").read_bytes().startswith(b"GIF")

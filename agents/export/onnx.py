@@ -95,8 +95,8 @@ def _examples(network: Network) -> dict[str, Tensor]:
     rows = (2, max(spec.agents, 3) if fits_any_size(network) else spec.agents)
     inputs = {"observation": torch.zeros(*rows, spec.observation_size)}
     if network.memory_size:
-        minds = 1 if design.control == "centralized" else rows[1]
-        inputs["memory"] = torch.zeros(rows[0], minds, network.memory_size)
+        controllers = rows[1] // network.group_size
+        inputs["memory"] = torch.zeros(rows[0], controllers, network.memory_size)
     if network.hides_dead:
         inputs["alive"] = torch.ones(rows, dtype=torch.bool)
     if design.actions == "discrete":

@@ -58,13 +58,13 @@ def network_actor(
     slices, encoder_work = _encoded_slices(network)
     weights = policy.weights.detach().reshape(-1, network.size)
     weights = pad(weights, (0, -network.size % CACHE_LINE))
-    minds = 1 if design.control == "centralized" else spec.agents
+    minds = network.controllers
     widths = (network.layers.shapes[0][0], *design.hidden, network.layers.shapes[-1][1])
     has_gru, sums_up = design.memory == "gru", sums_up and head != PLAIN
     copies = [0]
     if network.copies > 1:
         by_role = [spec.role_names.index(role) for role in spec.roles]
-        copies = by_role if design.sharing == "role" else list(range(spec.agents))
+        copies = by_role if design.sharing == "role" else list(range(minds))
     widest = max(*widths, 3 * widths[-2] * has_gru)
     shape = kernel.Shape(
         layers=len(widths) - 1,

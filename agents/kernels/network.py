@@ -37,7 +37,7 @@ class Shape(NamedTuple):
     layers: int  # of the perceptron, where a GRU counts as one
     activation: int
     has_gru: int
-    minds: int  # rows for a world: 1 under centralized control, and else its agents
+    minds: int  # rows for a world: one for each controller
     tags: int  # inputs after each agent's observation
     groups: int  # 1 if all the minds have the same weights, and else their number
     copy_size: int
@@ -153,7 +153,7 @@ def _gather(
             standard = part(spare, 0, features) if shape.slices else part(x, at, at + features)
             _standardise(seen, normaliser, standard)
             if shape.slices:
-                own = copies[agent if shape.groups > 1 else 0] * shape.copy_size
+                own = copies[agent * shape.groups // agents] * shape.copy_size
                 own += desk.members[place] * shape.member_size + shape.encoder_at
                 weights, out = part(numbers, own, len(numbers)), part(x, at, len(x))
                 inputs = _encode(spare, features, slices, weights, shape.embedding, out)

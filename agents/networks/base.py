@@ -12,6 +12,7 @@ from torch import Tensor
 from swarm.agents.networks.design import Design
 from swarm.agents.networks.heads import PLAIN, Head
 from swarm.core.env import TeamSpec, View
+from swarm.core.errors import UsageError
 from swarm.core.policy import Memory
 
 # From each bit's logit, and standard normal noise of the same shape, to a number from 0 to 1.
@@ -23,7 +24,7 @@ class Network(ABC):
     """From a team's observations to an output for each agent, under any control and sharing.
 
     It owns no weights. Each call takes them as one flat vector, which is `copies` equal blocks in
-    a row: one for the team, for each role or for each agent.
+    a row: one for the team, for each role or for each controller.
     """
 
     spec: TeamSpec
@@ -35,6 +36,13 @@ class Network(ABC):
     last_action: bool = False  # an agent's last choice is an input; see `having_taken`
 
     gives_commands: ClassVar[bool] = False  # whether its outputs need no tanh
+
+    def __post_init__(self) -> None:
+        if self.spec.agents % self.group_size:
+            raise UsageError(
+                f"the {self.spec.agents} agents of {self.spec.name} do not divide into groups of "
+                f"{self.group_size}; change learner.group_size or the team's size"
+            )
 
     @property
     @abstractmethod
@@ -100,8 +108,18 @@ class Network(ABC):
 
     def blank_memory(self, *worlds: int) -> Memory:
         """What stands for None: the memory at an episode's start."""
-        minds = 1 if self.design.control == "centralized" else self.spec.agents
-        return torch.zeros(*worlds, minds, self.memory_size) if self.memory_size else None
+        shape = *worlds, self.controllers, self.memory_size
+        return torch.zeros(shape) if self.memory_size else None
+
+    @property
+    def group_size(self) -> int:
+        """The agents whose observations one controller reads, and whose actions it gives."""
+        sizes = {"centralized": self.spec.agents, "grouped": self.design.group_size}
+        return sizes.get(self.design.control, 1)
+
+    @property
+    def controllers(self) -> int:
+        return self.spec.agents // self.group_size
 
     @property
     def memory_size(self) -> int:
@@ -115,7 +133,7 @@ class Network(ABC):
     def copies(self) -> int:
         if self.design.control == "centralized":
             return 1
-        counts = {"team": 1, "role": len(self.spec.role_names), "none": self.spec.agents}
+        counts = {"team": 1, "role": len(self.spec.role_names), "none": self.controllers}
         return counts[self.design.sharing]
 
     @property
@@ -159,7 +177,7 @@ class Network(ABC):
         return lambda time, memory: self(weights, views[time], memory)
 
     def _inputs(self, view: View, *more: Tensor) -> Tensor:
-        """`[..., mind, input]` each agent's observation, its tags and `more`."""
+        """`[..., controller, input]` each agent's observation, its tags and `more`."""
         parts = [view.observation]
         if self.tags.shape[1]:
             parts.append(self.tags.expand(*view.alive.shape, -1))
@@ -167,10 +185,10 @@ class Network(ABC):
         x = torch.cat(parts, -1) if len(parts) > 1 else parts[0]
         if self.hides_dead:
             x = x.where(view.alive[..., None], 0)
-        return x.flatten(-2)[..., None, :] if self.design.control == "centralized" else x
+        return x.unflatten(-2, (-1, self.group_size)).flatten(-2) if self.group_size > 1 else x
 
     def _by_agent(self, weights: Tensor) -> Tensor:
-        """`[size]` if all use the same, or else `[candidate, agent or 1, size]`."""
+        """`[size]` if all use the same, or else `[candidate, controller or 1, size]`."""
         if weights.dim() > 1 or self.copies > 1:
             weights = weights.reshape(-1, self.copies, self.copy_size)
         if self.copies > 1 and self.design.sharing == "role":

@@ -7,6 +7,8 @@ from swarm.core.errors import UsageError
 from swarm.core.options import option
 from swarm.io import classes
 
+Control = Literal["decentralized", "networked", "grouped", "centralized"]
+
 
 @dataclass(frozen=True)
 class Design:
@@ -15,8 +17,9 @@ class Design:
     actions: Literal["auto", "continuous", "discrete"] = option(
         "auto", "commands, or a row of the table of motions; auto takes the learner's preference"
     )
-    control: Literal["decentralized", "networked", "centralized"] = option(
-        "decentralized", "an agent acts on its own observation, on messages too, or on the team's"
+    control: Control = option(
+        "decentralized",
+        "an agent acts on its own observation, on messages too, on its group's or on the team's",
     )
     sharing: Literal["team", "role", "none"] = option("team", "who shares one set of weights")
     ids: bool = option(False, "tell each agent its index, which ties a policy to one team size")
@@ -36,6 +39,7 @@ class Design:
     )
     hops: int = option(2, "rounds of message passing", ge=1, le=16, when="encoder=graph")
     network_class: str = option("", "your own nn.Module for the policy, as FILE.py:Class")
+    group_size: int = option(2, "agents that share a controller", ge=2, when="control=grouped")
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "network_class", classes.name_of(self.network_class))
@@ -43,6 +47,8 @@ class Design:
             raise UsageError("learner.network replaces the encoder too, so set only one of them")
         if self.network_class and self.control == "networked":
             raise UsageError("learner.network sends no messages, so control cannot be networked")
+        if self.control == "grouped" and self.sharing == "role":
+            raise UsageError("a group may mix roles, so grouped control takes sharing team or none")
         vectors = self.control == "networked" and self.channel == "vectors"
         if not (self.hidden or self.network_class) and (self.memory == "gru" or vectors):
             raise UsageError("memory and networked control need a hidden layer: set learner.hidden")

@@ -38,7 +38,7 @@ class ModuleNetwork(Network):
     def layout(self) -> Layout:
         """Of the module's inputs: each agent's observation, and any tags after it."""
         tags = ("index" if self.design.ids else "role", (self.tags.shape[1],))
-        return numbered([*self.spec.layout.slices, tags] * self._agents_in_a_row)
+        return numbered([*self.spec.layout.slices, tags] * self.group_size)
 
     @cached_property
     def flat(self) -> FlatModule:
@@ -155,12 +155,8 @@ class ModuleNetwork(Network):
         return f"{self.copy_size:,} weights, {inputs}"
 
     @property
-    def _agents_in_a_row(self) -> int:
-        return self.spec.agents if self.design.control == "centralized" else 1
-
-    @property
     def _outputs_in_a_row(self) -> int:
-        return self._agents_in_a_row * self._width
+        return self.group_size * self._width
 
     def _for_each_weight(self, values: list[Any]) -> Tensor:
         """`[size]` from a value for each of the module's parameters."""

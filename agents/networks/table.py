@@ -25,8 +25,7 @@ class Table(TeamNetwork):
 
     @cached_property
     def layers(self) -> Layers:
-        minds = self.spec.agents if self.design.control == "centralized" else 1
-        return Layers(((ROWS, minds * self.outputs),))
+        return Layers(((ROWS, self.group_size * self.outputs),))
 
     def initial(self, generator: torch.Generator, last_gain: float = 1.0) -> Tensor:
         return torch.zeros(self.size)
@@ -50,7 +49,8 @@ class Table(TeamNetwork):
         places = (row * width + torch.arange(width)).reshape(*view.alive.shape, -1)
         if self.copies == 1:
             return places
-        own = self.spec.role_index if self.design.sharing == "role" else torch.arange(self.copies)
+        controller = torch.arange(self.spec.agents) // self.group_size
+        own = self.spec.role_index if self.design.sharing == "role" else controller
         return places + self.layers.size * own[:, None]
 
     @cached_property

@@ -45,8 +45,7 @@ class TeamNetwork(Network):
         inputs = self.encoder.outputs if self.encoder else self.spec.observation_size
         inputs += self.tags.shape[1] + 2 * self.bits + self._action_size
         outputs = self._width + 2 * self.bits
-        if self.design.control == "centralized":
-            inputs, outputs = inputs * self.spec.agents, outputs * self.spec.agents
+        inputs, outputs = inputs * self.group_size, outputs * self.group_size
         widths = (inputs, *self.design.hidden)
         shapes, last = list(itertools.pairwise(widths)), widths[-1]
         if self._state_size:
@@ -98,8 +97,7 @@ class TeamNetwork(Network):
         weights, view = self._encode(weights, view)
         if self._perceptron:
             outputs = team_apply(self._perceptron, weights, self._inputs(view))
-            centralized = self.design.control == "centralized"
-            return outputs.reshape(*view.alive.shape, -1) if centralized else outputs, None
+            return outputs.reshape(*view.alive.shape, -1) if self.group_size > 1 else outputs, None
         return self._step(self.layers.unpack(weights), view, memory)[:2]
 
     def messages(self, weights: Tensor, view: View, memory: Memory) -> Tensor | None:
@@ -123,6 +121,8 @@ class TeamNetwork(Network):
         if not self.encoder:
             return weights, view
         weights, of_encoder = weights.split_with_sizes([each.size for each in self._all_layers], -1)
+        if self.copies > 1 and self.group_size > 1:  # it encodes each agent's observation apart
+            of_encoder = of_encoder.repeat_interleave(self.group_size, 1)
         return weights, view.but(observation=self.encoder(of_encoder, view))
 
     def _step(

@@ -19,7 +19,7 @@ Set = Annotated[
     ),
 ]
 Control = Annotated[
-    str | None, Option(metavar="C", help="decentralized, networked or centralized.")
+    str | None, Option(metavar="C", help="decentralized, networked, grouped or centralized.")
 ]
 Sharing = Annotated[str | None, Option(metavar="S", help="Who shares weights: team, role or none.")]
 Actions = Annotated[str | None, Option(metavar="A", help="discrete or continuous.")]

@@ -102,6 +102,9 @@ def evaluate(
     team: flags.Team = None,
     opponent: flags.Opponent = None,
     mute: Annotated[bool, typer.Option("--mute", help="Silence the radio.")] = False,
+    sample: Annotated[
+        bool, typer.Option("--sample", help="Draw a stochastic policy's actions.")
+    ] = False,
     as_json: flags.Json = False,
     trust: flags.Trust = None,
 ) -> None:
@@ -116,6 +119,7 @@ def evaluate(
         team=team,
         opponents=assignments(opponent, "--opponent"),
         mute=mute,
+        sample=sample,
     )
     typer.echo(to_json(result) if as_json else _aligned(result))
 

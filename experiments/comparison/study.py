@@ -34,7 +34,7 @@ Names = str | Sequence[str] | None
 
 DEFAULT_SEEDS, MOST_SEEDS, MOST_VARIANTS, LONGEST_LABEL = 5, 1000, 32, 60
 _OWN_KEYS = ("scenarios", "learners", "variants", "seeds")
-_RUN_KEYS = (*vars(General()), "hall", *SWITCHES, *SECTIONS, *RECORDS)
+_RUN_KEYS = (*vars(General()), "hall", "curriculum", *SWITCHES, *SECTIONS, *RECORDS)
 _FLAGS = (*BUDGETS, *SWITCHES, "seed", "team", "engine", "device", "init")
 _EQUAL_FOR_ALL = ("scenario", "steps", "seconds", "seed", "episodes", "team", "engine")
 
@@ -82,7 +82,8 @@ class Study:
         """That runs it again. Where flags cannot say it all, it names the study's record."""
         named = {"scenario": self.scenarios, "learner": self.variants}
         given = merge(self.shared, self.flags, {name: vars(settings)[name] for name in BUDGETS})
-        if self.format < FORMAT or any(
+        needs_file = self.format < FORMAT or "curriculum" in given
+        if needs_file or any(
             table.keys() != {kind} or label not in (table[kind], table[kind].rpartition(":")[2])
             for kind, tables in named.items()
             for label, table in tables.items()

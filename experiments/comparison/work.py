@@ -75,7 +75,7 @@ def _train_and_score(run: Run, deadline: float) -> None:
         evaluator = Evaluator(
             plan.task, team, episode_seeds(4 * plan.settings.episodes, "evaluation", 0)
         )
-        final = evaluator(policy)
+        final = evaluator(trainer.sides[team].acting(policy, plan.settings.sample))
         check_finite(final["return"], team)
         result = {
             "final": {name: value for name, value in final.items() if math.isfinite(value)},

@@ -117,6 +117,9 @@ def _united(first: Any, second: Any, name: str) -> Any:
 def _flatten(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for key, value in table.items():
         first, *rest = f"{prefix}{key}".split(".")
+        if plain(first) == "curriculum" and not rest:  # a list of tables, which stays whole
+            yield from [("curriculum", value)] * (value is not None)
+            continue
         first = choose(first, SECTIONS, "group of settings") if rest else plain(first)
         path = ["learner", first] if first in SWITCHES else [first, *rest]
         depth = 2 if first == "opponent" else 1  # of the key that holds a name

@@ -8,6 +8,7 @@ from typing import Any, Literal, Self
 
 from swarm.core.errors import UsageError, choose, plain
 from swarm.core.options import configure, option
+from swarm.experiments.config.curriculum import CurriculumStage, parse_curriculum
 from swarm.experiments.config.former import with_former_defaults
 from swarm.experiments.config.layers import RECORDS, SECTIONS, section
 from swarm.io.formats import FORMAT
@@ -51,6 +52,7 @@ class General:
     hall_of_fame: int | None = option(
         None, "past policies of a team that its rivals face", ge=0, le=100
     )
+    sample: bool | None = option(None, "score stochastic policies by drawing their actions")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,17 +60,18 @@ class Settings(General):
     scenario: Choice
     learner: Choice
     opponents: dict[str, Choice]
+    curriculum: tuple[CurriculumStage, ...] = ()
 
     @classmethod
     def parse(cls, flat: Mapping[str, Any]) -> Self:
         """From a table that `layers.merge` made. A run's own config.toml is a valid one."""
         flat = with_former_defaults(flat)
-        skipped = (*SECTIONS, *RECORDS)
+        skipped = (*SECTIONS, *RECORDS, "curriculum")
         given = {key: value for key, value in flat.items() if key.split(".")[0] not in skipped}
         given = own_names(General, given)
         for key in given:
             hint = f"other options are written scenario.{key} or learner.{key}"
-            choose(key, (known.name for known in fields(General)), "setting", hint)
+            choose(key, [*vars(General()), "curriculum"], "setting", hint)
         general = vars(configure(General, given))
         if general["steps"] and general["seconds"]:
             raise UsageError("give the budget in steps or in seconds, not both")
@@ -85,6 +88,7 @@ class Settings(General):
             opponents={
                 team: _renamed(_choice(opponents, team, "the opponent for ")) for team in teams
             },
+            curriculum=parse_curriculum(flat.get("curriculum", ())),
         )
 
     def spent(self, point: Mapping[str, Any]) -> float:
@@ -101,6 +105,7 @@ class Settings(General):
             "scenario": self.scenario.table(),
             "learner": self.learner.table(),
             "opponent": {team: who.table() for team, who in self.opponents.items()},
+            **_given({"curriculum": [vars(stage) for stage in self.curriculum] or None}),
         }
 
 

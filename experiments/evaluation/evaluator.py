@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -36,17 +37,24 @@ def evaluate(
     team: str | None = None,
     opponents: Mapping[str, Who] | None = None,
     mute: bool = False,
+    sample: bool = False,
 ) -> dict[str, float]:
     """Score a run, or a scenario under `policy`, on episodes that no training has seen.
 
     Returns `episodes`, `steps` (played in all), `return`, the task's metrics such as `success`,
-    and `score` where the team has a scripted policy and `opponents` is not given.
+    and `score` where the team has a scripted policy and `opponents` is not given. With `sample`,
+    a run's stochastic policy draws its actions, where it would otherwise take the likeliest.
     """
     checked = configure(General, merge({"episodes": episodes, "seed": seed}))
     players = choose_players(
         subject, policy, options=options, engine=engine, team=team, opponents=opponents, mute=mute
     )
     with one_thread():
+        if sample:
+            from swarm.experiments.training.sampling import sampling_policy  # it imports this file
+
+            drawing = sampling_policy(policy or subject, players.team, players.policy)
+            players = replace(players, policy=drawing)
         count = checked.episodes or 4 * usual_episodes(players.task, players.team)
         seeds = episode_seeds(count, "evaluation", checked.seed)
         if opponents:
@@ -68,6 +76,7 @@ class Evaluator:
     def __init__(self, task: Task, team: str, seeds: Tensor) -> None:
         self.seeds, self.match = seeds, Match(task, team, {})
         env = self.match.env
+        self.spec = env.teams[team]
         for other in env.teams.keys() - {team}:
             self.match.opponents[other] = find_policy(env, other, default_name(env, other))
 

@@ -155,5 +155,5 @@ def changed(task: Task, options: Mapping[str, Any], engine: str | None) -> Task:
     for key in merge(options):
         if not key.startswith("scenario."):
             raise UsageError(f"only scenario.X can be set here, not {key}")
-    options = section(merge({"scenario": task.options}, options), "scenario")
-    return replace(task, options=options, engine=engine or task.engine).resolved()
+    task = task.but(section(merge(options), "scenario"))
+    return replace(task, engine=engine or task.engine).resolved()

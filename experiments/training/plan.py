@@ -10,11 +10,12 @@ from torch import nn
 from swarm.agents.networks.design import Design
 from swarm.agents.networks.machine import MachineNetwork
 from swarm.agents.policy import NeuralPolicy
-from swarm.core.env import Env, TeamSpec
+from swarm.core.env import Env
 from swarm.core.errors import UsageError, choose, plain
 from swarm.core.options import configure
 from swarm.core.policy import Policy
 from swarm.experiments.authoring.checking import check_task
+from swarm.experiments.config.curriculum import in_stage
 from swarm.experiments.config.settings import Choice, Settings
 from swarm.experiments.evaluation.evaluator import usual_episodes
 from swarm.experiments.evaluation.opponents import (
@@ -34,11 +35,13 @@ from swarm.io.plugins import is_plugin
 from swarm.learners.aliases import own_names, usual_name
 from swarm.learners.catalog import NAMES, proper_name, recipe_class
 from swarm.learners.common.pooling import PoolingOptions
+from swarm.learners.common.task_defaults import TaskSize, task_defaults
 from swarm.learners.common.transfer import CriticState
 from swarm.learners.epuck.chocolate import Chocolate
 from swarm.learners.memory.defaults import shrunk_defaults
 from swarm.learners.recipe import Recipe
 from swarm.scenarios.catalog import Task, named_policies
+from swarm.simulation.simulation import Simulation
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,7 @@ class Plan:
     policies: dict[str, Policy]  # of the teams that do not
     borrowed: dict[str, NeuralPolicy]  # what came from other runs
     critic: CriticState | None = None  # that of the run which `init` names
+    stages: tuple["Plan", ...] = ()  # of a curriculum, before this one
 
 
 def make_plan(
@@ -79,7 +83,7 @@ def make_plan(
     task = task.for_actions(own.action_kinds[0] if own.actions == "auto" else own.actions)
     env = task()
     borrowed = {name: policy.for_team(env.teams[name]) for name, policy in borrowed.items()}
-    recipes = {team: _fitted(own, settings.learner, env.teams[team])}
+    recipes = {team: _fitted(own, settings.learner, env, team, settings)}
     if team in borrowed:
         if isinstance(borrowed[team].network, MachineNetwork) and not isinstance(own, Chocolate):
             raise UsageError("only chocolate can start from a state machine")
@@ -92,7 +96,7 @@ def make_plan(
             if who.options:
                 raise UsageError(f"opponent {name} does not learn, so it takes no options")
         else:
-            recipes[name] = _fitted(_recipe(who, f"opponent.{name}"), who, env.teams[name])
+            recipes[name] = _fitted(_recipe(who, f"opponent.{name}"), who, env, name, settings)
             opponents[name] = Choice(proper_name(who.name), asdict(recipes[name]))
 
     designs = [*recipes.values(), *(policy.network.design for policy in borrowed.values())]
@@ -105,7 +109,26 @@ def make_plan(
         learner=Choice(proper_name(settings.learner.name), asdict(recipes[team])),
         opponents=opponents,
     )
-    return Plan(resolved, task, recipes, policies, dict(borrowed), critic)
+    plan = Plan(resolved, task, recipes, policies, dict(borrowed), critic)
+    stages = [_stage_plan(plan, number, env) for number in range(len(settings.curriculum))]
+    return replace(plan, stages=tuple(stages))
+
+
+def _stage_plan(final: Plan, index: int, env: Env) -> Plan:
+    """The run's plan with a stage's options. The same weights must serve in both."""
+    settings = final.settings
+    try:
+        task = final.task.but(settings.curriculum[index].scenario)
+        earlier = replace(settings, scenario=Choice(task.name, dict(task.options)), curriculum=())
+        plan = make_plan(earlier, final.borrowed)
+        teams = plan.task().teams
+        for team, recipe in final.recipes.items():
+            then, now = (recipe.network(specs[team], 0).signature for specs in (teams, env.teams))
+            if then != now:
+                raise UsageError(f"a policy of {team} has {then}, but in the run's own task {now}")
+    except UsageError as error:
+        raise in_stage(index + 1, error) from None
+    return plan
 
 
 def _opponents(env: Env, team: str, given: Mapping[str, Choice]) -> dict[str, Choice]:
@@ -138,7 +161,8 @@ def _recipe(
     return configure(cls, own_names(cls, options), label)
 
 
-def _fitted(recipe: Recipe, choice: Choice, spec: TeamSpec) -> Recipe:
+def _fitted(recipe: Recipe, choice: Choice, env: Env, team: str, settings: Settings) -> Recipe:
+    spec = env.teams[team]
     try:
         recipe = recipe.for_team(spec)
     except UsageError as error:
@@ -146,10 +170,19 @@ def _fitted(recipe: Recipe, choice: Choice, spec: TeamSpec) -> Recipe:
     for name in Choice(choice.name, asdict(recipe)).modules.values():
         classes.find(name, nn.Module)  # now, since a stored run must ask before its code is run
     given = set(map(plain, own_names(type(recipe), choice.options)))
+    if isinstance(env, Simulation) and env.scenario.fits_learners:
+        budget = settings.steps, settings.seconds
+        size = TaskSize(env.scenario.horizon, env.repeat, spec.agents, *budget)
+        if fitted := task_defaults(recipe, size, given):
+            say_once(f"For this task and budget, {choice.name} uses {_listed(fitted)}.")
+        recipe = replace(recipe, **fitted)
     if shrunk := shrunk_defaults(recipe, spec, given):
-        values = ", ".join(f"{name}={value:,}" for name, value in shrunk.items())
-        say_once(f"To fit {spec.agents:,} agents in memory, {choice.name} uses {values}.")
+        say_once(f"To fit {spec.agents:,} agents in memory, {choice.name} uses {_listed(shrunk)}.")
     return replace(recipe, **shrunk)
+
+
+def _listed(options: Mapping[str, float]) -> str:
+    return ", ".join(f"{name}={value:,}" for name, value in options.items())
 
 
 def _check_same_design(stored: Design, wanted: Design) -> None:

@@ -3,7 +3,7 @@
 import contextlib
 import logging
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -56,16 +56,19 @@ def train(
     watch: bool = False,
     tensorboard: bool = False,
     progress: bool = True,
+    curriculum: Sequence[Mapping[str, Any]] | None = None,
 ) -> Path:
     """Train a team, and return its run folder.
 
     The arguments are the flags of `swarm train`; `options` is `--set`, as in
-    `{"scenario.obstacles": 2}`. They override `config`, a TOML file.
+    `{"scenario.obstacles": 2}`. They override `config`, a TOML file. `curriculum` lists stages
+    as that file does, such as `{"scenario": {"level": "medium"}, "success": 0.8}`.
     """
     arguments = {
         **{"scenario": scenario, "learner": learner, "team": team, "opponent": opponents or {}},
         **{"steps": steps, "seconds": seconds, "seed": seed, "engine": engine, "device": device},
         **{"control": control, "sharing": sharing, "actions": actions, "init": init and str(init)},
+        "curriculum": curriculum,
     }
     file = read_toml(Path(config)) if config else {}
     check_names_agree(options or {}, scenario=scenario, learner=learner)
@@ -197,3 +200,8 @@ def _attend(trainer: Trainer, run: Run, progress: bool) -> None:
         command = shell.command("resume", run.path, *plugins.trust_flags())
         logging.getLogger("swarm").warning(f"Saved at step {trainer.steps:,}. Go on: {command}")
         stop(interruption[0])
+    if trainer.is_in_curriculum:
+        logging.getLogger("swarm").warning(
+            f"The budget ran out in stage {trainer.progress.stage + 1} of the curriculum, so the "
+            "team never trained on the task that it is scored on."
+        )

@@ -2,34 +2,22 @@
 
 import logging
 import math
-from dataclasses import dataclass, field
+from dataclasses import asdict
 from typing import Any
 
+from swarm.agents.files import assemble, numbers_of
 from swarm.agents.policy import NeuralPolicy
 from swarm.backend.memory import free_memory
 from swarm.backend.threads import working_time
 from swarm.core.errors import UsageError
-from swarm.core.noise import derive_seed, episode_seeds
-from swarm.experiments.evaluation.evaluator import Evaluator
 from swarm.experiments.parallel.shards import Shards
+from swarm.experiments.training.curriculum import CurriculumProgress
 from swarm.experiments.training.plan import Plan
-from swarm.experiments.training.protocol import check_built, check_policy, figures_of
-from swarm.io.notices import say_once
-from swarm.learners.common.league import League
+from swarm.experiments.training.protocol import check_policy, figures_of
+from swarm.experiments.training.sides import make_side
 from swarm.learners.common.transfer import CriticState, critic_state_of
 from swarm.learners.memory.peak import check_peak, needs_of
 from swarm.rollout.arena import Arena
-from swarm.rollout.match import Match
-
-
-@dataclass
-class Side:
-    """A team that learns."""
-
-    learner: League
-    arena: Arena
-    evaluator: Evaluator
-    report: dict[str, float] = field(default_factory=dict)  # from its last improvement
 
 
 class Trainer:
@@ -45,7 +33,7 @@ class Trainer:
         if league and len(plan.recipes) == 1:
             raise UsageError(f"{league[0]} needs an opponent that learns: --opponent TEAM=LEARNER")
         free_at_first = free_memory()
-        self.sides = {team: _side(plan, team, self.shards) for team in plan.recipes}
+        self.sides = {team: make_side(plan, team, self.shards) for team in plan.recipes}
         self.needs = [
             need
             for side in self.sides.values()
@@ -53,6 +41,9 @@ class Trainer:
             for need in needs_of(member, side.arena)
         ]
         check_peak(self.needs, *free_at_first)
+        self.stages, self.progress = (*plan.stages, plan), CurriculumProgress()
+        if plan.stages:
+            self._begin_stage()
 
     @property
     def steps(self) -> int:
@@ -67,8 +58,13 @@ class Trainer:
         return self.seconds / self.settings.seconds
 
     @property
+    def is_in_curriculum(self) -> bool:
+        """Whether it has yet to reach the run's own task."""
+        return self.progress.stage < len(self.settings.curriculum)
+
+    @property
     def policies(self) -> list[NeuralPolicy]:
-        return [side.learner.policy for side in self.sides.values()]
+        return [side.policy for side in self.sides.values()]
 
     @property
     def critics(self) -> dict[str, CriticState]:
@@ -99,16 +95,20 @@ class Trainer:
                 f"the learner of {team} reached NaN or infinity at step {self.steps:,}; the last "
                 "good checkpoint is kept. Try a lower learning rate, and check the rewards"
             )
+        if self.is_in_curriculum:
+            self._follow_curriculum()
 
     def record(self) -> None:
         """Add a point to each team's curve. This is outside the budget."""
         for team, side in self.sides.items():
-            scored = side.evaluator(side.learner.policy)
+            scored = side.evaluator(side.acting(side.policy, self.settings.sample))
             if not math.isfinite(scored["return"]):
                 self._warn(f"The curve of {team} has no return at step {self.steps:,}")
             spent = {"steps": self.steps, "seconds": round(self.seconds, 3)}
             self.rows.append({"team": team} | _finite(scored | spent))
             self.rows[-1]["learner"] = _finite(side.report)
+            if self.settings.curriculum:
+                self.rows[-1]["learner"]["curriculum_stage"] = self.progress.stage + 1
 
     def state_dict(self) -> dict[str, Any]:
         sides = {
@@ -119,14 +119,45 @@ class Trainer:
             }
             for team, side in self.sides.items()
         }
-        return {"seconds": self.seconds, "rows": self.rows, "sides": sides}
+        state = {"seconds": self.seconds, "rows": self.rows, "sides": sides}
+        if self.settings.curriculum:
+            starts = {team: [*map(numbers_of, side.starts)] for team, side in self.sides.items()}
+            state |= {"curriculum": asdict(self.progress), "starts": starts}
+        return state
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.seconds, self.rows = state["seconds"], state["rows"]
+        if self.settings.curriculum:
+            self.progress = CurriculumProgress(**state["curriculum"])
+            self._begin_stage(state["starts"])
         for team, side in self.sides.items():
             side.learner.load_state_dict(state["sides"][team]["learner"])
             side.arena.load_state_dict(state["sides"][team]["arena"])
             side.report = state["sides"][team]["report"]
+
+    def _follow_curriculum(self) -> None:
+        stages, own = self.settings.curriculum, next(iter(self.sides.values()))
+        start, policy = working_time(), own.acting(own.learner.policy, self.settings.sample)
+        is_over = self.progress.is_spent(stages, self.steps, self.seconds)
+        is_over = is_over or self.progress.is_mastered(stages, own.arena, policy)
+        self.seconds += working_time() - start
+        if is_over:
+            self.progress = CurriculumProgress(self.progress.stage + 1, self.steps, self.seconds)
+            self._begin_stage()
+            logging.getLogger("swarm").info(
+                f"Stage {self.progress.stage} of the curriculum ended at step {self.steps:,}."
+            )
+
+    def _begin_stage(self, stored: dict[str, Any] | None = None) -> None:
+        """From each learner's policy, or from those that a checkpoint says the stage began with."""
+        plan = self.stages[self.progress.stage]
+        env = plan.task()
+        for team, side in self.sides.items():
+            starts = [member.policy.for_team(env.teams[team]) for member in side.learner.members]
+            if stored:
+                pairs = zip(starts, stored[team], strict=True)
+                starts = [assemble(start.network, numbers) for start, numbers in pairs]
+            side.begin_stage(plan, self.progress.stage, starts)
 
     def _check_returns(self, team: str, arena: Arena) -> None:
         """A search can avoid a few candidates whose worlds blow up, but it needs others to rank."""
@@ -142,39 +173,6 @@ class Trainer:
         if not self._has_warned:
             self._has_warned = True
             logging.getLogger("swarm").warning(f"{effect}: a reward was NaN or infinite.")
-
-
-def _side(plan: Plan, team: str, shards: Shards) -> Side:
-    settings, recipe = plan.settings, plan.recipes[team]
-    match = Match(plan.task, team, dict(plan.policies))
-    arena = Arena(match, derive_seed(settings.seed, team), shards)
-    others = range(1, 1 if team == settings.team else settings.ensemble or 1)
-    # A learner takes its seed from the arena that it is built in; all then play in the first.
-    homes = [arena, *(Arena(arena.match, derive_seed(arena.seed, index)) for index in others)]
-    members = [
-        recipe.build(home, plan.borrowed.get(team) or recipe.new_policy(arena.spec, home.seed))
-        for home in homes
-    ]
-    for member in members:
-        check_built(recipe, member)
-    if plan.critic and team == settings.team:
-        _carry_critic(plan.critic, members[0])
-    assert plan.settings.episodes
-    # The same seeds for every run, so that curves differ by their policies alone.
-    evaluator = Evaluator(plan.task, team, episode_seeds(plan.settings.episodes, "curve"))
-    return Side(League(members, settings.turn or 1, settings.hall_of_fame or 0), arena, evaluator)
-
-
-def _carry_critic(critic: CriticState, learner: Any) -> None:
-    own = critic_state_of(learner)
-    if own and own.fits(critic):
-        learner.adopt_critic(critic)
-        say_once("The critic or mixer starts from that run's too.")
-    elif own:
-        say_once(
-            "The critic or mixer starts anew, because that of the run to start from has another "
-            "form. A centralized one fits another team size only under learner.pooling=mean."
-        )
 
 
 def _finite(figures: dict[str, float]) -> dict[str, float]:

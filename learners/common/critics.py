@@ -122,6 +122,8 @@ def critic_layout(observation: Layout, features: int) -> Layout:
 def _design(actor: Design, options: CriticOptions) -> Design:
     if actor.control == "centralized":  # it can tell its agents apart, so the critic must too
         actor = replace(actor, sharing="team", ids=True)
+    if actor.control == "grouped":
+        actor = replace(actor, ids=True)
     return Design(
         options.critic_hidden,
         actor.activation,
@@ -146,7 +148,11 @@ def agent_features(view: View, memory: Memory) -> Tensor:
     history, so that a critic needs no recurrence of its own.
     """
     parts = [view.observation, view.state[..., None, :]]
-    parts += [] if memory is None else [memory.detach()]
+    if memory is not None:
+        agents, controllers = view.alive.shape[-1], memory.shape[-2]
+        is_grouped = 1 < controllers < agents
+        memory = memory.repeat_interleave(agents // controllers, -2) if is_grouped else memory
+        parts.append(memory.detach())
     parts = [part.expand(*view.alive.shape, -1) for part in parts if part.shape[-1]]
     return torch.cat(parts, -1) if len(parts) > 1 else parts[0]
 

@@ -12,7 +12,7 @@ The heads move by the mean of the workers' steps.
 It is built from a survey's description of the paper; docs/evolution.md lists what is ours.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
 from typing import Literal
 
@@ -44,6 +44,8 @@ class PESVD(OpenAIES):
     residual: float = option(
         1.0, "weight, in an agent's fitness, of the return that no head explains", ge=0, le=1
     )
+    _: KW_ONLY
+    head_sharing: Literal["none", "role"] = option("none", "which agents share one head")
 
     @property
     def properties(self) -> Properties:
@@ -51,10 +53,10 @@ class PESVD(OpenAIES):
 
     def build(self, arena: Arena, policy: NeuralPolicy) -> "DecomposedEvolution":
         design = policy.network.design
-        if design.sharing != "none" or design.control == "centralized":
+        if design.sharing != "none" or design.control in ("grouped", "centralized"):
             raise UsageError(
                 "pes-vd credits each agent's own weights, so it needs --sharing none "
-                "and a --control other than centralized"
+                "and decentralized or networked --control"
             )
         return DecomposedEvolution(self, policy, arena.seed)
 
@@ -66,9 +68,13 @@ class DecomposedEvolution(Stateful):
         self.options, self.evaluator = options, FitnessEvaluator(options, policy)
         self.strategy = options.strategy(self.evaluator.start, seed)
         network, rng = policy.network, generator(seed, "heads")
-        inputs = 2 * network.spec.observation_size + network.outputs
+        spec = network.spec
+        inputs = 2 * spec.observation_size + network.outputs
         self.head = MLP((inputs, *options.head_hidden, 1))
-        self.head_weights = torch.stack([new_head(self.head, rng) for _ in network.spec.roles])
+        by_role = options.head_sharing == "role"
+        self.head_of_agent = spec.role_index if by_role else torch.arange(spec.agents)
+        heads = len(spec.role_names) if by_role else spec.agents
+        self.head_weights = torch.stack([new_head(self.head, rng) for _ in range(heads)])
         self.reward_moments = torch.zeros(3, 1, dtype=torch.float64)
 
     @property
@@ -78,7 +84,9 @@ class DecomposedEvolution(Stateful):
     @property
     def heads(self) -> RewardHeads:
         normaliser = self.evaluator.base.normaliser
-        return RewardHeads(self.head, self.head_weights, normaliser, self.reward_moments)
+        return RewardHeads(
+            self.head, self.head_weights, normaliser, self.reward_moments, self.head_of_agent
+        )
 
     def improve(self, arena: Arena) -> dict[str, float]:
         options, seed = self.options, derive_seed(arena.seed, "heads", self.evaluator.generation)

@@ -17,12 +17,13 @@ from swarm.rollout.steps import Transition
 
 @dataclass(frozen=True)
 class RewardHeads:
-    """Head i reads agent i's observation, its action and the observation that followed."""
+    """An agent's head reads its observation, its action and the observation that followed."""
 
     head: MLP
-    weights: Tensor  # [agent, weight]
+    weights: Tensor  # [head, weight]
     normaliser: Normaliser  # of observations
     reward_moments: Tensor  # [(count, sum, sum of squares), 1]
+    head_of_agent: Tensor  # [agent] a row of `weights`
 
     def __call__(self, step: Transition) -> Tensor:
         """`[world, agent]` each agent's term of the team's reward."""
@@ -32,9 +33,9 @@ class RewardHeads:
         before, after = (self.normaliser(view.observation) for view in (step.view, step.reached))
         inputs = torch.cat([before, action, after], -1).where(alive[..., None], 0)
         inputs = inputs.nan_to_num_(0, 0, 0)
-        terms = self.head(self.weights, inputs.transpose(0, 1))[..., 0].T
+        terms = self.head(self.weights[self.head_of_agent], inputs.transpose(0, 1))[..., 0].T
         mean, deviation = self.scale
-        return mean / len(self.weights) + deviation * terms.where(alive, 0)
+        return mean / len(self.head_of_agent) + deviation * terms.where(alive, 0)
 
     def with_weights(self, weights: Tensor) -> Self:
         return replace(self, weights=weights)
@@ -59,7 +60,7 @@ class ShardResult:
     """What a worker returns for a shard."""
 
     totals: Tensor  # [world, agent] each head's sum over the episode
-    gradient: Tensor  # [agent, weight] the sum of the worker's descent steps, to be subtracted
+    gradient: Tensor  # [head, weight] the sum of the worker's descent steps, to be subtracted
     reward_moments: Tensor
 
 

@@ -156,7 +156,7 @@ class OffPolicy(Stateful):
     def improve(self, arena: Arena) -> dict[str, float]:
         recipe = self.recipe
         noise = recipe.annealed(recipe.exploration_noise, arena.steps)
-        explorer = _Explorer(
+        explorer = ExploringPolicy(
             replace(self.policy, network=self.network), self.action_transform, noise
         )
         trajectory = arena.collect(
@@ -296,7 +296,7 @@ class OffPolicy(Stateful):
 
 
 @dataclass(frozen=True)
-class _Explorer:
+class ExploringPolicy:
     policy: NeuralPolicy
     action_transform: ActionTransform
     noise: float

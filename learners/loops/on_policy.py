@@ -27,6 +27,7 @@ from swarm.core.env import TeamSpec, View
 from swarm.core.errors import UsageError
 from swarm.core.noise import generator
 from swarm.core.options import option
+from swarm.core.policy import Policy
 from swarm.learners import losses
 from swarm.learners.common.actor import Actor, StochasticPolicyOptions
 from swarm.learners.common.batches import Sequences, TrainBatch, minibatches, zero_dead
@@ -166,6 +167,10 @@ class OnPolicy(Stateful):
         self.policy = self.preprocessor.update(sequences.steps, self.policy)
         self.policy = self.policy.with_weights(self.weights[: self.policy.network.size])
         return {name: metric.item() for name, metric in metrics.items()}
+
+    def sampling_policy(self, policy: NeuralPolicy) -> Policy:
+        """For scoring: `policy`, which may be for a team of another size, drawing its actions."""
+        return Actor(policy.network, self.recipe).sampler(policy, self.weights[: self.sizes[0]])
 
     @property
     def critic_state(self) -> CriticState:

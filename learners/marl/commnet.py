@@ -14,10 +14,10 @@ that an agent hears only its radio neighbours.
 """
 
 from dataclasses import dataclass
-from typing import Literal
 
 from torch import Tensor
 
+from swarm.agents.networks.design import Control
 from swarm.learners import losses
 from swarm.learners.common.pooling import PoolingOptions
 from swarm.learners.loops.on_policy import ClipOptions, OnPolicyBatch, OnPolicyRecipe
@@ -28,7 +28,7 @@ class CommNet(PoolingOptions, ClipOptions, OnPolicyRecipe):
     """Agents average their radio neighbours' hidden vectors, twice a step; trained by PPO."""
 
     hidden: tuple[int, ...] = (48,)
-    control: Literal["decentralized", "networked", "centralized"] = "networked"
+    control: Control = "networked"
     rounds: int = 2
 
     central_critic = True

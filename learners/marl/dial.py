@@ -26,6 +26,7 @@ from functools import partial
 from typing import Literal
 
 from swarm.agents.networks.base import Network
+from swarm.agents.networks.design import Control
 from swarm.core.env import TeamSpec
 from swarm.core.options import option
 from swarm.learners import losses
@@ -37,7 +38,7 @@ from swarm.learners.loops.q_learning import QLearningRecipe
 class DIAL(DistributionalOptions, QLearningRecipe):
     """Recurrent Q-learners whose bits are trained by the gradients of those who hear them."""
 
-    control: Literal["decentralized", "networked", "centralized"] = "networked"
+    control: Control = "networked"
     channel: Literal["vectors", "bits"] = "bits"
     memory: Literal["none", "gru"] = "gru"
     hidden: tuple[int, ...] = (64, 32)

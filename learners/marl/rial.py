@@ -18,6 +18,7 @@ from torch import Tensor
 
 from swarm.agents.choices import greedy, pick
 from swarm.agents.networks.base import Network
+from swarm.agents.networks.design import Control
 from swarm.agents.networks.factory import make_network
 from swarm.agents.networks.team import TeamNetwork
 from swarm.agents.policy import NeuralPolicy
@@ -42,7 +43,7 @@ from swarm.rollout.arena import Arena
 class RIAL(ReplayOptions, Recipe):
     """Recurrent Q-learners that learn which bits to send by trial and error."""
 
-    control: Literal["decentralized", "networked", "centralized"] = "networked"
+    control: Control = "networked"
     channel: Literal["vectors", "bits"] = "bits"
     memory: Literal["none", "gru"] = "gru"
     hidden: tuple[int, ...] = (64, 32)
@@ -142,7 +143,7 @@ class RIALLearner(Stateful):
         return torch.cat([pick(action_q, action)[..., None], pick(bit_q, message.long())], -1)
 
     def _collect(self, arena: Arena, epsilon: float) -> None:
-        explorer = _Explorer(replace(self.policy, network=self.network), epsilon)
+        explorer = ExploringPolicy(replace(self.policy, network=self.network), epsilon)
         trajectory = arena.collect(explorer, self.recipe.rollout_length, self.recipe.worlds)
         sequences = Sequences.of(trajectory, self.policy, state=False)
         message = zero_dead(torch.stack(explorer.messages), sequences.steps.view.alive).bool()
@@ -151,7 +152,7 @@ class RIALLearner(Stateful):
 
 
 @dataclass(frozen=True)
-class _Explorer:
+class ExploringPolicy:
     """Epsilon-greedy in actions and bits alike. It keeps the bits, which the Env never sees."""
 
     policy: NeuralPolicy

@@ -83,7 +83,7 @@ class Sizes:
 
     @property
     def memory(self) -> int:
-        return self._minds(self.network) * self.network.memory_size * FLOAT
+        return self.network.controllers * self.network.memory_size * FLOAT
 
     def transition(self, state: bool = False) -> int:
         """The views before and after a step, its actions and its rewards."""
@@ -109,7 +109,7 @@ class Sizes:
             design.control == "networked" and design.channel == "vectors"
         ):  # each neighbour's message
             units += self._view.neighbours.shape[-1] * design.hidden[-1]
-        return self._minds(network) * units * FLOAT
+        return network.controllers * units * FLOAT
 
     def critic_backward(self, critic: Critic) -> float:
         is_plain = self.network.design.encoder in COMPILED_ENCODERS
@@ -117,9 +117,6 @@ class Sizes:
 
     def critic_inputs(self, critic: Critic) -> int:
         return self.agents * critic.features * FLOAT
-
-    def _minds(self, network: Network) -> int:
-        return 1 if network.design.control == "centralized" else self.agents
 
     @cached_property
     def _view(self) -> View:

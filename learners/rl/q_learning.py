@@ -74,7 +74,7 @@ class TabularQ(Recipe):
             stochastic=self.on_policy,
             values="td-lambda" if self.td_lambda else "td",
             exploration=self.exploration,
-            teamwork="joint" if self.control == "centralized" else "independent",
+            teamwork="joint" if self.control in ("grouped", "centralized") else "independent",
         )
 
 

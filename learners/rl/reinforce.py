@@ -17,6 +17,7 @@ from swarm.agents.policy import NeuralPolicy
 from swarm.core.batch import stack
 from swarm.core.env import TeamSpec
 from swarm.core.noise import episode_seeds
+from swarm.core.policy import Policy
 from swarm.learners import losses
 from swarm.learners.common.actor import Actor, StochasticPolicyOptions
 from swarm.learners.common.batches import Sequences, TrainBatch
@@ -89,6 +90,10 @@ class MonteCarlo(Stateful):
             "entropy": batch.mean(entropy).item(),
             "grad_norm": self.adam.grad_norm.item(),
         }
+
+    def sampling_policy(self, policy: NeuralPolicy) -> Policy:
+        """For scoring: `policy`, which may be for a team of another size, drawing its actions."""
+        return Actor(policy.network, self.recipe).sampler(policy, self.weights)
 
     def _add_advantages(self, episodes: Sequences) -> TrainBatch:
         """A batch whose `target` is G_t - b_t."""

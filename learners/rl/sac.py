@@ -22,10 +22,16 @@ from swarm.agents.networks.heads import PLAIN, Head
 from swarm.agents.policy import NeuralPolicy
 from swarm.core.env import TeamSpec
 from swarm.core.options import option
+from swarm.core.policy import Policy
 from swarm.learners.common.action_transforms import ActionTransform, GumbelSoftmax, TanhGaussian
 from swarm.learners.common.batches import TrainBatch
 from swarm.learners.common.optimiser import Adam
-from swarm.learners.loops.off_policy import OffPolicy, OffPolicyBatch, OffPolicyRecipe
+from swarm.learners.loops.off_policy import (
+    ExploringPolicy,
+    OffPolicy,
+    OffPolicyBatch,
+    OffPolicyRecipe,
+)
 from swarm.learners.properties import Properties
 from swarm.learners.recipe import Learner
 from swarm.learners.stateful import Stateful
@@ -76,6 +82,10 @@ class SoftActorCritic(OffPolicy):
         super().__init__(recipe, arena, policy)
         self.temperature = Temperature(recipe.for_team(arena.spec).target_entropy(arena.spec))
         self.actor_tau = 1.0  # targets take their actions from the current actor
+
+    def sampling_policy(self, policy: NeuralPolicy) -> Policy:
+        """For scoring: `policy`, which may be for a team of another size, drawing its actions."""
+        return ExploringPolicy(policy, self.recipe.action_transform(policy.network.spec), noise=0.0)
 
     def _target_reward(self, reward: Tensor, discount: Tensor, entropy: Tensor | float) -> Tensor:
         """The next entropy counts as a reward, so that a return of several steps has each one's."""

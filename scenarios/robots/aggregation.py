@@ -1,7 +1,8 @@
 """E-pucks gather in one cluster, with no landmark to meet at."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
+from functools import partial
 from typing import Literal
 
 from swarm.backend.kernel import Array
@@ -10,6 +11,8 @@ from swarm.core.policy import Policy
 from swarm.rules.geometry import head_for, length
 from swarm.rules.one_world import OneWorld
 from swarm.rules.scripts import Controller, Script
+from swarm.scenarios.helpers.calling import follow_sound, join_crowds
+from swarm.scenarios.helpers.levels import Levelled
 from swarm.scenarios.helpers.shaping import ShapedScenario
 from swarm.sensors.neighbours import largest_cluster
 from swarm.sensors.rays import LineOfSight, Rays
@@ -24,10 +27,15 @@ INFRARED = Rays(tuple(math.radians(a) for a in (-142, -90, -45, -18, 18, 45, 90,
 LINK = 4 * RADIUS  # centres this close belong to one cluster
 SLOTS, PIXELS = 12, 16  # of the set of neighbours, and along a side of the image
 GATHERED = 0.9  # the share of the robots that success needs in one cluster
+OBSTACLE = Body("obstacle", 0.1, fixed=True)
+
+MEDIUM = {"hearing": 0.5, "horizon": 400}
+HARD = MEDIUM | {"reward": "sparse", "robots": 20, "obstacles": 3, "arena": 2.0, "horizon": 600}
+LEVELS = {"medium": MEDIUM, "hard": HARD}
 
 
 @dataclass(frozen=True)
-class Aggregation(ShapedScenario):
+class Aggregation(Levelled, ShapedScenario):
     """E-pucks find each other by sound, or by one bit of sight, and gather."""
 
     horizon: int = 150
@@ -38,7 +46,10 @@ class Aggregation(ShapedScenario):
     )
     hearing: float = option(2.0, "how far a speaker carries, in metres", gt=0, le=1000)
     dt: float = option(0.2, "seconds in a control step", ge=0.01, le=0.5)
+    _: KW_ONLY
+    obstacles: int = option(0, "number of round obstacles", ge=0, le=1000)
 
+    levels = LEVELS
     size_option = "robots"
     metrics = ("success", "largest_cluster", "dispersion")
 
@@ -56,9 +67,12 @@ class Aggregation(ShapedScenario):
             "e-puck", RADIUS, mass=MASS, colour="blue", team="robots", drive=WHEELS,
             signal="speaker" if self.inputs == "sound" else None, sensors=sensors[self.inputs],
         )  # fmt: skip
-        return Stage((robot,) * self.robots, (self.arena, self.arena), self.dt)
+        bodies = (robot,) * self.robots + (OBSTACLE,) * self.obstacles
+        return Stage(bodies, (self.arena, self.arena), self.dt)
 
     def place(self, world: OneWorld) -> None:
+        if self.obstacles:
+            world.scatter("obstacle", size=(0.8 * self.arena,) * 2)
         world.scatter("robots")
 
     def sparse_rules(self, world: OneWorld) -> None:
@@ -79,22 +93,16 @@ class Aggregation(ShapedScenario):
             potentials[index] = -15 / self.arena * length(robot.x - x, robot.y - y)
 
     def policies(self, team: str) -> dict[str, Policy]:
+        if self.inputs == "sound" and self.level in self.levels:
+            join = partial(join_crowds, turn_per_step=self._turn_per_step, robots=self.robots)
+            return {"scripted": Controller(team, join, memory=3, randoms=2)}
         if self.inputs == "sound":
-            return {"scripted": Controller(team, self._follow_sound)}
+            follow = partial(follow_sound, turn_per_step=self._turn_per_step)
+            return {"scripted": Controller(team, follow)}
         if self.inputs != "line-of-sight":
             return {"scripted": Script(team, self._head_for_centroid)}
         seeing = Controller(team, gauci)
         return {"scripted": seeing, "gauci": seeing, "blinded": Controller(team, blinded)}
-
-    def _follow_sound(self, readings: Array, memory: Array, command: Array) -> None:
-        """Call out, and drive to where it is loudest."""
-        ahead = _level(readings[8])
-        left = _level(readings[9])
-        behind = _level(readings[10])
-        right = _level(readings[11])
-        course = math.atan2(left - right, ahead - behind)
-        command[0], command[1] = head_for(course, self._turn_per_step)
-        command[2] = 1.0
 
     def _head_for_centroid(self, world: OneWorld, robots: Array, commands: Array) -> None:
         x, y = _centroid(world)
@@ -115,12 +123,6 @@ def gauci(readings: Array, memory: Array, command: Array) -> None:
 def blinded(readings: Array, memory: Array, command: Array) -> None:
     """Gauci's controller with its sensor covered."""
     command[0], command[1] = -0.7, -1.0
-
-
-def _level(heard: float) -> float:
-    """Undoes a microphone's saturation."""
-    clamped = min(max(heard, 0.0), 0.9999)
-    return clamped / (1.0 - clamped)
 
 
 def _centroid(world: OneWorld) -> tuple[float, float]:

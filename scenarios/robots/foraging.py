@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
+from functools import partial
 from typing import Literal
 
 from swarm.backend.kernel import Array, Record
@@ -11,8 +12,9 @@ from swarm.core.options import option
 from swarm.core.policy import Policy
 from swarm.rules.geometry import bearing, distance, head_for, length, sight, square_distance
 from swarm.rules.one_world import OneWorld
-from swarm.rules.scripts import Script
-from swarm.scenarios.helpers import rover
+from swarm.rules.scripts import Controller, Script
+from swarm.scenarios.helpers import rover, short_range, short_range_teams
+from swarm.scenarios.helpers.levels import Levelled
 from swarm.scenarios.helpers.shaping import ShapedScenario
 from swarm.sensors.neighbours import Nearest
 from swarm.sensors.reading import Reading
@@ -25,10 +27,15 @@ POISON = replace(FOOD, kind="poison", colour="purple")
 # Potentials, in half arenas: an item in the gripper is worth more than any drive to the nest
 # costs, and a finished trip more than that item plus the drive to the next.
 HOLDING, TRIP = 1.5, 3.0
+OBSTACLE = Body("obstacle", 0.12, fixed=True)
+
+MEDIUM = {"inputs": "short-range", "horizon": 300}
+HARD = MEDIUM | {"reward": "sparse", "robots": 8, "food": 12, "obstacles": 4, "horizon": 400}
+LEVELS = {"medium": MEDIUM, "hard": HARD}
 
 
 @dataclass(frozen=True)
-class Foraging(ShapedScenario):
+class Foraging(Levelled, ShapedScenario):
     """Robots with grippers bring food to the nest, and leave poison where it lies."""
 
     horizon: int = 150
@@ -38,8 +45,16 @@ class Foraging(ShapedScenario):
     poison: int = option(0, "items that must stay out of the nest", ge=0, le=1000)
     respawn: bool = option(False, "food that is brought home grows again elsewhere")
     arena: float = option(2.0, "side of the square, in metres", ge=1.2, le=1000)
-    inputs: Literal["positions", "local"] = option("positions", "local: rays, ground and camera")
+    inputs: Literal["positions", "local", "short-range"] = option(
+        "positions", "the last two are rays and a camera"
+    )
+    _: KW_ONLY
+    sight: float = option(
+        0.5, "the camera's reach, in metres", gt=0, le=1000, when="inputs=short-range"
+    )
+    obstacles: int = option(0, "number of round obstacles", ge=0, le=1000)
 
+    levels = LEVELS
     size_option = "robots"
     time_cost = 0.01
     metrics = ("delivered", "spoilt", "success")
@@ -64,12 +79,17 @@ class Foraging(ShapedScenario):
         senses = (Reading(self._see_wanted_food, 3), *map(Nearest, ("nest", "robots", *poison)))
         local = rover.local_senses(("food", "nest", "robots", *poison), ("nest",))
         sensors = load, *(local if self.inputs == "local" else senses)
+        if self.inputs == "short-range":
+            sensors = *short_range.senses(("food", "nest", "robots", *poison), self.sight), load
         robots = (rover.body("forager", "robots", gripper=True, sensors=sensors),) * self.robots
         items = (FOOD,) * self.food + (HEAVY,) * self.heavy + (POISON,) * self.poison
-        return Stage((*robots, *items, NEST), (self.arena, self.arena), rover.DT)
+        obstacles = (OBSTACLE,) * self.obstacles
+        return Stage((*robots, *items, NEST, *obstacles), (self.arena, self.arena), rover.DT)
 
     def place(self, world: OneWorld) -> None:
         world.put(world.body("nest"), 0.0, 0.0)
+        if self.obstacles:
+            world.scatter("obstacle", size=(self.arena - 0.5,) * 2, away_from=("nest", 0.55))
         world.scatter("robots")
         self._grow(world, "food")
         if self.poison:
@@ -108,6 +128,10 @@ class Foraging(ShapedScenario):
             potentials[index] -= float(self._holds_poison(robot))
 
     def policies(self, team: str) -> dict[str, Policy]:
+        if self.inputs == "short-range":
+            channels = 3 + bool(self.poison)
+            forage = partial(short_range_teams.forage, sight=self.sight, channels=channels)
+            return {"scripted": Controller(team, forage, memory=2, randoms=2)}
         return {"scripted": Script(team, self._fetch)}
 
     def _feel_load(self, world: OneWorld, robots: Array, readings: Array) -> None:
@@ -143,6 +167,10 @@ class Foraging(ShapedScenario):
             if robot.grip < self.robots + self.food:  # partners do not dodge
                 course = rover.swerve(
                     robot, course, way, world.nearest(robot, "robots", 0.35), 0.13
+                )
+            if self.obstacles:
+                course = rover.swerve(
+                    robot, course, way, world.nearest(robot, "obstacle", 0.45), 0.24
                 )
             if self.poison:
                 course = rover.swerve(

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
+from functools import partial
 from typing import Literal
 
 from torch import Tensor
@@ -12,10 +13,10 @@ from swarm.core.options import option
 from swarm.core.policy import Policy
 from swarm.rules.geometry import bearing, distance, head_for, in_frame, length, sight
 from swarm.rules.one_world import OneWorld
-from swarm.rules.scenario import RobotRules
-from swarm.rules.scripts import Script
-from swarm.scenarios.helpers import rover
+from swarm.rules.scripts import Controller, Script
+from swarm.scenarios.helpers import rover, short_range, short_range_teams
 from swarm.scenarios.helpers.evasion import danger_map, flee_ahead, flee_downhill
+from swarm.scenarios.helpers.levels import Levelled
 from swarm.sensors.neighbours import HeadingOf, Nearest
 from swarm.sensors.reading import Reading
 from swarm.simulation.bodies import Body, Sensor, Stage
@@ -25,9 +26,13 @@ CONTACT = 2 * rover.RADIUS + 0.005  # centres this close are touching
 CAPTURE_REWARD = 10.0
 DISTANCE_COST = 0.1  # a second, for each half arena between a predator and the prey
 
+MEDIUM = {"inputs": "short-range", "horizon": 300}
+HARD = MEDIUM | {"reward": "sparse", "predators": 6, "obstacles": 3, "arena": 3.0}
+LEVELS = {"medium": MEDIUM, "hard": HARD}
+
 
 @dataclass(frozen=True)
-class PredatorPrey(RobotRules):
+class PredatorPrey(Levelled):
     """Predators encircle a faster prey that flees by a danger map."""
 
     predators: int = option(3, "number of predators", ge=1, le=1000)
@@ -36,9 +41,14 @@ class PredatorPrey(RobotRules):
     arena: float = option(2.0, "side of the square, in metres", ge=1.2, le=1000)
     prey_speed: float = option(2.0, "the prey's top speed over the predators'", gt=0, le=10)
     evasion: Literal["look-ahead", "chen-gao"] = option("look-ahead", "how scripted prey flee")
-    inputs: Literal["full", "chen-gao"] = option("full", "what a predator observes")
+    inputs: Literal["full", "chen-gao", "short-range"] = option("full", "what a predator observes")
     reward: Literal["dense", "sparse", "chen-gao"] = option("dense", "the predators' reward")
+    _: KW_ONLY
+    sight: float = option(
+        0.5, "the camera's reach, in metres", gt=0, le=1000, when="inputs=short-range"
+    )
 
+    levels = LEVELS
     size_option = "predators"
 
     @property
@@ -58,6 +68,8 @@ class PredatorPrey(RobotRules):
         )  # fmt: skip
         if self.inputs == "chen-gao":
             hunting = (Reading(chen_gao_inputs, 3),)
+        if self.inputs == "short-range":
+            hunting = short_range.senses(("prey", "predators"), self.sight)
         fleeing = Nearest("predators", 3), Reading(arenas_centre, 2), *obstacles
         predator = rover.body("predator", "predators", colour="red", sensors=hunting)
         prey = rover.body(
@@ -81,6 +93,9 @@ class PredatorPrey(RobotRules):
         world.metrics["prey.success"] = not world.metrics["success"]
 
     def policies(self, team: str) -> dict[str, Policy]:
+        if team == "predators" and self.inputs == "short-range":
+            hunt = partial(short_range_teams.hunt, sight=self.sight)
+            return {"scripted": Controller(team, hunt, memory=1, randoms=1)}
         if team == "predators":
             return {"scripted": Script(team, encircle), "chase": Script(team, chase)}
         return {

@@ -1,19 +1,22 @@
 """Robots push a load that is too heavy for one of them to a goal."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
+from functools import partial
 from typing import Literal
 
 import torch
 from torch import Tensor
 
 from swarm.backend.kernel import Array
+from swarm.core.errors import UsageError
 from swarm.core.options import option
 from swarm.core.policy import Policy
 from swarm.rules.geometry import distance, in_frame, length
 from swarm.rules.one_world import OneWorld
-from swarm.rules.scripts import Script
-from swarm.scenarios.helpers import pushing, rover
+from swarm.rules.scripts import Controller, Script
+from swarm.scenarios.helpers import pushing, rover, short_range, short_range_teams
+from swarm.scenarios.helpers.levels import Levelled
 from swarm.scenarios.helpers.shaping import ShapedScenario
 from swarm.sensors.neighbours import Nearest
 from swarm.sensors.reading import Blank, Compass, Reading
@@ -29,9 +32,13 @@ SHAPES = {
 }
 BEHIND = 0.2  # how far from the load's centre a pushing robot stands
 
+MEDIUM = {"inputs": "short-range", "route": 0.3, "horizon": 300}
+HARD = MEDIUM | {"reward": "sparse", "robots": 8, "obstacles": 2}
+LEVELS = {"medium": MEDIUM, "hard": HARD}
+
 
 @dataclass(frozen=True)
-class Transport(ShapedScenario):
+class Transport(Levelled, ShapedScenario):
     """Robots push a load to a goal; it stays put unless several push together."""
 
     horizon: int = 150
@@ -41,11 +48,23 @@ class Transport(ShapedScenario):
     mass: float = option(0.45, "the load's, in kg; one robot moves up to 0.33", ge=0.01, le=1000)
     obstacles: int = option(0, "number of round obstacles", ge=0, le=1000)
     arena: float = option(2.0, "side of the square, in metres", ge=1.5, le=1000)
-    inputs: Literal["positions", "local"] = option("positions", "local: rays, ground and camera")
+    inputs: Literal["positions", "local", "short-range"] = option(
+        "positions", "the last two are rays and a camera"
+    )
+    _: KW_ONLY
+    sight: float = option(
+        0.5, "the camera's reach, in metres", gt=0, le=1000, when="inputs=short-range"
+    )
+    route: float = option(0.45, "from the load to the goal, in sides of the arena", ge=0.05, le=0.6)
 
+    levels = LEVELS
     size_option = "robots"
     time_cost = 0.01
     metrics = ("success", "distance")
+
+    def __post_init__(self) -> None:
+        if self.scouts and self.inputs == "short-range":
+            raise UsageError("scenario.scouts need scenario.inputs=positions or local")
 
     def stage(self) -> Stage:
         more = ("obstacle",) * bool(self.obstacles) + ("scout",) * bool(self.scouts)
@@ -54,6 +73,8 @@ class Transport(ShapedScenario):
         if self.inputs == "local":
             goal = (replace(rover.CAMERA, kinds=("goal",), leds=False),)
             rest = rover.local_senses(("load", "pusher", *more), ())
+        if self.inputs == "short-range":
+            goal, rest = (), short_range.senses(("load", "goal"), self.sight)
         rest += (Compass(),) * bool(self.scouts)  # for messages to refer to
         blind = (Blank(sum(sensor.size for sensor in goal)),)
         pusher = rover.body("pusher", "robots", sensors=(blind if self.scouts else goal) + rest)
@@ -67,8 +88,9 @@ class Transport(ShapedScenario):
     def place(self, world: OneWorld) -> None:
         way, turn = math.tau * world.uniform("route", 0), math.tau * world.uniform("route", 1)
         east, north = self.arena * math.cos(way), self.arena * math.sin(way)
-        world.put(world.body("load"), -0.15 * east, -0.15 * north, turn)
-        world.put(world.body("goal"), 0.3 * east, 0.3 * north)
+        back, on = self.route / 3, 2 * self.route / 3
+        world.put(world.body("load"), -back * east, -back * north, turn)
+        world.put(world.body("goal"), on * east, on * north)
         if self.obstacles:
             world.scatter("obstacle", size=(0.6 * self.arena,) * 2, away_from=("goal", 0.4))
         world.scatter("robots")
@@ -92,6 +114,9 @@ class Transport(ShapedScenario):
         return torch.cat([super().behaviour(world, team), world.position("load")[:, 0]], -1)
 
     def policies(self, team: str) -> dict[str, Policy]:
+        if self.inputs == "short-range":
+            push = partial(short_range_teams.push, sight=self.sight)
+            return {"scripted": Controller(team, push, memory=3, randoms=1)}
         if self.scouts:
             return {"scripted": Script(team, pushing.follow_scouts)}
         return {

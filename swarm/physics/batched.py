@@ -103,7 +103,7 @@ def _solve(scene: Scene, physics: Physics, busy: Array, contacts: Array, h: floa
             break
         error = ZERO
         if len(physics.joints):
-            error = pull_joints(physics.joints, physics.ties, movers, h, sweep % 2 == 1)
+            error = pull_joints(physics.joints, physics.ties, movers, h)
         for index in range(len(contacts)):
             contact = contacts[index]
             error = max(error, press(contact, movers[contact.a], movers[contact.b]))

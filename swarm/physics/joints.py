@@ -21,7 +21,8 @@ _KINDS = {"rod": _ROD, "pivot": _PIVOT, "spring": _SPRING, "rope": _ROPE}
 
 JOINT = record("a_x a_y b_x b_y length stiffness damping frequency", "kind a b")
 # A joint in one substep. The arms go from the centres to the anchors, and the normal from anchor
-# `a` to anchor `b`, which are `distance` apart. They should end `goal` apart. `pull` is the impulse.
+# `a` to anchor `b`, which are `distance` apart. They should end `goal` apart.
+# `pull` is the impulse so far.
 TIE = record("arm_a_x arm_a_y arm_b_x arm_b_y nx ny distance goal pull", flags="is_active")
 
 
@@ -76,7 +77,7 @@ def are_pivoted(joints: Array, one: int, other: int) -> bool:
 
 @not_inlined
 def prepare_joints(scene: Scene, joints: Array, ties: Array, mending: float) -> None:
-    """A joint that is out of true gets nearer by at most `mending`, or it would fling its bodies."""
+    """A joint's error shrinks by at most `mending`. More at once would fling its bodies."""
     for index in range(len(joints)):
         joint, tie = joints[index], ties[index]
         if tie.is_active:
@@ -87,14 +88,10 @@ def prepare_joints(scene: Scene, joints: Array, ties: Array, mending: float) -> 
 
 
 @not_inlined
-def pull_joints(joints: Array, ties: Array, movers: Array, h: float, backwards: bool) -> float:
-    """Correct each joint's impulse. Returns by how much the worst one's moves were wrong.
-
-    Sweeps in both directions pass a pull along a chain, whichever end it starts from.
-    """
+def pull_joints(joints: Array, ties: Array, movers: Array, h: float) -> float:
+    """Correct each joint's impulse. Returns by how much the worst one's moves were wrong."""
     error = ZERO
-    for place in range(len(joints)):
-        index = len(joints) - 1 - place if backwards else place
+    for index in range(len(joints)):
         joint, tie = joints[index], ties[index]
         if not tie.is_active:
             continue

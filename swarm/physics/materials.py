@@ -15,7 +15,7 @@ from swarm.simulation.joints import Joint
 MATERIAL = record("mass damping turnability friction braking turn_braking", flags="movable driven")
 
 # Radians of an oscillation in a substep: few for an accurate spring, and enough for a stable chain.
-SPRING_PHASE, CHAIN_PHASE = 0.05, 1.0
+SPRING_PHASE, CHAIN_PHASE = 0.05, 1.5
 
 
 def materials(stage: Stage) -> Array:

@@ -185,7 +185,7 @@ class _Space:
                 self.space.add(bound)
 
     def _add_joints(self, mending: float) -> None:
-        """One that is out of true gets nearer by at most `mending` in a substep."""
+        """A joint's error shrinks by at most `mending` in a substep."""
         self.space.iterations += 4 * min(len(self.stage.joints), 64)
         for joint, (a, b) in zip(self.stage.joints, self.stage.joint_ends, strict=True):
             if a in self.shapes and b in self.shapes and (a in self.moving or b in self.moving):

@@ -46,8 +46,7 @@ def make_physics(stage: Stage, slots: int) -> Physics:
     table, (solids, largest) = materials(stage), members(stage, solids=True, inner=True)
     # Whether a load gives way depends on the forces on it, which take more sweeps to settle.
     sweeps = 24 if table["braking"].any() else 4
-    if stage.joints:
-        sweeps = min(24 + SWEEPS_PER_JOINT * len(stage.joints), MAX_SWEEPS)
+    sweeps = max(sweeps, min(SWEEPS_PER_JOINT * len(stage.joints), MAX_SWEEPS))
     substeps = min(joint_substeps(stage), MAX_SUBSTEPS)
     shapes, edges = map(len, outlines(stage))
     return Physics(

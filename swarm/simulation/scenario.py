@@ -68,6 +68,11 @@ class Scenario(ABC):
         """A team's hand-written policies by name. Scores are measured against "scripted"."""
         return {}
 
+    @property
+    def fits_learners(self) -> bool:
+        """Whether a run fits its learner's defaults to this task's length, and to its budget."""
+        return False
+
     def observation_layout(self, team: str) -> Layout:
         """The vectors, sets and images of a team's observation. Empty, it stands for one vector."""
         return Layout()

@@ -1,10 +1,12 @@
 from dataclasses import replace
+from functools import partial
 
 import pytest
 import torch
 from torch.testing import assert_close
 
 from swarm.agents.networks.design import Design
+from swarm.core.env import TeamSpec
 from swarm.core.errors import UsageError
 from swarm.learners.losses import dru
 
@@ -49,6 +51,50 @@ def test_centralized_outputs_depend_on_every_living_agent(make_policy, make_view
     assert moved_by(2, policy, views) == [True] * 3
     views.alive[..., 2] = False
     assert moved_by(2, policy, views) == [False] * 3
+
+
+def in_pairs(make_policy, make_views, **options):
+    """A policy for four like agents in groups of two, and views that are alike for both groups."""
+    spec = TeamSpec("team", ("robot",) * 4, (2,) * 4, (4,) * 4, 6, 1)
+    views, order = make_views(), [0, 1, 0, 1]
+    views = replace(
+        views, observation=views.observation[:, :, order], alive=views.alive[..., order]
+    )
+    return partial(make_policy, spec=spec, control="grouped", **options), views
+
+
+@every_memory
+@pytest.mark.parametrize("sharing", ["team", "none"])
+def test_grouped_outputs_depend_on_the_own_group_alone(make_policy, make_views, sharing, memory):
+    make, views = in_pairs(make_policy, make_views, sharing=sharing, memory=memory)
+    first, second = make(0), make(1)
+    assert moved_by(1, first, views) == [True, True, False, False]
+    assert moved_by(2, first, views) == [False, False, True, True]
+    outputs = play(first, views)
+    assert torch.allclose(outputs[:, :, :2], outputs[:, :, 2:], atol=1e-6) == (sharing == "team")
+    both = first.with_weights(torch.stack([first.weights, second.weights]))
+    assert_close(play(both, views), torch.cat([outputs[:, :2], play(second, views[:, 2:])], 1))
+
+
+def test_a_group_of_the_whole_team_is_centralized_control(make_policy, make_views):
+    grouped, central = (
+        make_policy(spec=replace(make_policy().network.spec, roles=("robot",) * 3), **options)
+        for options in ({"control": "grouped", "group_size": 3}, {"control": "centralized"})
+    )
+    assert play(grouped, make_views()).equal(play(central, make_views()))
+
+
+def test_shared_groups_serve_any_team_that_divides_into_them(make_policy, make_views):
+    policy = in_pairs(make_policy, make_views)[0]()
+
+    def team_of(size):
+        return TeamSpec("team", ("robot",) * size, (2,) * size, (4,) * size, 6, 1)
+
+    assert policy.for_team(team_of(10)).network.controllers == 5
+    with pytest.raises(UsageError, match="5 agents of team do not divide into groups of 2"):
+        policy.for_team(team_of(5))
+    with pytest.raises(UsageError, match="grouped control takes sharing team or none"):
+        make_policy(control="grouped", sharing="role")
 
 
 @every_sharing

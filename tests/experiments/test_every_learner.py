@@ -59,6 +59,22 @@ def test_it_resumes_exactly(learner, tmp_path):
 
 
 @pytest.mark.parametrize("learner", LEARNERS)
+def test_it_resumes_exactly_within_a_curriculum_that_grows_its_team(learner, tmp_path):
+    stages = [{"scenario.predators": 1, "steps": 1}, {"scenario.predators": 2, "steps": "1M"}]
+    if LEARNERS[learner].sharing == "none":
+        with pytest.raises(UsageError, match=r"stage 1 of the curriculum.* exactly 1 agents"):
+            trainer("predator_prey", learner, curriculum=stages)
+        stages = [stage | {"scenario.predators": 3} for stage in stages]
+    original, restored = (trainer("predator_prey", learner, curriculum=stages) for _ in range(2))
+    improved(original, 2)
+    save_tree(tmp_path / "file", "checkpoint", original.state_dict())
+    restored.load_state_dict(load_tree(tmp_path / "file", "checkpoint"))
+    assert torch.equal(improved(restored, 1), improved(original, 1))
+    assert (restored.steps, restored.progress.stage) == (original.steps, 1)
+    assert restored.policies[0].network.spec.agents == 3
+
+
+@pytest.mark.parametrize("learner", LEARNERS)
 @pytest.mark.parametrize(
     "switch",
     [
@@ -66,6 +82,7 @@ def test_it_resumes_exactly(learner, tmp_path):
         {"sharing": "none"},
         {"control": "networked"},
         {"control": "centralized"},
+        {"control": "grouped"},
         {"actions": "discrete"},
         {"learner.memory": "gru"},
     ],
@@ -75,7 +92,7 @@ def test_it_follows_a_switch_on_a_mixed_team_or_refuses_it_by_name(learner, swit
     ((key, value),) = switch.items()
     name = key.removeprefix("learner.")
     try:
-        run = trainer("transport", learner, **switch, **{"scenario.scouts": 1})
+        run = trainer("transport", learner, **switch, **{"scenario.scouts": 2})
     except UsageError as refusal:
         assert name in str(refusal)
     else:

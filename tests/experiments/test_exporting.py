@@ -24,6 +24,7 @@ KINDS = {
     "feed-forward": (ALIKE, {"actions": "discrete"}),
     "networked gru": (ALIKE, {"control": "networked", "memory": "gru", "rounds": 2}),
     "centralized": (MIXED, {"control": "centralized", "memory": "gru", "actions": "discrete"}),
+    "grouped": (ALIKE, {"control": "grouped", "memory": "gru"}),
     "bits by role": (MIXED, {"control": "networked", "channel": "bits", "sharing": "role"}),
 }
 

@@ -114,7 +114,10 @@ def test_every_learner_trains_it_or_says_why_not(learner):
     assert not trainer.policies[0].weights.equal(start.weights)
 
 
-@pytest.mark.parametrize(("learner", "steps"), [("mappo", "250k"), ("openai-es", "1200k")])
+@pytest.mark.parametrize(
+    ("learner", "steps"),
+    [("mappo", "250k"), pytest.param("openai-es", "1200k", marks=pytest.mark.slow)],
+)
 def test_it_learns_unless_it_ignores_its_inputs(learner, steps):
     scores = {}
     for name in ("Plain", "Blind"):

@@ -78,6 +78,7 @@ def test_the_classical_controllers_work():
     assert scripted["return"] > chase["return"] > random["return"]
 
 
+@pytest.mark.slow
 def test_a_mean_embedding_trained_with_20_agents_gathers_100():
     """Concatenated neighbours cannot even be tried with 100. The control sees nobody."""
     learner = {

@@ -21,7 +21,7 @@ from swarm.learners.common import action_transforms, distributions
 from swarm.learners.common.actor import Sampler
 from swarm.learners.common.exploration import Explorer, boltzmann, epsilon_greedy
 from swarm.learners.common.league import Ensemble
-from swarm.learners.loops.off_policy import _Explorer
+from swarm.learners.loops.off_policy import ExploringPolicy
 from swarm.rollout import match as match_module
 from swarm.rollout.compiled import Rollout
 from swarm.rollout.match import Match
@@ -101,6 +101,8 @@ DESIGNS = [
     ("aggregation", {"encoder": "mean"}),
     ("aggregation", {"encoder": "mean", "embedding": 13, "sharing": "none", "memory": "gru"}),
     ("aggregation", {"encoder": "mean", "control": "centralized"}),
+    ("aggregation", {"control": "grouped", "group_size": 5, "memory": "gru"}),
+    ("aggregation", {"encoder": "mean", "control": "grouped", "sharing": "none"}),
     ("pursuit_evasion", {"encoder": "mean", "ids": True, "actions": "discrete"}),
     ("spread", {"actions": "discrete", "head": Head("values", 3, dueling=True)}),
     ("spread", {"actions": "discrete", "head": Head("categorical", 5, dueling=True, v_max=2.0)}),
@@ -139,7 +141,7 @@ def q_explorer(match, probs, **design):
 
 
 def off_policy(match, transform, **design):
-    return _Explorer(neural(match, **design), transform(match.env.teams[match.team]), 0.4)
+    return ExploringPolicy(neural(match, **design), transform(match.env.teams[match.team]), 0.4)
 
 
 EXPLORERS = {

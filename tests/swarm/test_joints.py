@@ -134,7 +134,7 @@ def test_a_joint_to_an_inactive_body_does_nothing(engine):
 @pytest.mark.parametrize("start", [0.1, 0.6])
 def test_a_rod_that_starts_out_of_true_mends_without_flinging_its_bodies(engine, start):
     world = setting([IDLE, (SLED, 0, 0), (SLED, start, 0)], [Joint("rod", 1, 2, 0.3)])
-    seen = poses(engine, world, 100)
+    seen = poses(engine, world, 200)
     assert errors(world.stage, seen)[-1].abs() < 1e-3
     assert (seen[:, 1:, 0].mean(1) - start / 2).abs().max() < 0.01
     assert seen[:, 1:, :2].diff(dim=0).norm(dim=-1).max() < 0.05

@@ -4,9 +4,11 @@ import numpy as np
 import pytest
 import torch
 
-from swarm import Body, Stage, UsageError, World
+from swarm import Body, Joint, Stage, UsageError, World
 from swarm.scenarios import make
 from swarm.scenarios.catalog import SCENARIOS
+from swarm.viz.camera import Lens
+from swarm.viz.canvas import Canvas
 from swarm.viz.overlays import OVERLAYS
 from swarm.viz.palette import colour
 from swarm.viz.renderer import Renderer
@@ -32,6 +34,27 @@ def test_frames_show_each_scenario_and_change_with_its_world(name):
     assert (frame == colour(env.stage.bodies[0].colour)).all(-1).any()
     assert changed(frame, renderer.render(env.world)) > 50
     assert changed(frame, renderer.render(first)) == 0
+
+
+@pytest.mark.parametrize("kind", ["rod", "pivot", "spring", "rope"])
+def test_a_joint_is_drawn_between_its_anchors_while_both_bodies_are_active(kind):
+    sizes = {"pivot": {}, "spring": {"length": 1, "stiffness": 1}}.get(kind, {"length": 1.2})
+    bodies = (Body("robot", 0.05, team="robots"), Body("post", 0.05, fixed=True))
+    joint = Joint(kind, 0, 1, anchor_a=(0.2, 0), **sizes)
+
+    def frame(joints, active=(True, True)):
+        stage = Stage(bodies, (2, 2), joints=joints)
+        pose = torch.tensor([[[-0.5, -0.2, np.pi / 2], [0.5, 0, 0]]])
+        world = World.blank(stage, torch.tensor([0])).but(pose=pose, active=torch.tensor([active]))
+        canvas = Canvas.blank(200, 200)
+        Scene(stage).draw(canvas, Lens(canvas.box, np.zeros(2), 100), Snapshot.of(world))
+        return canvas.pixels
+
+    rows, columns = np.nonzero((frame((joint,)) != frame(())).any(-1))
+    assert abs(columns.min() - 50) < 4 and abs(columns.max() - 150) < 4
+    assert (len(set(columns)) > 90) == (kind != "pivot")
+    assert (np.ptp(rows) > 12) == (kind in ("spring", "rope"))  # a zigzag, and a slack bow
+    assert not changed(frame((joint,), (True, False)), frame((), (True, False)))
 
 
 def test_a_body_is_drawn_where_it_is_with_north_up(screen, pixel_of):

@@ -1,5 +1,7 @@
 """PES-VD on a reward that is a hidden sum of a term for each agent."""
 
+import statistics
+
 import pytest
 import torch
 
@@ -42,6 +44,14 @@ def test_the_heads_recover_the_hidden_terms(training, hidden_sum, options, recov
     assert worst > recovered
 
 
+def test_a_shared_head_explains_more_where_the_agents_terms_are_alike(training):
+    def explained(sharing):
+        run = training("clearing", "pes-vd", population=32, episodes=2, head_sharing=sharing)
+        return statistics.mean(run.improve(1).side.report["explained"] for _ in range(8))
+
+    assert explained("role") > max(explained("none"), 0) + 0.2
+
+
 def test_idle_heads_recover_nothing(training, hidden_sum):
     assert unexplained(training(hidden_sum, "pes-vd", head_updates=0).improve(2)).min() > 0.99
 
@@ -52,7 +62,9 @@ def test_with_idle_heads_it_is_openai_es_with_separate_weights(training, hidden_
     torch.testing.assert_close(*(run.improve(3).learner.policy.weights for run in (plain, idle)))
 
 
-@pytest.mark.parametrize("switch", [{"sharing": "team"}, {"control": "centralized"}])
+@pytest.mark.parametrize(
+    "switch", [{"sharing": "team"}, {"control": "centralized"}, {"control": "grouped"}]
+)
 def test_it_needs_separate_weights(training, hidden_sum, switch):
     with pytest.raises(UsageError, match="needs --sharing none"):
         training(hidden_sum, "pes-vd", **switch)

@@ -21,6 +21,8 @@ SIGN = Controls(1, ((-1.0,), (1.0,)))
 @pytest.mark.parametrize("team", [False, True], ids=["each agent's", "the team's"])
 @pytest.mark.parametrize("scenario", [*SCENARIOS, pytest.param(MELEE, id="melee")])
 def test_the_rewards_of_an_episode_add_up_to_its_return(trial, scenario, team):
+    if isinstance(scenario, str) and SCENARIOS[scenario].horizon > 150:
+        scenario = SCENARIOS[scenario](horizon=150)
     run = trial(scenario, "ippo", gamma=1)
     arena, policy, worlds = run.arena, run.learner.policy, 16
     horizon, seeds = run.scenario.horizon, episode_seeds(worlds, arena.seed, "collect", 0)

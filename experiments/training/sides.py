@@ -1,0 +1,98 @@
+"""A team that learns, with its learner and its arena."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from swarm.agents.policy import NeuralPolicy
+from swarm.core.noise import derive_seed, episode_seeds
+from swarm.core.policy import Policy
+from swarm.experiments.evaluation.evaluator import Evaluator
+from swarm.experiments.parallel.shards import Shards
+from swarm.experiments.training.plan import Plan
+from swarm.experiments.training.protocol import check_built
+from swarm.io.notices import say_once
+from swarm.learners.common.league import League
+from swarm.learners.common.transfer import CriticState, critic_state_of
+from swarm.rollout.arena import Arena
+from swarm.rollout.match import Match
+
+
+@dataclass
+class Side:
+    learner: League
+    arena: Arena
+    evaluator: Evaluator  # on the run's own task, whatever the stage of a curriculum
+    starts: Sequence[NeuralPolicy]  # what each member of the league was built from
+    report: dict[str, float] = field(default_factory=dict)  # from its last improvement
+
+    @property
+    def policy(self) -> NeuralPolicy:
+        """For the run's own task."""
+        policy, spec = self.learner.policy, self.evaluator.spec
+        return policy if self.arena.spec == spec else policy.for_team(spec)
+
+    def acting(self, policy: NeuralPolicy, sample: bool | None) -> Policy:
+        """A stochastic learner's policy may be scored by drawing its actions."""
+        sampler = getattr(self.learner.latest, "sampling_policy", None) if sample else None
+        return sampler(policy) if sampler else policy
+
+    def begin_stage(self, plan: Plan, stage: int, starts: Sequence[NeuralPolicy]) -> None:
+        """Go on with new learners in a stage's task. Their critics stay, where they fit."""
+        team, old = self.arena.match.team, self.arena
+        seed = derive_seed(plan.settings.seed, team, "stage", stage)
+        self.arena = Arena(Match(plan.task, team, dict(plan.policies)), seed, old.run)
+        self.arena.steps = old.steps
+        critics = [critic_state_of(member) for member in self.learner.members]
+        self.learner, self.starts = _league(plan, _homes(plan, self.arena), starts), starts
+        for critic, member in zip(critics, self.learner.members, strict=True):
+            if critic:
+                _adopt_if_fits(critic, member)
+
+
+def make_side(plan: Plan, team: str, shards: Shards) -> Side:
+    settings, recipe = plan.settings, plan.recipes[team]
+    match = Match(plan.task, team, dict(plan.policies))
+    arena = Arena(match, derive_seed(settings.seed, team), shards)
+    homes = _homes(plan, arena)
+    starts = [plan.borrowed.get(team) or recipe.new_policy(arena.spec, home.seed) for home in homes]
+    league = _league(plan, homes, starts)
+    if plan.critic and team == settings.team:
+        _carry_critic(plan.critic, league.members[0])
+    assert settings.episodes
+    # The same seeds for every run, so that curves differ by their policies alone.
+    evaluator = Evaluator(plan.task, team, episode_seeds(settings.episodes, "curve"))
+    return Side(league, arena, evaluator, starts)
+
+
+def _homes(plan: Plan, arena: Arena) -> list[Arena]:
+    """A learner takes its seed from the arena that it is built in; all then play in the first."""
+    settings = plan.settings
+    others = range(1, 1 if arena.match.team == settings.team else settings.ensemble or 1)
+    return [arena, *(Arena(arena.match, derive_seed(arena.seed, index)) for index in others)]
+
+
+def _league(plan: Plan, homes: Sequence[Arena], starts: Sequence[NeuralPolicy]) -> League:
+    recipe = plan.recipes[homes[0].match.team]
+    members = [recipe.build(home, start) for home, start in zip(homes, starts, strict=True)]
+    for member in members:
+        check_built(recipe, member)
+    return League(members, plan.settings.turn or 1, plan.settings.hall_of_fame or 0)
+
+
+def _adopt_if_fits(critic: CriticState, learner: Any) -> bool:
+    own = critic_state_of(learner)
+    if own and own.fits(critic):
+        learner.adopt_critic(critic)
+        return True
+    return False
+
+
+def _carry_critic(critic: CriticState, learner: Any) -> None:
+    if _adopt_if_fits(critic, learner):
+        say_once("The critic or mixer starts from that run's too.")
+    elif critic_state_of(learner):
+        say_once(
+            "The critic or mixer starts anew, because that of the run to start from has another "
+            "form. A centralized one fits another team size only under learner.pooling=mean."
+        )
