@@ -1,9 +1,9 @@
-"""Learners on the tasks that each need one means of teamwork, and with and without curricula.
+"""Learners on the harder levels, on the teamwork tasks, and with and without curricula.
 
 python benchmarks/teamwork.py FOLDER [STUDY ...]
 
-Every row is tuned alike: it tries three settings on a seed of its own. The best then trains on
-the study's seeds. Runs that are in the folder already are not repeated.
+A study's rows are tuned alike. Either none is, or each tries three settings on a seed of its own,
+and the best then trains on the study's seeds. Runs that are in the folder are not repeated.
 """
 
 import multiprocessing
@@ -17,8 +17,13 @@ from typing import Any
 
 from swarm.experiments import evaluate, resume, train
 from swarm.experiments.runs.folder import Run, is_run
+from swarm.learners.catalog import LEARNERS
 
-TUNING_SEED, TUNING_EPISODES, EPISODES = 100, 64, 256
+TUNING_SEED, EPISODES = 100, 256
+REPORTED = (
+    *("score", "sampled score", "success", "muted"),
+    *("explained", "curriculum_stage", "steps", "seconds"),
+)
 
 Settings = Mapping[str, Any]  # as `--set` takes them
 SMALL_STEPS = {"learner.sigma": 0.1, "learner.lr": 0.03, "learner.population": 32}
@@ -35,6 +40,7 @@ class Study:
     shared: Settings
     rows: Mapping[str, Settings]
     seeds: int = 5
+    is_tuned: bool = True
 
 
 def each(learners: str, variants: Mapping[str, Settings]) -> dict[str, Settings]:
@@ -47,8 +53,28 @@ def each(learners: str, variants: Mapping[str, Settings]) -> dict[str, Settings]
 
 SHARED_HEADS = {"learner.head_sharing": "role"}
 SHAPED_FIRST = [{"scenario.level": "medium", "success": 0.5}]
-GROWING = [{"scenario.robots": robots, "success": 0.8} for robots in (2, 4, 8)]
+GROWING = [{"scenario.robots": robots, "success": 0.5} for robots in (2, 4, 7)]
+UNFITTED = {  # the learners' own defaults, for the options that a run would fit to its task
+    "qmix": ("gamma", "rollout_length", "worlds", "batch_size", "exploration_steps"),
+    "mappo": ("gamma", "rollout_length", "worlds", "gae_lambda"),
+}
+
+
+def on_levels() -> dict[str, Settings]:
+    rows = each("qmix mappo openai-es", {"": {}})
+    for learner, names in UNFITTED.items():
+        own = {f"learner.{name}": getattr(LEARNERS[learner], name) for name in names}
+        rows[f"{learner} unfitted"] = {"learner": learner, **own}
+    return {
+        f"{scenario} {level} {label}": {"scenario": scenario, "scenario.level": level, **row}
+        for scenario in ("predator_prey", "aggregation", "foraging", "transport")
+        for level in ("medium", "hard")
+        for label, row in rows.items()
+    }
+
+
 STUDIES = {
+    "levels": Study({"seconds": 30}, on_levels(), seeds=1, is_tuned=False),
     "scouting": Study(
         {"scenario": "scouting", "seconds": 10},
         {
@@ -61,6 +87,9 @@ STUDIES = {
         {"scenario": "give_way", "seconds": 12},
         each("mappo openai-es", {"separate": {"sharing": "none"}, "shared": {}}),
     ),
+    "joint_passage": Study(
+        {"scenario": "joint_passage", "seconds": 40}, each("mappo openai-es", {"": {}})
+    ),
     "clearing": Study(
         {"scenario": "clearing", "sharing": "none", "steps": "300k"},
         {
@@ -69,66 +98,62 @@ STUDIES = {
             **each("idqn vdn qmix", {"": {"sharing": "team", "steps": "100k"}}),
         },
     ),
+    "shaping_first": Study(
+        {"scenario": "transport", "scenario.level": "hard", "seconds": 90},
+        each("mappo openai-es", {"direct": {}, "staged": {"curriculum": SHAPED_FIRST}}),
+        seeds=3,
+        is_tuned=False,
+    ),
+    "growing": Study(
+        {"scenario": {"name": "aggregation", "level": "medium", "reward": "sparse"}, "seconds": 30},
+        each("mappo openai-es", {"direct": {}, "staged": {"curriculum": GROWING}}),
+        seeds=3,
+        is_tuned=False,
+    ),
 }
 
 
-def figures(job: tuple[Path, Settings, int]) -> dict[str, float]:
+def figures(folder: Path, settings: Settings, episodes: int) -> dict[str, float]:
     """Of one run, on held-out episodes."""
-    folder, settings, episodes = job
     if is_run(folder):
         resume(folder, progress=False)
     else:
         train(out=folder, options={"episodes": 4, **settings}, progress=False)
     result, last = evaluate(folder, episodes=episodes), Run(folder).metrics()[-1]
-    if Run(folder).settings.learner.options["control"] == "networked":
+    if settings["learner"] in ("commnet", "dial"):
         result["muted"] = evaluate(folder, episodes=episodes, mute=True)["success"]
+    if settings["learner"] == "mappo":
+        result["sampled score"] = evaluate(folder, episodes=episodes, sample=True)["score"]
     return result | {"steps": last["steps"], "seconds": last["seconds"]} | last["learner"]
 
 
+def tuned(pool: ProcessPoolExecutor, folder: Path, row: Settings) -> Settings:
+    tried = [{}, *TRIED.get(row["learner"], TRIED["gradients"])]
+    trials = [
+        pool.submit(figures, folder / f"try-{index}", {**row, **one, "seed": TUNING_SEED}, 64)
+        for index, one in enumerate(tried)
+    ]
+    scores = [trial.result()["score"] for trial in trials]
+    return tried[scores.index(max(scores))]
+
+
 def report(pool: ProcessPoolExecutor, folder: Path, study: Study) -> None:
-    rows = {label: {**study.shared, **own} for label, own in study.rows.items()}
-    tried = {
-        label: [{}, *TRIED.get(row["learner"], TRIED["gradients"])] for label, row in rows.items()
-    }
-    trials = {
-        label: [
-            pool.submit(
-                figures,
-                (
-                    folder / label / f"try-{index}",
-                    row | {**one, "seed": TUNING_SEED},
-                    TUNING_EPISODES,
-                ),
-            )
-            for index, one in enumerate(tried[label])
-        ]
-        for label, row in rows.items()
-    }
     best, runs = {}, {}
-    for label, row in rows.items():
-        scores = [trial.result()["score"] for trial in trials[label]]
-        best[label] = tried[label][scores.index(max(scores))]
-        jobs = [
-            (folder / label / f"seed-{seed}", row | {**best[label], "seed": seed}, EPISODES)
+    for label, own in study.rows.items():
+        row = {**study.shared, **own}
+        best[label] = tuned(pool, folder / label, row) if study.is_tuned else {}
+        row |= best[label]
+        runs[label] = [
+            pool.submit(figures, folder / label / f"seed-{seed}", row | {"seed": seed}, EPISODES)
             for seed in range(study.seeds)
         ]
-        runs[label] = [pool.submit(figures, job) for job in jobs]
-    for label in rows:
+    for label in study.rows:
         results = [run.result() for run in runs[label]]
         print(f"{folder.name}, {label}: {best[label] or 'defaults'}")
-        for name in (
-            "score",
-            "success",
-            "muted",
-            "explained",
-            "curriculum_stage",
-            "steps",
-            "seconds",
-        ):
-            if name in results[0]:
-                values = [result[name] for result in results]
-                seeds = " ".join(f"{value:.2f}" for value in values)
-                print(f"  {name}: {statistics.mean(values):.2f} ({seeds})", flush=True)
+        for name in (name for name in REPORTED if name in results[0]):
+            values = [result[name] for result in results]
+            seeds = " ".join(f"{value:.2f}" for value in values)
+            print(f"  {name}: {statistics.mean(values):.2f} ({seeds})", flush=True)
 
 
 if __name__ == "__main__":

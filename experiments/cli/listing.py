@@ -65,6 +65,7 @@ def _show_options(name: str, cls: type, as_json: bool) -> None:
     from swarm.core.options import describe
     from swarm.learners.aliases import aliases_of, usual_name
     from swarm.learners.recipe import Recipe
+    from swarm.scenarios.helpers.levels import Levelled
 
     if issubclass(cls, Recipe):
         options = [one | {"aliases": aliases_of(cls, one["name"])} for one in cls.listed_options()]
@@ -83,6 +84,9 @@ def _show_options(name: str, cls: type, as_json: bool) -> None:
         for o in options
     ]
     _table(("--set", "Default", "Meaning"), rows)
+    for level, defaults in cls.levels.items() if issubclass(cls, Levelled) else ():
+        values = ", ".join(f"{option}={value}" for option, value in defaults.items())
+        typer.echo(f"scenario.level={level} has {values}.")
 
 
 def _typed(value: object) -> str:

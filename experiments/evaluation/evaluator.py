@@ -1,68 +1,18 @@
 """Scoring a policy on held-out episodes, the same way for every learner."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import replace
 from functools import cached_property
-from pathlib import Path
-from typing import Any
 
 from torch import Tensor
 
-from swarm.backend.threads import one_thread
 from swarm.core.batch import concatenate
 from swarm.core.errors import UsageError
-from swarm.core.noise import episode_seeds
-from swarm.core.options import configure
 from swarm.core.policy import Policy
-from swarm.experiments.config.layers import merge
-from swarm.experiments.config.settings import General
-from swarm.experiments.evaluation.opponents import Who, choose_players, default_name, find_policy
-from swarm.experiments.scope import command_scope
+from swarm.experiments.evaluation.opponents import default_name, find_policy
 from swarm.rollout.match import Match
 from swarm.rollout.steps import Episodes
 from swarm.scenarios.catalog import Task, named_policies
 from swarm.simulation.simulation import Simulation
-
-
-@command_scope()
-def evaluate(
-    subject: str | Path,
-    policy: Who | None = None,
-    *,
-    episodes: int | str | None = None,
-    seed: int = 0,
-    options: Mapping[str, Any] | None = None,
-    engine: str | None = None,
-    team: str | None = None,
-    opponents: Mapping[str, Who] | None = None,
-    mute: bool = False,
-    sample: bool = False,
-) -> dict[str, float]:
-    """Score a run, or a scenario under `policy`, on episodes that no training has seen.
-
-    Returns `episodes`, `steps` (played in all), `return`, the task's metrics such as `success`,
-    and `score` where the team has a scripted policy and `opponents` is not given. With `sample`,
-    a run's stochastic policy draws its actions, where it would otherwise take the likeliest.
-    """
-    checked = configure(General, merge({"episodes": episodes, "seed": seed}))
-    players = choose_players(
-        subject, policy, options=options, engine=engine, team=team, opponents=opponents, mute=mute
-    )
-    with one_thread():
-        if sample:
-            from swarm.experiments.training.sampling import sampling_policy  # it imports this file
-
-            drawing = sampling_policy(policy or subject, players.team, players.policy)
-            players = replace(players, policy=drawing)
-        count = checked.episodes or 4 * usual_episodes(players.task, players.team)
-        seeds = episode_seeds(count, "evaluation", checked.seed)
-        if opponents:
-            result = figures(play(players.match, players.policy, seeds))
-        else:
-            result = Evaluator(players.task, players.team, seeds)(players.policy)
-    check_finite(result["return"], players.team)
-    return result
 
 
 def check_finite(mean_return: float, team: str) -> None:

@@ -35,11 +35,11 @@ from swarm.io.plugins import is_plugin
 from swarm.learners.aliases import own_names, usual_name
 from swarm.learners.catalog import NAMES, proper_name, recipe_class
 from swarm.learners.common.pooling import PoolingOptions
-from swarm.learners.common.task_defaults import TaskSize, task_defaults
 from swarm.learners.common.transfer import CriticState
 from swarm.learners.epuck.chocolate import Chocolate
 from swarm.learners.memory.defaults import shrunk_defaults
 from swarm.learners.recipe import Recipe
+from swarm.learners.task_defaults import TaskSize, task_defaults
 from swarm.scenarios.catalog import Task, named_policies
 from swarm.simulation.simulation import Simulation
 

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from swarm.backend.threads import computing_on, one_thread
-from swarm.core.errors import UsageError
-from swarm.experiments.config.layers import check_names_agree, merge, reading
-from swarm.experiments.config.settings import Settings
+from swarm.core.errors import UsageError, plain
+from swarm.experiments.config.layers import check_names_agree, merge, reading, section
+from swarm.experiments.config.settings import Choice, Settings
 from swarm.experiments.config.toml import read_toml
 from swarm.experiments.parallel.shards import Shards, open_shards
 from swarm.experiments.runs.code import ACCEPT
@@ -27,6 +27,7 @@ from swarm.io import plugins, shell
 from swarm.io.consent import asking
 from swarm.io.extras import require
 from swarm.io.storage import FileInUse
+from swarm.scenarios.catalog import Task
 
 CURVE_POINTS = 20  # after the one at step 0, evenly over the budget
 SECONDS_BETWEEN_CHECKPOINTS = 30
@@ -79,6 +80,8 @@ def train(
     settings = Settings.parse(flat)
     with computing_on(settings.device):
         with reading(config, file, scenario, learner, opponents):
+            if "format" in file:
+                settings = _at_given_level(settings, file, options or {})
             plan = make_plan(settings)
         with open_shards(workers, cluster) as shards:
             return start(plan, folder, progress, watch, shards, tensorboard)
@@ -163,6 +166,17 @@ def spend_budget(trainer: Trainer, run: Run, paused: Callable[[], bool]) -> None
     run.write_checkpoint(trainer.state_dict())
     if not published:
         _publish(trainer, run)
+
+
+def _at_given_level(
+    settings: Settings, stored: Mapping[str, Any], options: Mapping[str, Any]
+) -> Settings:
+    """A run's config spells out every option, which would leave a new level nothing to set."""
+    given = section(merge(options), "scenario")
+    if "level" not in map(plain, given):
+        return settings
+    task = Task(settings.scenario.name, section(merge(stored), "scenario")).but(given)
+    return replace(settings, scenario=Choice(task.name, dict(task.options)))
 
 
 def _publish(trainer: Trainer, run: Run) -> None:

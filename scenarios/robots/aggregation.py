@@ -29,7 +29,7 @@ SLOTS, PIXELS = 12, 16  # of the set of neighbours, and along a side of the imag
 GATHERED = 0.9  # the share of the robots that success needs in one cluster
 OBSTACLE = Body("obstacle", 0.1, fixed=True)
 
-MEDIUM = {"hearing": 0.5, "horizon": 400}
+MEDIUM: dict[str, object] = {"hearing": 0.5, "horizon": 400}
 HARD = MEDIUM | {"reward": "sparse", "robots": 20, "obstacles": 3, "arena": 2.0, "horizon": 600}
 LEVELS = {"medium": MEDIUM, "hard": HARD}
 

@@ -1,7 +1,7 @@
 """A task with joints and roles: two robots carry a bar through a gap. It is after VMAS's."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from swarm.backend.kernel import Array, Record
 from swarm.core.options import option
@@ -25,7 +25,7 @@ BAR = Body(
     mass=0.2,
     colour="orange",
 )
-GOAL = Body("goal", 0.08, fixed=True, solid=False, colour="green")
+GOAL = Body("goal", 0.08, fixed=True, solid=False)
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,8 @@ class JointPassage(ShapedScenario):
             Joint("pivot", "bar", "large", anchor_a=(-HALF_BAR, 0.0)),
             Joint("pivot", "bar", "small", anchor_a=(HALF_BAR, 0.0)),
         )
-        return Stage((large, small, BAR, GOAL, GOAL), (SIDE, SIDE), rover.DT, walls, joints=joints)
+        goals = [replace(GOAL, colour=robot.colour) for robot in (large, small)]
+        return Stage((large, small, BAR, *goals), (SIDE, SIDE), rover.DT, walls, joints=joints)
 
     def place(self, world: OneWorld) -> None:
         """The bar starts below the wall, and must end above it. Either may point any way."""

@@ -92,8 +92,9 @@ def _solve(scene: Scene, physics: Physics, busy: Array, contacts: Array, h: floa
     slop = SLOP * settings.thinnest
     for index in range(len(contacts)):
         prepare(contacts[index], movers, scene.shapes)
+    is_far_off = False
     if len(physics.joints):
-        prepare_joints(scene, physics.joints, physics.ties, CRUSH * settings.thinnest)
+        is_far_off = prepare_joints(scene, physics.joints, physics.ties, CRUSH * settings.thinnest)
     error = FAR
     for sweep in range(settings.sweeps + 1):
         for own in busy:  # the ground comes last, so that a load that it holds stays exactly put
@@ -111,4 +112,6 @@ def _solve(scene: Scene, physics: Physics, busy: Array, contacts: Array, h: floa
         mover = movers[own]
         if not physics.materials[own].driven:
             mover.vx, mover.vy, mover.spin = mover.dx / h, mover.dy / h, mover.turn / h
+    if is_far_off:  # as an overlap is, it is mended whatever the ground's friction
+        pull_joints(physics.joints, physics.ties, movers, h)
     separate(contacts, movers, slop, CRUSH * settings.thinnest)

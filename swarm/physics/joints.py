@@ -9,7 +9,18 @@ import math
 
 import numpy as np
 
-from swarm.backend.kernel import ONE, TINY, TWO, ZERO, Array, Record, device, not_inlined, record
+from swarm.backend.kernel import (
+    ONE,
+    TINY,
+    TWO,
+    ZERO,
+    Array,
+    Record,
+    device,
+    f32,
+    not_inlined,
+    record,
+)
 from swarm.physics.materials import joint_frequency, materials
 from swarm.physics.scene import Scene
 from swarm.physics.shapes import cos_sin, facing, rotate
@@ -18,6 +29,7 @@ from swarm.simulation.bodies import Stage
 
 _ROD, _PIVOT, _SPRING, _ROPE = range(4)
 _KINDS = {"rod": _ROD, "pivot": _PIVOT, "spring": _SPRING, "rope": _ROPE}
+FAR_OFF = f32(0.125)  # of the most that a substep mends
 
 JOINT = record("a_x a_y b_x b_y length stiffness damping frequency", "kind a b")
 # A joint in one substep. The arms go from the centres to the anchors, and the normal from anchor
@@ -76,8 +88,12 @@ def are_pivoted(joints: Array, one: int, other: int) -> bool:
 
 
 @not_inlined
-def prepare_joints(scene: Scene, joints: Array, ties: Array, mending: float) -> None:
-    """A joint's error shrinks by at most `mending`. More at once would fling its bodies."""
+def prepare_joints(scene: Scene, joints: Array, ties: Array, mending: float) -> bool:
+    """A joint's error shrinks by at most `mending`. More at once would fling its bodies.
+
+    Returns whether some joint's error is more than the solver's sweeps would leave.
+    """
+    is_far_off = False
     for index in range(len(joints)):
         joint, tie = joints[index], ties[index]
         if tie.is_active:
@@ -85,6 +101,10 @@ def prepare_joints(scene: Scene, joints: Array, ties: Array, mending: float) -> 
             tie.pull, tie.goal = ZERO, max(joint.length, tie.distance - mending)
             if joint.kind == _ROD:
                 tie.goal = min(tie.goal, tie.distance + mending)
+            error = tie.distance - joint.length
+            error = abs(error) if joint.kind == _ROD else error
+            is_far_off |= joint.kind != _SPRING and error > FAR_OFF * mending
+    return is_far_off
 
 
 @not_inlined

@@ -93,6 +93,17 @@ def test_a_stage_at_another_level_gets_that_levels_options():
     assert (scenario.robots, scenario.reward, scenario.shape) == (4, "dense", "disc")
 
 
+def test_a_stored_run_takes_on_another_level(tmp_path, swarm):
+    options = SMALL | {"scenario.level": "medium", "scenario.horizon": 5}
+    first = train("transport", "openai-es", out=tmp_path / "first", steps=1, options=options)
+    hard = {"scenario.level": "hard"}
+    again = train(config=first / "config.toml", out=tmp_path / "again", options=hard)
+    stored = Run.open(again).settings.scenario.options
+    assert (stored["robots"], stored["reward"], stored["horizon"]) == (8, "sparse", 5)
+    assert evaluate(first, options=hard, episodes=2)["return"] == 0 != evaluate(first)["return"]
+    assert "scenario.level=hard has inputs=short-range" in swarm("list", "transport")[1]
+
+
 @pytest.mark.parametrize("learner", ["qmix", "mappo", "maddpg", "openai-es"])
 def test_a_released_task_keeps_the_learners_own_defaults(learner):
     long = recipe("transport", learner, steps="100M", **{"scenario.horizon": 900})
@@ -116,7 +127,7 @@ def test_fitted_defaults_are_stored_and_do_not_follow_a_later_budget(tmp_path):
     stored = Run.open(run).settings
     assert stored.learner.options["gamma"] == 0.97
     later = make_plan(Settings.parse(merge(stored.table(), {"steps": "1G"})))
-    assert later.settings.learner == stored.learner
+    assert later.recipes == make_plan(stored).recipes
 
 
 @pytest.mark.parametrize("learner", ["mappo", "sac", "reinforce"])

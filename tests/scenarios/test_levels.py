@@ -1,11 +1,11 @@
 """The levels of the four main scenarios."""
 
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 
 import pytest
 
-from swarm import Camera, Controller, Microphones, Rays
-from swarm.core.noise import Noise
+from swarm import Arena, Camera, Controller, Microphones, Rays
+from swarm.experiments.evaluation.opponents import choose_players
 from swarm.scenarios import make
 from swarm.scenarios.catalog import SCENARIOS, Task, named_policies
 
@@ -40,22 +40,14 @@ def test_no_sensor_reaches_past_half_a_metre(name, level):
 
 @every_scenario
 def test_hard_has_obstacles_twice_the_robots_and_one_rare_reward(name):
-    easy, medium, env = make(name), make(name, level="medium"), make(name, 16, level="hard")
+    easy, medium, env = make(name), make(name, level="medium"), make(name, level="hard")
     team = first_team(env)
     assert env.scenario.obstacles and env.teams[team].agents >= 2 * easy.teams[team].agents
     assert env.teams[team].observation_size == medium.teams[team].observation_size
     assert (medium.scenario.reward, env.scenario.reward) == ("dense", "sparse")
-    views, memories, paid = env.reset(), {}, 0
-    for _ in range(env.scenario.horizon):
-        actions = {}
-        for each, view in views.items():
-            policy, rng = named_policies(env, each)["scripted"], Noise(view.seed, view.step, each)
-            actions[each], memories[each] = policy.act(view, memories.get(each), rng)
-        step = env.step(actions)
-        views, rewards = step.views, step.rewards[team]
-        assert (rewards == rewards[:, :1]).all()
-        paid += int((rewards[:, 0] != 0).sum())
-    assert 0 < paid < 8 * env.scenario.horizon
+    players = choose_players(name, options={"scenario.level": "hard"})
+    rewards = Arena(players.match, 0).collect(players.policy, env.scenario.horizon, 8).steps.reward
+    assert (rewards == rewards[..., :1]).all() and 0 < (rewards != 0).float().mean() < 0.5
 
 
 @every_scenario
@@ -81,8 +73,6 @@ def test_a_change_of_level_keeps_only_what_was_not_the_old_levels():
 
 
 def test_a_subclass_may_have_a_level_of_its_own():
-    from dataclasses import dataclass
-
     @dataclass(frozen=True)
     class Mine(SCENARIOS["foraging"]):
         level: int = 1

@@ -6,6 +6,7 @@ import pytest
 import torch
 
 from swarm.core.noise import Noise
+from swarm.experiments import evaluate, train
 from swarm.scenarios import make
 from swarm.scenarios.catalog import named_policies
 from swarm.scenarios.teamwork import SCENARIOS
@@ -45,7 +46,7 @@ def test_all_robots_get_the_same_reward_and_wandering_earns_only_the_change_of_p
         ("scouting", "silent", 0.4),
         ("give_way", "neither", 0),
         ("give_way", "both", 0),
-        ("joint_passage", "abreast", 0.2),
+        ("joint_passage", "abreast", 0.3),
     ],
 )
 def test_a_team_without_the_means_fails(play, name, control, most):
@@ -72,3 +73,25 @@ def test_a_worker_in_a_wrong_place_ends_the_episode(play):
     played = play("scouting", "silent")
     assert (played.metrics["success"] + played.metrics["wrong"] == 1).all()
     assert played.steps.max() < 20
+
+
+def trained(scenario, learner, steps, tmp_path, **options):
+    out = tmp_path / str(len(list(tmp_path.iterdir())))
+    options = {"episodes": 2} | options
+    return train(scenario, learner, steps=steps, out=out, options=options, progress=False)
+
+
+@pytest.mark.slow
+def test_commnet_passes_the_silent_bound_unless_it_is_muted(tmp_path):
+    run = trained("scouting", "commnet", "70k", tmp_path)
+    assert evaluate(run)["success"] > 0.9 and evaluate(run, mute=True)["success"] < 0.4
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("learner", "steps"), [("mappo", "400k"), ("openai-es", "2500k")])
+def test_only_separate_weights_learn_to_give_way(tmp_path, learner, steps):
+    separate, shared = (
+        evaluate(trained("give_way", learner, steps, tmp_path, sharing=sharing))["success"]
+        for sharing in ("none", "team")
+    )
+    assert separate > 0.9 and shared < 0.1

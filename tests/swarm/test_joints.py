@@ -116,6 +116,12 @@ def test_a_sled_slows_the_robot_that_moves_it_by_its_friction(engine, kind, way)
 
 
 @both
+def test_a_sled_that_is_too_heavy_stays_put(engine):
+    world = setting([(ROBOT, 0.3, 0), (replace(SLED, mass=0.5), 0, 0)], [Joint("rod", 0, 1, 0.3)])
+    assert (poses(engine, world, 50, (1.0, 0.0))[-1] - world.pose[0]).abs().max() < 1e-3
+
+
+@both
 def test_a_rope_neither_pushes_nor_pulls_while_it_is_slack(engine):
     world = setting([(ROBOT, 0.3, 0), (SLED, 0, 0)], [Joint("rope", 0, 1, 0.3)])
     seen = poses(engine, world, 20, lambda step: (-1.0 if step < 10 else 1.0, 0.0))
@@ -132,7 +138,7 @@ def test_a_joint_to_an_inactive_body_does_nothing(engine):
 
 @both
 @pytest.mark.parametrize("start", [0.1, 0.6])
-def test_a_rod_that_starts_out_of_true_mends_without_flinging_its_bodies(engine, start):
+def test_a_rod_of_the_wrong_length_mends_without_flinging_its_bodies(engine, start):
     world = setting([IDLE, (SLED, 0, 0), (SLED, start, 0)], [Joint("rod", 1, 2, 0.3)])
     seen = poses(engine, world, 200)
     assert errors(world.stage, seen)[-1].abs() < 1e-3

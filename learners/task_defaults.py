@@ -20,7 +20,7 @@ MOST_LENGTHENING = 4  # of a rollout
 EXPLORING_SHARE = 0.2  # of the budget
 GENERATIONS = 100  # that the budget should hold
 # What a budget in seconds is taken to buy: agents' steps in a second, on one core.
-GRADIENT_RATE, EVOLUTION_RATE = 100_000, 500_000
+GRADIENT_RATE, RECURRENT_RATE, EVOLUTION_RATE = 40_000, 8_000, 500_000
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,8 @@ def task_defaults(recipe: Recipe, size: TaskSize, given: Container[str]) -> dict
     if isinstance(recipe, PopulationOptions):
         fitted |= _for_evolution(recipe, size)
     if isinstance(recipe, GradientOptions):
-        fitted |= _for_gradients(recipe, size)
+        rate = RECURRENT_RATE if recipe.memory == "gru" else GRADIENT_RATE
+        fitted |= _for_gradients(recipe, size.horizon / size.action_repeat, size.budget(rate))
     listed = {option["name"] for option in recipe.listed_options()}
     return {
         name: value
@@ -51,9 +52,8 @@ def task_defaults(recipe: Recipe, size: TaskSize, given: Container[str]) -> dict
     }
 
 
-def _for_gradients(recipe: GradientOptions, size: TaskSize) -> dict[str, Any]:
+def _for_gradients(recipe: GradientOptions, decisions: float, budget: float) -> dict[str, Any]:
     """A longer view needs longer rollouts. Fewer of them keep an update's cost as it was."""
-    decisions, budget = size.horizon / size.action_repeat, size.budget(GRADIENT_RATE)
     gamma = max(recipe.gamma, round(1 - 1 / (DISCOUNTED_SHARE * decisions), 4))
     fitted = {"gamma": gamma, "lr_half_life": max(recipe.lr_half_life, round(budget / 2))}
     if not isinstance(recipe, ReplayOptions | OnPolicyRecipe):

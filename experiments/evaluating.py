@@ -1,0 +1,81 @@
+"""`swarm eval`: scoring a run, or a scenario's policy."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from swarm.agents.policy import NeuralPolicy
+from swarm.backend.threads import one_thread
+from swarm.core.errors import UsageError
+from swarm.core.noise import episode_seeds
+from swarm.core.options import configure
+from swarm.core.policy import Policy
+from swarm.experiments.config.layers import merge
+from swarm.experiments.config.settings import General
+from swarm.experiments.evaluation.evaluator import (
+    Evaluator,
+    check_finite,
+    figures,
+    play,
+    usual_episodes,
+)
+from swarm.experiments.evaluation.opponents import Who, choose_players
+from swarm.experiments.runs.folder import Run, is_run
+from swarm.experiments.scope import command_scope
+from swarm.experiments.training.plan import make_plan
+from swarm.experiments.training.trainer import Trainer
+from swarm.io.consent import asking
+
+
+@command_scope()
+def evaluate(
+    subject: str | Path,
+    policy: Who | None = None,
+    *,
+    episodes: int | str | None = None,
+    seed: int = 0,
+    options: Mapping[str, Any] | None = None,
+    engine: str | None = None,
+    team: str | None = None,
+    opponents: Mapping[str, Who] | None = None,
+    mute: bool = False,
+    sample: bool = False,
+) -> dict[str, float]:
+    """Score a run, or a scenario under `policy`, on episodes that no training has seen.
+
+    Returns `episodes`, `steps` (played in all), `return`, the task's metrics such as `success`,
+    and `score` where the team has a scripted policy and `opponents` is not given. With `sample`,
+    a run's stochastic policy draws its actions, where it would otherwise take the likeliest.
+    """
+    checked = configure(General, merge({"episodes": episodes, "seed": seed}))
+    players = choose_players(
+        subject, policy, options=options, engine=engine, team=team, opponents=opponents, mute=mute
+    )
+    with one_thread():
+        if sample:
+            drawing = _sampling_policy(policy or subject, players.team, players.policy)
+            players = replace(players, policy=drawing)
+        count = checked.episodes or 4 * usual_episodes(players.task, players.team)
+        seeds = episode_seeds(count, "evaluation", checked.seed)
+        if opponents:
+            result = figures(play(players.match, players.policy, seeds))
+        else:
+            result = Evaluator(players.task, players.team, seeds)(players.policy)
+    check_finite(result["return"], players.team)
+    return result
+
+
+def _sampling_policy(source: object, team: str, policy: Policy) -> Policy:
+    """`policy`, which came from the run `source`, drawing its actions as it did in training."""
+    if not (isinstance(source, str | Path) and is_run(source) and isinstance(policy, NeuralPolicy)):
+        raise UsageError("--sample needs a run folder, whose checkpoint holds the distribution")
+    run = Run.open(source)
+    with asking(run.path):
+        trainer = Trainer(make_plan(run.settings, run.borrowed(), run.borrowed_critic()))
+    run.restore(trainer.load_state_dict)
+    side = trainer.sides.get(team) or next(iter(trainer.sides.values()))
+    sampling = side.acting(policy, sample=True)
+    if sampling is policy:
+        raise UsageError(f"the learner of {team} in {run.path} has no stochastic policy to sample")
+    return sampling
