@@ -70,6 +70,7 @@ def on_levels() -> dict[str, Settings]:
         for scenario in ("predator_prey", "aggregation", "foraging", "transport")
         for level in ("medium", "hard")
         for label, row in rows.items()
+        if (level, label) != ("medium", "mappo unfitted")  # it is not fitted under shaping
     }
 
 

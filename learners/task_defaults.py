@@ -28,6 +28,7 @@ class TaskSize:
     horizon: int  # control steps
     action_repeat: int
     agents: int
+    is_shaped: bool
     steps: int | None  # the budget, in one of two units
     seconds: float | None
 
@@ -41,7 +42,9 @@ def task_defaults(recipe: Recipe, size: TaskSize, given: Container[str]) -> dict
     fitted: dict[str, Any] = {}
     if isinstance(recipe, PopulationOptions):
         fitted |= _for_evolution(recipe, size)
-    if isinstance(recipe, GradientOptions):
+    # Shaping pays at once for progress. There a longer view only slowed on-policy learners down.
+    is_fine_as_it_is = size.is_shaped and isinstance(recipe, OnPolicyRecipe)
+    if isinstance(recipe, GradientOptions) and not is_fine_as_it_is:
         rate = RECURRENT_RATE if recipe.memory == "gru" else GRADIENT_RATE
         fitted |= _for_gradients(recipe, size.horizon / size.action_repeat, size.budget(rate))
     listed = {option["name"] for option in recipe.listed_options()}

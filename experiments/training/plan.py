@@ -172,7 +172,8 @@ def _fitted(recipe: Recipe, choice: Choice, env: Env, team: str, settings: Setti
     given = set(map(plain, own_names(type(recipe), choice.options)))
     if isinstance(env, Simulation) and env.scenario.fits_learners:
         budget = settings.steps, settings.seconds
-        size = TaskSize(env.scenario.horizon, env.repeat, spec.agents, *budget)
+        is_shaped = getattr(env.scenario, "reward", None) == "dense"
+        size = TaskSize(env.scenario.horizon, env.repeat, spec.agents, is_shaped, *budget)
         if fitted := task_defaults(recipe, size, given):
             say_once(f"For this task and budget, {choice.name} uses {_listed(fitted)}.")
         recipe = replace(recipe, **fitted)

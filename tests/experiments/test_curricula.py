@@ -112,11 +112,13 @@ def test_a_released_task_keeps_the_learners_own_defaults(learner):
 
 def test_defaults_follow_the_horizon_and_the_budget_unless_they_are_given():
     medium = {"scenario.level": "medium", "steps": "4M"}  # of 300 steps
-    qmix, mappo = recipe("transport", "qmix", **medium), recipe("transport", "mappo", **medium)
+    sparse = medium | {"scenario.reward": "sparse"}
+    qmix, mappo = recipe("transport", "qmix", **medium), recipe("transport", "mappo", **sparse)
+    assert recipe("transport", "mappo", **medium) == recipe("transport", "mappo")
     assert (qmix.gamma, qmix.exploration_steps, qmix.lr_half_life) == (0.99, 800_000, 2_000_000)
     assert (mappo.rollout_length, mappo.worlds, mappo.gae_lambda) == (64, 64, 0.95)
     assert recipe("transport", "openai-es", **medium).episodes == 1
-    given = recipe("transport", "mappo", **medium, **{"learner.gamma": 0.95, "learner.window": 16})
+    given = recipe("transport", "mappo", **sparse, **{"learner.gamma": 0.95, "learner.window": 16})
     assert (given.gamma, given.rollout_length) == (0.95, 16)
     assert recipe("transport", "qmix", **medium, **{"scenario.action_repeat": 3}).gamma == 0.97
 
