@@ -14,14 +14,14 @@ from swarm.core.options import configure
 from swarm.core.policy import Policy, Random
 from swarm.io import plugins
 from swarm.rules.simulation import simulate
-from swarm.scenarios import games, missions, mpe, points, robots, teamwork
+from swarm.scenarios import games, grids, missions, mpe, points, robots, teamwork
 from swarm.scenarios.helpers.levels import Levelled
 from swarm.simulation.scenario import Scenario
 from swarm.simulation.simulation import Simulation
 
 SCENARIOS = {
     name: cls
-    for folder in (robots, teamwork, missions, points, mpe, games)
+    for folder in (robots, teamwork, missions, points, mpe, grids, games)
     for name, cls in folder.SCENARIOS.items()
 }
 ACTION_SWITCHES = ("continuous_actions", "continuous")  # as outside constructors call it
