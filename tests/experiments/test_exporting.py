@@ -66,7 +66,8 @@ def test_onnxruntime_and_predict_act_as_the_policy_does(kind):
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     session = onnxruntime.InferenceSession(model, options)
-    teams = [spec, resized(spec, 1), resized(spec, 9)] if spec is ALIKE else [spec, spec]
+    fits_any_size = spec is ALIKE and kind != "grouped"
+    teams = [spec, resized(spec, 1), resized(spec, 9)] if fits_any_size else [spec, spec]
     for team, worlds, links in zip(teams, (1, 7, 3), (1, 2, 3), strict=False):
         policy, memory, recalled = stored.for_team(team), None, None
         blank = policy.network.blank_memory(worlds)
