@@ -13,6 +13,8 @@ from swarm.core.env import TeamSpec
 from swarm.core.layout import SET, Layout
 
 CLIP, MIN_STD = 5.0, 0.01
+LARGEST_BOUND = 1e9  # a larger one stands for none
+PRIOR_COUNT = 2.0**-120
 
 
 @accelerated_by("swarm.agents.kernels.normaliser.moments")
@@ -24,6 +26,17 @@ def moments(values: Tensor, counted: Tensor) -> Tensor:
     rows = values.reshape(-1, values.shape[-1]).double()
     kept = counted.reshape(-1, 1) & rows.isfinite().all(-1, keepdim=True)
     return torch.stack([torch.ones_like(rows), rows, rows.square()]).where(kept, 0).sum(1)
+
+
+def uniform_prior(low: Tensor, high: Tensor) -> Tensor:
+    """The moments of features that are uniform within these bounds, or else standard normal.
+
+    They weigh so little that the first real observation replaces them.
+    """
+    is_bounded = (low.abs() <= LARGEST_BOUND) & (high.abs() <= LARGEST_BOUND) & (low < high)
+    mean = ((low + high) / 2).where(is_bounded, 0)
+    variance = ((high - low).square() / 12).where(is_bounded, 1)
+    return PRIOR_COUNT * torch.stack([torch.ones_like(mean), mean, variance + mean.square()])
 
 
 @accelerated_by("swarm.agents.kernels.normaliser.standardise")

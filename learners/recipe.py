@@ -115,6 +115,10 @@ class Recipe(Design, metaclass=_RecipeType):
             f"this learner needs {' or '.join(wanted)} actions, which team {spec.name!r} lacks"
         )
 
+    def reads_state(self, spec: TeamSpec) -> bool:
+        """Whether its learner uses `View.state`. If not, an outside `state()` is never called."""
+        return True
+
     def network(self, spec: TeamSpec, seed: int) -> Network:
         return make_network(spec, self.design)
 

@@ -55,6 +55,14 @@ def task_defaults(recipe: Recipe, size: TaskSize, given: Container[str]) -> dict
     }
 
 
+def image_defaults(recipe: Recipe, given: Container[str]) -> dict[str, Any]:
+    """For an outside environment's images, which a critic could not read if they were joined."""
+    listed = {option["name"] for option in recipe.listed_options()}
+    fitted = {} if recipe.network_class else {"encoder": "cnn"}
+    fitted |= {"pooling": "mean"}
+    return {name: value for name, value in fitted.items() if name in listed and name not in given}
+
+
 def _for_gradients(recipe: GradientOptions, decisions: float, budget: float) -> dict[str, Any]:
     """A longer view needs longer rollouts. Fewer of them keep an update's cost as it was."""
     gamma = max(recipe.gamma, round(1 - 1 / (DISCOUNTED_SHARE * decisions), 4))

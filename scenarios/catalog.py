@@ -7,7 +7,9 @@ from typing import Any, Self
 import torch
 
 from swarm.bridges import is_outside, sources
+from swarm.bridges.observations import IMAGE_SIZE
 from swarm.bridges.outside import Outside
+from swarm.bridges.vmas import VmasBatch
 from swarm.core.env import Env
 from swarm.core.errors import UsageError, choose, plain
 from swarm.core.options import configure
@@ -35,6 +37,7 @@ class Task:
     options: Mapping[str, Any] = field(default_factory=dict)
     engine: str | None = None
     radio: bool = False
+    state: bool = False  # whether an outside environment is asked for its state()
 
     def resolved(self) -> Self:
         """The same task under its proper name, with every option spelled out.
@@ -64,6 +67,14 @@ class Task:
         switches = {key: kind == "continuous" for key in ACTION_SWITCHES if key in source.defaults}
         return replace(self, options=switches | source.spell(self.options))
 
+    def for_encoder(self, encoder: str) -> Self:
+        """For a CNN, an outside environment's small arrays are images too."""
+        if encoder != "cnn" or not is_outside(self.name):
+            return self
+        source = sources.find(self.name)
+        switch = {"image_size": IMAGE_SIZE} if "image_size" in source.own else {}
+        return replace(self, options=switch | source.spell(self.options))
+
     def filmed(self) -> Self:
         """With an outside environment told to draw, so that its Env's `render` gives frames."""
         if not is_outside(self.name):
@@ -80,7 +91,10 @@ class Task:
             if torch.get_default_device().type != "cpu":
                 raise UsageError(f"{self.name} is an outside environment: it runs on the CPU only")
             source = sources.find(self.name)
-            return Outside(source, self.options, worlds=worlds, seed=seed, radio=self.radio)
+            common: dict[str, Any] = {"worlds": worlds, "seed": seed, "radio": self.radio}
+            if source.name.startswith("vmas:"):
+                return VmasBatch(source, self.options, **common)
+            return Outside(source, self.options, state=self.state, **common)
         return simulate(
             self.scenario(), worlds=worlds, seed=seed, engine=self.engine, radio=self.radio
         )
@@ -99,7 +113,7 @@ def make(
     **options: object,
 ) -> Env:
     """An Env of `worlds` episodes at a time. With `radio`, its views list radio neighbours."""
-    return Task(name, options, engine, radio)(worlds, seed)
+    return Task(name, options, engine, radio, state=True)(worlds, seed)
 
 
 def proper_name(name: str) -> str:

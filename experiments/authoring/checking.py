@@ -4,7 +4,7 @@ import copy
 import logging
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import is_dataclass
+from dataclasses import is_dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,8 @@ import torch
 from torch import Tensor
 
 from swarm.bridges import is_outside
-from swarm.bridges.sources import blamed_on
+from swarm.bridges.outside import Outside
+from swarm.bridges.source import blamed_on
 from swarm.core.batch import map_tensors
 from swarm.core.env import Env, TeamSpec, View
 from swarm.core.errors import UsageError
@@ -23,6 +24,7 @@ from swarm.experiments.authoring.contracts import Contracts, Fault, expect, tens
 from swarm.experiments.authoring.doubts import doubts
 from swarm.experiments.authoring.rules_check import WRITTEN_AS, play_uncompiled, writers
 from swarm.io.failures import brief, is_out_of_memory, users_line
+from swarm.io.notices import say_once
 from swarm.rollout.match import Match, reported_name
 from swarm.rules.scenario import Rules, batched_override, program_of
 from swarm.scenarios.catalog import Task
@@ -32,6 +34,7 @@ from swarm.simulation.simulation import Simulation
 
 WORLDS = 7  # unlike the size of most teams, so that swapped axes show
 MOST_STEPS = 120  # under each policy
+MOST_IMAGES = 16  # steps, where each has to be drawn
 RETRY_EVERY = 16  # steps; calling a method again, and world by world, is the dear part
 METHODS = [name for name in vars(Contracts) if not name.startswith("_")]
 
@@ -42,11 +45,25 @@ def check_task(task: Task) -> list[str]:
         scenario = task.scenario()
         check_scenario(scenario, task.engine)
         return list(doubts(scenario))
-    (team, policy), *others = ((name, Random(spec)) for name, spec in task().teams.items())
-    with blamed_on(task.name, "failed in an episode"):
-        match = Match(task, team, dict(others))
-        match.play(policy, episode_seeds(2, "check"), horizon=MOST_STEPS)
+    if fault := try_outside(replace(task, state=True)):
+        say_once(f"{task.name}: {fault}. Critics and mixers will see the joined observations.")
     return []
+
+
+def try_outside(task: Task) -> str:
+    """Play at random, which raises any breach of the API. Returns what is wrong with state()."""
+    env = task()
+    if isinstance(env, Outside):
+        env.is_on_trial = True
+    (team, policy), *others = ((name, Random(spec)) for name, spec in env.teams.items())
+    has_images = any(spec.layout.images for spec in env.teams.values())
+    with blamed_on(task.name, "failed in an episode"):
+        match, steps = (
+            Match(lambda: env, team, dict(others)),
+            MOST_IMAGES if has_images else MOST_STEPS,
+        )
+        match.play(policy, episode_seeds(2, "check"), horizon=steps)
+    return env.roster.state.fault if isinstance(env, Outside) else ""
 
 
 def check_scenario(scenario: Scenario, engine: str | None = None) -> None:

@@ -53,6 +53,7 @@ class General:
         None, "past policies of a team that its rivals face", ge=0, le=100
     )
     sample: bool | None = option(None, "score stochastic policies by drawing their actions")
+    scoring_share: float | None = option(None, "of the budget, the most for the curve", gt=0)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,11 +1,13 @@
 """Scoring a policy on held-out episodes, the same way for every learner."""
 
 import math
+from collections.abc import Callable
 from functools import cached_property
 
 from torch import Tensor
 
 from swarm.core.batch import concatenate
+from swarm.core.env import Env
 from swarm.core.errors import UsageError
 from swarm.core.policy import Policy
 from swarm.experiments.evaluation.opponents import default_name, find_policy
@@ -23,27 +25,32 @@ def check_finite(mean_return: float, team: str) -> None:
 class Evaluator:
     """Plays a team's policies on fixed seeds against the scripted opponents."""
 
-    def __init__(self, task: Task, team: str, seeds: Tensor) -> None:
+    def __init__(self, task: Callable[[], Env], team: str, seeds: Tensor) -> None:
         self.seeds, self.match = seeds, Match(task, team, {})
         env = self.match.env
         self.spec = env.teams[team]
         for other in env.teams.keys() - {team}:
             self.match.opponents[other] = find_policy(env, other, default_name(env, other))
 
-    def __call__(self, policy: Policy) -> dict[str, float]:
-        result = figures(play(self.match, policy, self.seeds))
+    def __call__(self, policy: Policy, episodes: int | None = None) -> dict[str, float]:
+        """On all its seeds, or on the first `episodes` of them."""
+        result = figures(play(self.match, policy, self.seeds[:episodes]))
         if "scripted" in named_policies(self.match.env, self.match.team):
-            low, high = (self.baselines[name]["return"] for name in ("random", "scripted"))
+            low, high = (figures(each[:episodes])["return"] for each in self._baselines.values())
             if low != high:
                 result["score"] = (result["return"] - low) / (high - low) + 0.0  # never -0.0
         return result
 
-    @cached_property
+    @property
     def baselines(self) -> dict[str, dict[str, float]]:
         """The figures of the "random" team, and of the "scripted" one if there is one."""
+        return {name: figures(played) for name, played in self._baselines.items()}
+
+    @cached_property
+    def _baselines(self) -> dict[str, Episodes]:
         named = named_policies(self.match.env, self.match.team)
         chosen = (name for name in ("random", "scripted") if name in named)
-        return {name: figures(play(self.match, named[name], self.seeds)) for name in chosen}
+        return {name: play(self.match, named[name], self.seeds) for name in chosen}
 
 
 def play(match: Match, policy: Policy, seeds: Tensor) -> Episodes:

@@ -22,6 +22,7 @@ from swarm.scenarios.catalog import SCENARIOS, Task, named_policies
 
 # A policy's name, a run folder, a policy file, or the policy itself.
 Who = str | Path | Policy
+SELF = "self"  # as an opponent: the policy of the team in question
 
 
 @dataclass(frozen=True)
@@ -71,10 +72,14 @@ def choose_players(
     cast = {name: cast.get(name) or default_name(env, name) for name in env.teams}
     cast[team] = policy or default_name(env, team)
     cast = {name: pretrained.located(who, task.name) for name, who in cast.items()}
+    if copies := [name for name, who in cast.items() if name != team and is_self(who)]:
+        own = find_policy(env, team, cast[team])
+        cast |= dict.fromkeys(copies, own if isinstance(own, NeuralPolicy) else cast[team])
     policies = {name: find_policy(env, name, who) for name, who in cast.items()}
     neural = {name: one for name, one in policies.items() if isinstance(one, NeuralPolicy)}
     if team in neural:
-        task = task.for_actions(neural[team].network.design.actions)
+        design = neural[team].network.design
+        task = task.for_actions(design.actions).for_encoder(design.encoder)
         env = task()
         policies = {name: find_policy(env, name, neural.get(name, cast[name])) for name in cast}
     policies |= {name: one.for_team(env.teams[name]) for name, one in neural.items()}
@@ -102,6 +107,10 @@ def other_team(env: Env, own: str, name: str) -> str:
     return choose(name, [team for team in env.teams if team != own], "opposing team")
 
 
+def is_self(who: Who) -> bool:
+    return isinstance(who, str) and plain(who) == SELF
+
+
 def default_name(env: Env, team: str) -> str:
     return "scripted" if "scripted" in named_policies(env, team) else "random"
 
@@ -121,7 +130,8 @@ def stored_policy(path: str | Path, team: str) -> NeuralPolicy:
     if is_machine_file(path) or Path(path).expanduser().is_file():
         return load_policy(path)
     run = Run.open(path)
-    played = {run.settings.team, *run.settings.opponents}
+    rivals = [name for name, who in run.settings.opponents.items() if not is_self(who.name)]
+    played = {run.settings.team, *rivals}
     return load_policy(run.path, team if team in played else None)
 
 

@@ -1,4 +1,4 @@
-"""Spreading the shards of one run's population over workers."""
+"""Spreading the shards of one run's population, or its slow worlds, over workers."""
 
 import contextlib
 import logging
@@ -9,9 +9,11 @@ from typing import Any
 import torch
 
 from swarm.backend.threads import working_time
+from swarm.core.env import Env
 from swarm.core.errors import UsageError
 from swarm.experiments.parallel.launch import open_workers
-from swarm.experiments.parallel.workers import Remote, Workers
+from swarm.experiments.parallel.split import Helpers, SplitEnv
+from swarm.experiments.parallel.workers import Processes, Remote, Workers
 from swarm.rollout.match import WORLDS_AT_ONCE
 
 
@@ -19,7 +21,20 @@ class Shards:
     """An Arena's `run`. `seconds` is the CPU time that other processes have spent on it."""
 
     def __init__(self, workers: Workers | None = None) -> None:
-        self.workers, self.seconds, self.used = workers, 0.0, False
+        self.workers, self.used = workers, False
+        self.helpers: Helpers | None = None
+        self._seconds_on_shards = 0.0
+
+    @property
+    def seconds(self) -> float:
+        return self._seconds_on_shards + (self.helpers.seconds if self.helpers else 0.0)
+
+    def split(self, make_env: Callable[[], Env]) -> Callable[[], Env]:
+        """Makes that Env with its worlds shared among the workers, if they are local processes."""
+        if not isinstance(self.workers, Processes):
+            return make_env
+        self.helpers, self.used = self.helpers or Helpers(self.workers.size - 1), True
+        return partial(SplitEnv, make_env, self.helpers)
 
     def __call__(self, job: Callable[[Any], Any], shards: Sequence[Any]) -> list[Any]:
         if not isinstance(self.workers, Remote):
@@ -31,7 +46,7 @@ class Shards:
             )
         self.used = True
         results = list(self.workers.map(partial(_timed, job), shards))
-        self.seconds += sum(seconds for _, seconds in results)
+        self._seconds_on_shards += sum(seconds for _, seconds in results)
         return [result for result, _ in results]
 
 
@@ -43,10 +58,16 @@ def open_shards(count: int | None, cluster: str | None) -> Iterator[Shards]:
             "one process drives the GPU: --device cuda takes no --workers or --cluster"
         )
     with open_workers(1 if count is None and cluster is None else count, cluster) as workers:
-        yield (shards := Shards(workers))
+        shards = Shards(workers)
+        try:
+            yield shards
+        finally:
+            if shards.helpers:
+                shards.helpers.close()
         if isinstance(workers, Remote) and not shards.used:
             logging.getLogger("swarm").warning(
-                "The workers were idle: within a run, they play only a population's candidates."
+                "The workers were idle: within a run, they play only a population's candidates, "
+                "or the worlds of a PettingZoo or Gymnasium environment on this machine."
             )
 
 

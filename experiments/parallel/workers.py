@@ -24,8 +24,8 @@ T = TypeVar("T")
 MOST_WORKERS = 1024
 ATTEMPTS = 3  # at a task whose process dies
 
-_ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "MKL", "OPENBLAS")}
-_ONE_THREAD["VECLIB_MAXIMUM_THREADS"] = "1"
+ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "MKL", "OPENBLAS")}
+ONE_THREAD["VECLIB_MAXIMUM_THREADS"] = "1"
 _busy = threading.Lock()
 
 
@@ -112,7 +112,7 @@ class Processes(Remote):
                 raise CancelledError
             if not hasattr(self._own, "pool"):
                 self._own.pool = loky.ProcessPoolExecutor(
-                    1, initializer=_serve, initargs=(os.getpid(),), env=_ONE_THREAD
+                    1, initializer=follow_parent, initargs=(os.getpid(),), env=ONE_THREAD
                 )
                 self._pools.append(self._own.pool)
         return self._own.pool
@@ -124,16 +124,16 @@ def pack(task: Callable[..., Any], arguments: tuple[Any, ...], keywords: dict[st
     return pickle.dumps((plugins.loaded(), classes.packed(), call))
 
 
-def unpack_and_run(parcel: bytes) -> bytes:
+def unpack_and_run(parcel: bytes, *more_arguments: Any) -> bytes:
     """One task at a time in a process: its CPU time and its thread settings are the process's."""
     users_files, users_classes, call = pickle.loads(parcel)
     with _busy, one_thread(), plugins.pinning(users_files), closing_environments():
         classes.adopt(users_classes)
         task, arguments, keywords = pickle.loads(call)
-        return bytes(cloudpickle.dumps(task(*arguments, **keywords)))
+        return bytes(cloudpickle.dumps(task(*arguments, *more_arguments, **keywords)))
 
 
-def _serve(parent: int) -> None:
+def follow_parent(parent: int) -> None:
     """Leave Ctrl-C to the parent, and never outlive it."""
 
     def follow() -> None:

@@ -32,5 +32,5 @@ def edited_files(stored: Mapping[str, Any], settings: Settings) -> list[str]:
 
 def _code(name: str) -> UserCode | None:
     if is_outside(name):
-        return sources.find(name).code
+        return sources.code_of(sources.find(name))
     return plugins.code_of(plugins.split(name)[0]) if plugins.is_plugin(name) else None

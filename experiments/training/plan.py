@@ -10,15 +10,18 @@ from torch import nn
 from swarm.agents.networks.design import Design
 from swarm.agents.networks.machine import MachineNetwork
 from swarm.agents.policy import NeuralPolicy
+from swarm.bridges import is_outside
+from swarm.bridges.outside import Outside
 from swarm.core.env import Env
 from swarm.core.errors import UsageError, choose, plain
 from swarm.core.options import configure
 from swarm.core.policy import Policy
-from swarm.experiments.authoring.checking import check_task
+from swarm.experiments.authoring.checking import check_task, try_outside
 from swarm.experiments.config.curriculum import in_stage
 from swarm.experiments.config.settings import Choice, Settings
 from swarm.experiments.evaluation.evaluator import usual_episodes
 from swarm.experiments.evaluation.opponents import (
+    SELF,
     default_name,
     find_policy,
     find_team,
@@ -39,7 +42,7 @@ from swarm.learners.common.transfer import CriticState
 from swarm.learners.epuck.chocolate import Chocolate
 from swarm.learners.memory.defaults import shrunk_defaults
 from swarm.learners.recipe import Recipe
-from swarm.learners.task_defaults import TaskSize, task_defaults
+from swarm.learners.task_defaults import TaskSize, image_defaults, task_defaults
 from swarm.scenarios.catalog import Task, named_policies
 from swarm.simulation.simulation import Simulation
 
@@ -54,6 +57,11 @@ class Plan:
     critic: CriticState | None = None  # that of the run which `init` names
     stages: tuple["Plan", ...] = ()  # of a curriculum, before this one
 
+    @property
+    def copies(self) -> list[str]:
+        """The teams that the run's own policy plays too."""
+        return [team for team, who in self.settings.opponents.items() if who.name == SELF]
+
 
 def make_plan(
     settings: Settings,
@@ -62,7 +70,8 @@ def make_plan(
 ) -> Plan:
     """`borrowed` and `critic` stand in for the other runs in the settings, which may be gone."""
     task = task_of(settings).resolved()
-    if is_plugin(task.name):
+    is_new = borrowed is None
+    if is_plugin(task.name) and not is_outside(task.name):
         for doubt in check_task(task):
             logging.getLogger("swarm").warning(f"Warning: {doubt}")
     env = task()
@@ -81,9 +90,19 @@ def make_plan(
 
     own = _recipe(settings.learner, "learner", borrowed.get(team), critic)
     task = task.for_actions(own.action_kinds[0] if own.actions == "auto" else own.actions)
+    task = task.for_encoder(own.encoder)
     env = task()
     borrowed = {name: policy.for_team(env.teams[name]) for name, policy in borrowed.items()}
-    recipes = {team: _fitted(own, settings.learner, env, team, settings)}
+    learners = {team: (own, settings.learner)} | {
+        name: (_recipe(who, f"opponent.{name}"), who)
+        for name, who in opponents.items()
+        if name not in borrowed and who.name not in (*named_policies(env, name), SELF)
+    }
+    recipes = {name: _fitted(*pair, env, name, settings) for name, pair in learners.items()}
+    if is_outside(task.name):
+        reads_state = any(recipe.reads_state(env.teams[name]) for name, recipe in recipes.items())
+        task = replace(task, state=reads_state)
+        task = _tried(task) if is_new else task
     if team in borrowed:
         if isinstance(borrowed[team].network, MachineNetwork) and not isinstance(own, Chocolate):
             raise UsageError("only chocolate can start from a state machine")
@@ -91,13 +110,12 @@ def make_plan(
 
     policies: dict[str, Policy] = {}
     for name, who in opponents.items():
-        if name in borrowed or who.name in named_policies(env, name):
-            policies[name] = find_policy(env, name, borrowed.get(name, who.name))
-            if who.options:
-                raise UsageError(f"opponent {name} does not learn, so it takes no options")
-        else:
-            recipes[name] = _fitted(_recipe(who, f"opponent.{name}"), who, env, name, settings)
+        if name in recipes:
             opponents[name] = Choice(proper_name(who.name), asdict(recipes[name]))
+        elif who.options:
+            raise UsageError(f"opponent {name} does not learn, so it takes no options")
+        elif who.name != SELF:
+            policies[name] = find_policy(env, name, borrowed.get(name, who.name))
 
     designs = [*recipes.values(), *(policy.network.design for policy in borrowed.values())]
     task = replace(task, radio=any(design.uses_radio for design in designs))
@@ -112,6 +130,14 @@ def make_plan(
     plan = Plan(resolved, task, recipes, policies, dict(borrowed), critic)
     stages = [_stage_plan(plan, number, env) for number in range(len(settings.curriculum))]
     return replace(plan, stages=tuple(stages))
+
+
+def _tried(task: Task) -> Task:
+    """An outside environment after its check, without a state() that failed in it."""
+    if fault := try_outside(task):
+        say_once(f"{task.name}: {fault}. Critics and mixers see the joined observations instead.")
+        return task.but({"global_state": "observations"})
+    return task
 
 
 def _stage_plan(final: Plan, index: int, env: Env) -> Plan:
@@ -132,20 +158,22 @@ def _stage_plan(final: Plan, index: int, env: Env) -> Plan:
 
 
 def _opponents(env: Env, team: str, given: Mapping[str, Choice]) -> dict[str, Choice]:
-    chosen = {name: Choice(default_name(env, name)) for name in env.teams if name != team}
+    is_contest = isinstance(env, Outside) and env.rotates_seats
+    others = (name for name in env.teams if name != team)
+    chosen = {name: Choice(SELF if is_contest else default_name(env, name)) for name in others}
     for name, who in given.items():
         name = other_team(env, team, name)
         if _is_stored(env, name, who):  # in full, so that it reads as a path even when it is gone
             who = replace(who, name=str(Path(who.name).expanduser().absolute()))
         elif not is_plugin(who.name):
-            known = [*named_policies(env, name), *NAMES]
+            known = [*named_policies(env, name), SELF, *NAMES]
             who = replace(who, name=choose(who.name, known, "opponent"))
         chosen[name] = who
     return chosen
 
 
 def _is_stored(env: Env, team: str, who: Choice) -> bool:
-    return is_path(who.name, known={**named_policies(env, team), **NAMES})
+    return is_path(who.name, known={**named_policies(env, team), SELF: None, **NAMES})
 
 
 def _recipe(
@@ -163,13 +191,15 @@ def _recipe(
 
 def _fitted(recipe: Recipe, choice: Choice, env: Env, team: str, settings: Settings) -> Recipe:
     spec = env.teams[team]
+    given = set(map(plain, own_names(type(recipe), choice.options)))
+    if spec.layout.images and not isinstance(env, Simulation):
+        recipe = replace(recipe, **image_defaults(recipe, given))
     try:
         recipe = recipe.for_team(spec)
     except UsageError as error:
         raise UsageError(f"{choice.name} cannot train {spec.name}: {error}") from None
     for name in Choice(choice.name, asdict(recipe)).modules.values():
         classes.find(name, nn.Module)  # now, since a stored run must ask before its code is run
-    given = set(map(plain, own_names(type(recipe), choice.options)))
     if isinstance(env, Simulation) and env.scenario.fits_learners:
         budget = settings.steps, settings.seconds
         is_shaped = getattr(env.scenario, "reward", None) == "dense"

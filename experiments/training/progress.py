@@ -4,9 +4,30 @@ import contextlib
 from collections.abc import Callable, Iterator
 
 from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+from rich.progress import (
+    BarColumn,
+    Progress,
+    ProgressColumn,
+    Task,
+    TaskProgressColumn,
+    TextColumn,
+    TimeRemainingColumn,
+)
+from rich.text import Text
 
 from swarm.experiments.training.trainer import Trainer
+
+
+class _Scoring(ProgressColumn):
+    """It is read whenever the bar is drawn, so it moves while the trainer is busy."""
+
+    def __init__(self, trainer: Trainer) -> None:
+        super().__init__()
+        self.trainer = trainer
+
+    def render(self, task: Task) -> Text:
+        evaluator = self.trainer.scoring
+        return Text(f"scoring, at step {evaluator.match.time:,}" if evaluator else "")
 
 
 @contextlib.contextmanager
@@ -16,6 +37,7 @@ def progress_bar(trainer: Trainer, shown: bool) -> Iterator[Callable[[], None]]:
         BarColumn(bar_width=20),
         TaskProgressColumn(),
         TextColumn("{task.description}", markup=False),
+        _Scoring(trainer),
         TimeRemainingColumn(),
         TextColumn("left"),
     )

@@ -1,10 +1,15 @@
 """A team that learns, with its learner and its arena."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import torch
+
+from swarm.agents.normaliser import uniform_prior
 from swarm.agents.policy import NeuralPolicy
+from swarm.bridges.outside import Outside
+from swarm.core.env import Env
 from swarm.core.noise import derive_seed, episode_seeds
 from swarm.core.policy import Policy
 from swarm.experiments.evaluation.evaluator import Evaluator
@@ -14,6 +19,7 @@ from swarm.experiments.training.protocol import check_built
 from swarm.io.notices import say_once
 from swarm.learners.common.league import League
 from swarm.learners.common.transfer import CriticState, critic_state_of
+from swarm.learners.recipe import Recipe
 from swarm.rollout.arena import Arena
 from swarm.rollout.match import Match
 
@@ -37,11 +43,14 @@ class Side:
         sampler = getattr(self.learner.latest, "sampling_policy", None) if sample else None
         return sampler(policy) if sampler else policy
 
-    def begin_stage(self, plan: Plan, stage: int, starts: Sequence[NeuralPolicy]) -> None:
+    def begin_stage(
+        self, plan: Plan, stage: int, starts: Sequence[NeuralPolicy], shards: Shards
+    ) -> None:
         """Go on with new learners in a stage's task. Their critics stay, where they fit."""
         team, old = self.arena.match.team, self.arena
         seed = derive_seed(plan.settings.seed, team, "stage", stage)
-        self.arena = Arena(Match(plan.task, team, dict(plan.policies)), seed, old.run)
+        match = Match(plan.task, team, dict(plan.policies))
+        self.arena = Arena(match, seed, shards, _stepped_by_workers(plan, match, shards))
         self.arena.steps = old.steps
         critics = [critic_state_of(member) for member in self.learner.members]
         self.learner, self.starts = _league(plan, _homes(plan, self.arena), starts), starts
@@ -53,16 +62,31 @@ class Side:
 def make_side(plan: Plan, team: str, shards: Shards) -> Side:
     settings, recipe = plan.settings, plan.recipes[team]
     match = Match(plan.task, team, dict(plan.policies))
-    arena = Arena(match, derive_seed(settings.seed, team), shards)
+    make_env = _stepped_by_workers(plan, match, shards)
+    arena = Arena(match, derive_seed(settings.seed, team), shards, make_env)
     homes = _homes(plan, arena)
-    starts = [plan.borrowed.get(team) or recipe.new_policy(arena.spec, home.seed) for home in homes]
+    starts = [plan.borrowed.get(team) or _new_policy(recipe, arena, home.seed) for home in homes]
     league = _league(plan, homes, starts)
     if plan.critic and team == settings.team:
         _carry_critic(plan.critic, league.members[0])
     assert settings.episodes
     # The same seeds for every run, so that curves differ by their policies alone.
-    evaluator = Evaluator(plan.task, team, episode_seeds(settings.episodes, "curve"))
+    evaluator = Evaluator(make_env, team, episode_seeds(settings.episodes, "curve"))
     return Side(league, arena, evaluator, starts)
+
+
+def _stepped_by_workers(plan: Plan, match: Match, shards: Shards) -> Callable[[], Env]:
+    """Evolution gives its workers whole candidates instead."""
+    is_slow = isinstance(match.env, Outside) and plan.recipes[match.team].family == "madrl"
+    return shards.split(plan.task) if is_slow else plan.task
+
+
+def _new_policy(recipe: Recipe, arena: Arena, seed: int) -> NeuralPolicy:
+    policy, env = recipe.new_policy(arena.spec, seed), arena.match.env
+    if isinstance(env, Outside):
+        low, high = torch.from_numpy(env.roster.bounds(arena.match.team))
+        policy = policy.having_seen(uniform_prior(low, high))
+    return policy
 
 
 def _homes(plan: Plan, arena: Arena) -> list[Arena]:

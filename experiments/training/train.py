@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from swarm.backend.threads import computing_on, one_thread
+from swarm.bridges import is_outside
 from swarm.core.errors import UsageError, plain
 from swarm.experiments.config.layers import check_names_agree, merge, reading, section
 from swarm.experiments.config.settings import Choice, Settings
@@ -30,6 +31,7 @@ from swarm.io.storage import FileInUse
 from swarm.scenarios.catalog import Task
 
 CURVE_POINTS = 20  # after the one at step 0, evenly over the budget
+SCORING_SHARE = 0.25  # for outside environments, whose episodes may be slow
 SECONDS_BETWEEN_CHECKPOINTS = 30
 
 
@@ -82,6 +84,8 @@ def train(
         with reading(config, file, scenario, learner, opponents):
             if "format" in file:
                 settings = _at_given_level(settings, file, options or {})
+            if is_outside(settings.scenario.name) and not settings.episodes:
+                settings = replace(settings, scoring_share=settings.scoring_share or SCORING_SHARE)
             plan = make_plan(settings)
         with open_shards(workers, cluster) as shards:
             return start(plan, folder, progress, watch, shards, tensorboard)

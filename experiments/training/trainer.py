@@ -10,11 +10,14 @@ from swarm.agents.policy import NeuralPolicy
 from swarm.backend.memory import free_memory
 from swarm.backend.threads import working_time
 from swarm.core.errors import UsageError
+from swarm.experiments.evaluation.evaluator import Evaluator
 from swarm.experiments.parallel.shards import Shards
 from swarm.experiments.training.curriculum import CurriculumProgress
 from swarm.experiments.training.plan import Plan
 from swarm.experiments.training.protocol import check_policy, figures_of
-from swarm.experiments.training.sides import make_side
+from swarm.experiments.training.scoring import STEP_COST, ScoringAccount
+from swarm.experiments.training.sides import Side, make_side
+from swarm.learners.common.self_play import Fallible
 from swarm.learners.common.transfer import CriticState, critic_state_of
 from swarm.learners.memory.peak import check_peak, needs_of
 from swarm.rollout.arena import Arena
@@ -26,10 +29,12 @@ class Trainer:
     def __init__(self, plan: Plan, shards: Shards | None = None) -> None:
         self.settings, self.seconds, self.shards = plan.settings, 0.0, shards or Shards()
         self.rows: list[dict[str, Any]] = []
-        self._has_warned = False
-        league = [
-            name for name in ("turn", "ensemble", "hall_of_fame") if getattr(self.settings, name)
-        ]
+        self.scoring: Evaluator | None = None  # the one that is at work, for the progress bar
+        self._account, self._copies, self._has_warned = ScoringAccount(), plan.copies, False
+        needing_rivals = (
+            ("turn", "ensemble") if plan.copies else ("turn", "ensemble", "hall_of_fame")
+        )
+        league = [name for name in needing_rivals if getattr(self.settings, name)]
         if league and len(plan.recipes) == 1:
             raise UsageError(f"{league[0]} needs an opponent that learns: --opponent TEAM=LEARNER")
         free_at_first = free_memory()
@@ -44,6 +49,7 @@ class Trainer:
         self.stages, self.progress = (*plan.stages, plan), CurriculumProgress()
         if plan.stages:
             self._begin_stage()
+        self._face_copies(next(iter(self.sides.values())))  # a policy may not fit the other team
 
     @property
     def steps(self) -> int:
@@ -78,7 +84,8 @@ class Trainer:
         )
         for name, rival in self.sides.items():
             if name != team:
-                side.arena.face(name, rival.learner.opponent)
+                side.arena.face(name, rival.learner.opponent())
+        self._face_copies(side)
         start, steps = working_time() + self.shards.seconds, side.arena.steps
         side.arena.candidates = side.arena.non_finite = 0
         report = side.learner.improve(side.arena)
@@ -99,9 +106,27 @@ class Trainer:
             self._follow_curriculum()
 
     def record(self) -> None:
-        """Add a point to each team's curve. This is outside the budget."""
+        """Add a point to each team's curve, if `scoring_share` allows. It is outside the budget."""
+        settings = self.settings
+        assert settings.episodes
+        if not settings.scoring_share:
+            self._score(settings.episodes)
+            return
+        allowance = settings.scoring_share * (self.steps if settings.steps else self.seconds)
+        is_at_an_end = not self.rows or self.spent >= 1
+        if episodes := min(self._account.affordable(allowance, is_at_an_end), settings.episodes):
+            start = working_time() + self.shards.seconds
+            steps = self._score(episodes)
+            seconds = working_time() + self.shards.seconds - start
+            self._account.charge(STEP_COST * steps if settings.steps else seconds, episodes)
+
+    def _score(self, episodes: int) -> float:
+        """Returns the steps that it played."""
+        steps = 0.0
         for team, side in self.sides.items():
-            scored = side.evaluator(side.acting(side.policy, self.settings.sample))
+            self.scoring = side.evaluator
+            scored = side.evaluator(side.acting(side.policy, self.settings.sample), episodes)
+            self.scoring, steps = None, steps + scored["steps"]
             if not math.isfinite(scored["return"]):
                 self._warn(f"The curve of {team} has no return at step {self.steps:,}")
             spent = {"steps": self.steps, "seconds": round(self.seconds, 3)}
@@ -109,6 +134,7 @@ class Trainer:
             self.rows[-1]["learner"] = _finite(side.report)
             if self.settings.curriculum:
                 self.rows[-1]["learner"]["curriculum_stage"] = self.progress.stage + 1
+        return steps
 
     def state_dict(self) -> dict[str, Any]:
         sides = {
@@ -120,6 +146,8 @@ class Trainer:
             for team, side in self.sides.items()
         }
         state = {"seconds": self.seconds, "rows": self.rows, "sides": sides}
+        if self.settings.scoring_share:
+            state["scoring"] = asdict(self._account)
         if self.settings.curriculum:
             starts = {team: [*map(numbers_of, side.starts)] for team, side in self.sides.items()}
             state |= {"curriculum": asdict(self.progress), "starts": starts}
@@ -127,6 +155,7 @@ class Trainer:
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.seconds, self.rows = state["seconds"], state["rows"]
+        self._account = ScoringAccount(**state.get("scoring", {}))
         if self.settings.curriculum:
             self.progress = CurriculumProgress(**state["curriculum"])
             self._begin_stage(state["starts"])
@@ -134,6 +163,11 @@ class Trainer:
             side.learner.load_state_dict(state["sides"][team]["learner"])
             side.arena.load_state_dict(state["sides"][team]["arena"])
             side.report = state["sides"][team]["report"]
+
+    def _face_copies(self, side: Side) -> None:
+        own, teams = next(iter(self.sides.values())), side.arena.match.env.teams
+        for name in self._copies:
+            side.arena.face(name, Fallible(own.learner.opponent(teams[name])))
 
     def _follow_curriculum(self) -> None:
         stages, own = self.settings.curriculum, next(iter(self.sides.values()))
@@ -157,7 +191,7 @@ class Trainer:
             if stored:
                 pairs = zip(starts, stored[team], strict=True)
                 starts = [assemble(start.network, numbers) for start, numbers in pairs]
-            side.begin_stage(plan, self.progress.stage, starts)
+            side.begin_stage(plan, self.progress.stage, starts, self.shards)
 
     def _check_returns(self, team: str, arena: Arena) -> None:
         """A search can avoid a few candidates whose worlds blow up, but it needs others to rank."""

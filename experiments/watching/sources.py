@@ -16,6 +16,7 @@ from swarm.experiments.evaluation.opponents import (
     choose_players,
     default_name,
     is_path,
+    is_self,
 )
 from swarm.experiments.runs.folder import ERROR, Run, is_locked, is_run
 from swarm.rollout.match import Match
@@ -54,6 +55,7 @@ def _of_run(run: Run, changes: dict[str, Any]) -> Source:
     if team := rivals.get(plain(changes.get("team") or "")):
         who = settings.opponents[team].name
         policy = (run.borrowed() | run.policies()).get(team) or who
+        policy = run.path if is_self(who) else policy
         label = f"{_bare(Path(who).name)} vs {label}"
     players = choose_players(run.path, policy, as_trained=True, **changes)
     curve = tuple((row["steps"], row["return"]) for row in run.metrics(team) if "return" in row)

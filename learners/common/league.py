@@ -13,7 +13,7 @@ from torch import Tensor
 from swarm.agents.files import assemble, numbers_of
 from swarm.agents.normaliser import Normaliser
 from swarm.agents.policy import NeuralPolicy
-from swarm.core.env import View
+from swarm.core.env import TeamSpec, View
 from swarm.core.errors import UsageError
 from swarm.core.noise import Noise
 from swarm.core.policy import Memory, Policy
@@ -46,10 +46,10 @@ class League:
     def mid_turn(self) -> bool:
         return self.improvements % self.turn > 0
 
-    @property
-    def opponent(self) -> Policy:
-        """What the other teams train against."""
+    def opponent(self, spec: TeamSpec | None = None) -> Policy:
+        """What the other teams train against. For self-play, it plays the team of `spec`."""
         policies = (*(member.policy for member in self.members), *self.hall_of_fame)
+        policies = tuple(policy.for_team(spec) for policy in policies) if spec else policies
         return Ensemble(policies) if len(policies) > 1 else policies[0]
 
     def improve(self, arena: Arena) -> dict[str, float]:

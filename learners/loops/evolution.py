@@ -10,6 +10,7 @@ from typing import Any, ClassVar, Protocol
 from torch import Tensor
 
 from swarm.agents.policy import NeuralPolicy
+from swarm.core.env import TeamSpec
 from swarm.learners.common.population import FitnessEvaluator, PopulationOptions, summary
 from swarm.learners.common.ranking import failures_last
 from swarm.learners.properties import Properties
@@ -53,6 +54,9 @@ class EvolutionRecipe(PopulationOptions, Recipe):
     @abstractmethod
     def strategy(self, mean: Tensor, seed: int) -> Strategy:
         """A search that starts at `mean`."""
+
+    def reads_state(self, spec: TeamSpec) -> bool:
+        return False
 
     def build(self, arena: Arena, policy: NeuralPolicy) -> Learner:
         return Evolution(self, arena, policy)

@@ -107,6 +107,9 @@ class OffPolicyRecipe(CriticOptions, ReplayOptions, Recipe):
         persistence = OU_PERSISTENCE if self.noise_kind == "ou" else 0.0
         return Deterministic(spec, persistence, self.target_noise)
 
+    def reads_state(self, spec: TeamSpec) -> bool:
+        return False
+
     def build(self, arena: Arena, policy: NeuralPolicy) -> Learner:
         return OffPolicy(self, arena, policy)
 

@@ -117,6 +117,9 @@ class OnPolicyRecipe(CriticOptions, StochasticPolicyOptions, GradientOptions, Re
             return losses.n_step_returns(reward, discount, next_value, truncated, self.n_step)
         return losses.lambda_returns(reward, discount, next_value, truncated, self.gae_lambda)
 
+    def reads_state(self, spec: TeamSpec) -> bool:
+        return self.central_critic and not is_pooled(self, spec)
+
     def network(self, spec: TeamSpec, seed: int) -> Network:
         return make_network(spec, self.design, self.policy_head(self.actions))
 
@@ -147,7 +150,7 @@ class OnPolicy(Stateful):
         recipe.check_start(policy)
         self.policy, self.generator = policy, generator(arena.seed, "updates")
         self.actor = Actor(recipe.training_network(policy.network), recipe)
-        self.uses_state = recipe.central_critic and not is_pooled(recipe, arena.spec)
+        self.uses_state = recipe.reads_state(arena.spec)
         state_size = arena.spec.state_size if self.uses_state else 0
         features = arena.spec.observation_size + state_size + policy.network.memory_size
         self.critic = Critic(policy.network, recipe, critic_layout(arena.spec.layout, features))

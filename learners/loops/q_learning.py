@@ -129,6 +129,10 @@ class QLearningRecipe(ReplayOptions, Recipe):
         epsilon = self.annealed(self.epsilon, env_steps) if self.exploration == "epsilon" else 0
         return partial(epsilon_greedy, epsilon=epsilon)
 
+    def reads_state(self, spec: TeamSpec) -> bool:
+        mixer = build_mixer(partial(self.mixer, spec), 0, generator(0))
+        return mixer is not None and mixer.uses_state
+
     def network(self, spec: TeamSpec, seed: int) -> Network:
         return make_network(spec, self.design, self.value_head(seed))
 

@@ -57,6 +57,9 @@ class RIAL(ReplayOptions, Recipe):
     def network(self, spec: TeamSpec, seed: int) -> Network:
         return make_network(spec, self.design, last_action=self.last_action)
 
+    def reads_state(self, spec: TeamSpec) -> bool:
+        return False
+
     def build(self, arena: Arena, policy: NeuralPolicy) -> Learner:
         return RIALLearner(self, arena, policy)
 

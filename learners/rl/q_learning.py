@@ -63,6 +63,9 @@ class TabularQ(Recipe):
     def network(self, spec: TeamSpec, seed: int) -> Network:
         return Table(spec, self.design, cell=self.cell)
 
+    def reads_state(self, spec: TeamSpec) -> bool:
+        return False
+
     def build(self, arena: Arena, policy: NeuralPolicy) -> Learner:
         return TabularLearner(self, arena, policy)
 

@@ -44,6 +44,9 @@ class REINFORCE(StochasticPolicyOptions, GradientOptions, Recipe):
     def network(self, spec: TeamSpec, seed: int) -> Network:
         return make_network(spec, self.design, self.policy_head(self.actions))
 
+    def reads_state(self, spec: TeamSpec) -> bool:
+        return False
+
     def build(self, arena: Arena, policy: NeuralPolicy) -> Learner:
         return MonteCarlo(self.for_team(arena.spec), arena, policy)
 

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,13 +10,17 @@ import torch
 from torch import Tensor
 
 from swarm.bridges.closing import close_later
-from swarm.bridges.instance import Instance, Layout, Snapshot, reset
-from swarm.bridges.sources import STEP_LIMIT, Source, blamed_on
+from swarm.bridges.instance import Instance, Snapshot, reset
+from swarm.bridges.options import InstanceOptions
+from swarm.bridges.roster import Roster
+from swarm.bridges.source import Source, blamed_on
 from swarm.bridges.spaces import Row
-from swarm.core.env import Step, View, teammates
+from swarm.bridges.tensors import check_finite, checked_actions, heard
+from swarm.bridges.turns import OPPONENT, PLAYER, Turns
+from swarm.core.env import Step, View
 from swarm.core.errors import UsageError
 from swarm.core.noise import episode_seeds, next_seeds
-from swarm.core.options import count
+from swarm.io.notices import say_once
 
 
 class Outside:
@@ -29,32 +34,44 @@ class Outside:
         worlds: int = 1,
         seed: int = 0,
         radio: bool = False,
+        state: bool = False,
     ) -> None:
-        self.source, self.radio, self._options = source, radio, source.values(options)
-        teams = self._options.pop("teams", None)
-        self._step_limit = count(self._options.pop("step_limit", STEP_LIMIT), "scenario.step_limit")
-        if self._step_limit < 1:
-            raise UsageError(f"scenario.step_limit must be at least 1, not {self._step_limit}")
-        if self._options.get("render_mode") == "human":
+        """Only with `state` does it call the environment's `state()`."""
+        self.source, self.radio = source, radio
+        self.options, self._arguments = source.split(options, InstanceOptions)
+        if self._arguments.get("render_mode") == "human":
             raise UsageError("render_mode=human would open a window per world; use `swarm watch`")
         self._open: list[Any] = []
         close_later(self.close)
+        self.rotates_seats = False
+        self.is_on_trial = False  # whoever tries it out reports a fault of state() themselves
         with blamed_on(source.name, "failed to start"):
-            first = self._construct()
-            reset(first, seed=0)
-            self._layout = Layout(first, teams)
-        self.teams = self._layout.teams
-        self.dt = 1 / (getattr(first, "metadata", {}).get("render_fps") or 30)
-        self._pool = [Instance(first, self._layout, self._step_limit)]
+            # It plays no episode, so that no world depends on having been the first.
+            probe = self._construct()
+            if isinstance(probe, Turns) and not self.options.teams and probe.is_symmetric_contest():
+                self.rotates_seats = True
+                self.options = replace(self.options, teams=f"{PLAYER},{OPPONENT}")
+                probe.rotate_seats()
+            reset(probe, seed=0)
+            self.roster = Roster(probe, self.options, state)
+        self.teams = self.roster.teams
+        self.dt = 1 / (getattr(probe, "metadata", {}).get("render_fps") or 30)
+        self._pool: list[Instance] = []
+        self._playing = 0
         self._seeds = episode_seeds(worlds, seed, "worlds")
-        self.reset()
+
+    @property
+    def _worlds(self) -> list[Instance]:
+        if not self._playing:
+            self.reset()
+        return self._pool[: self._playing]
 
     def reset(self, seeds: Tensor | None = None, *, restart: bool = True) -> dict[str, View]:
         seeds = torch.as_tensor(self._seeds if seeds is None else seeds)
         with blamed_on(self.source.name, "failed to start"):
             while len(self._pool) < len(seeds):
-                self._pool.append(Instance(self._construct(), self._layout, self._step_limit))
-            self._worlds, self._restart = self._pool[: len(seeds)], restart
+                self._pool.append(Instance(self._construct(), self.roster, self.options.step_limit))
+            self._playing, self._restart = len(seeds), restart
             for world, seed in zip(self._worlds, seeds.tolist(), strict=True):
                 world.reset(seed)
         return self.views()
@@ -71,11 +88,15 @@ class Outside:
             w.now is not result.reached for w, result in zip(self._worlds, results, strict=True)
         ):
             views = self.views()
-        rewards = self._finite(torch.tensor([result.rewards for result in results]), "a reward")
+        rewards = torch.tensor([result.rewards for result in results])
+        check_finite(rewards, self.source.name, "a reward")
         successes = [result.success for result in results]
         reported = any(success is not None for success in successes)
         return Step(
-            rewards={team: rewards[:, members] for team, members in self._layout.members.items()},
+            rewards={
+                team: self.options.shared_out(rewards[:, members])
+                for team, members in self.roster.members.items()
+            },
             terminated=torch.tensor([result.terminated for result in results]),
             truncated=torch.tensor([result.truncated for result in results]),
             reached=reached,
@@ -92,7 +113,7 @@ class Outside:
 
     def render(self) -> Row | None:
         """The first world as `[height, width, 3]` bytes, if it was made with `Task.filmed()`."""
-        if self._options.get("render_mode") != "rgb_array":
+        if self._arguments.get("render_mode") != "rgb_array":
             return None
         with blamed_on(self.source.name, "failed to draw"):
             frame = self._worlds[0].env.render()
@@ -123,55 +144,47 @@ class Outside:
         return self.views()
 
     def _construct(self) -> Any:
-        self._open.append(self.source.construct(**self._options))
+        self._open.append(self.source.construct(**self._arguments))
+        if self.rotates_seats:
+            self._open[-1].rotate_seats()
         return self._open[-1]
 
     def _rows(self, actions: Mapping[str, Tensor]) -> Row:
         """`[world, agent, width]`, as an Instance takes them."""
-        if actions.keys() != self.teams.keys():
-            raise UsageError(f"step needs actions for {list(self.teams)}, not {list(actions)}")
         width = max(1, *(size for spec in self.teams.values() for size in spec.commands))
-        rows = np.zeros((len(self._worlds), len(self._layout.agents), width), np.float32)
-        for team, spec in self.teams.items():
-            action, size = torch.as_tensor(actions[team]).detach().cpu(), max(spec.commands)
-            shape = (len(rows), spec.agents, size) if size else (len(rows), spec.agents)
-            if action.shape != shape or action.is_floating_point() != bool(size):
-                raise UsageError(
-                    f"{team} takes {'float commands' if size else 'integer choices'} of shape "
-                    f"{shape}, not {action.dtype} {tuple(action.shape)}"
-                )
-            action = action.nan_to_num().clamp(-1, 1) if size else action[..., None]
-            rows[:, self._layout.members[team], : action.shape[-1]] = action.numpy()
+        rows = np.zeros((len(self._worlds), len(self.roster.agents), width), np.float32)
+        for team, action in checked_actions(actions, self.teams, len(rows)).items():
+            rows[:, self.roster.members[team], : action.shape[-1]] = action.numpy()
         return rows
 
     def _views(self, worlds: Sequence[Snapshot]) -> dict[str, View]:
         seed = torch.tensor([world.seed for world in worlds])
         step = torch.tensor([world.step for world in worlds])
-        everyone = torch.tensor([world.alive for world in worlds])
-        teams = {team: self._gather(team, worlds) for team in self.teams}
-        state = self._finite(torch.from_numpy(np.stack([w.state for w in worlds])), "a state")
+        everyone = torch.from_numpy(np.array([world.alive for world in worlds]))
+        state = torch.from_numpy(np.array([world.state for world in worlds]))
+        if self.roster.state.fault and not self.is_on_trial:
+            say_once(
+                f"{self.source.name}: {self.roster.state.fault}. Wherever it fails, the joined "
+                "observations stand in, cut to its size. scenario.global_state=observations "
+                "would use them throughout."
+            )
         views = {}
-        for team, (observation, legal) in teams.items():
-            alive = everyone[:, self._layout.members[team]]
-            neighbours = teammates(alive) if self.radio else seed.new_empty(*alive.shape, 0)
+        for team, members in self.roster.members.items():
+            (observation, legal), alive = self._gather(team, worlds), everyone[:, members]
+            check_finite(observation, self.source.name, "an observation")
+            neighbours = heard(alive, self.radio)
             views[team] = View(observation, state, alive, legal, neighbours, seed, step)
         return views
 
     def _gather(self, team: str, worlds: Sequence[Snapshot]) -> tuple[Tensor, Tensor]:
         """A team's observations and legal choices, padded to its widest."""
-        spec, layout = self.teams[team], self._layout
+        spec, roster = self.teams[team], self.roster
         observation = np.zeros((len(worlds), spec.agents, spec.observation_size), np.float32)
         legal = spec.legal.repeat(len(worlds), 1, 1).numpy()
-        for slot, index in enumerate(layout.members[team]):
+        for slot, index in enumerate(roster.members[team]):
             rows = [world.observations[index] for world in worlds]
             observation[:, slot, : len(rows[0])] = rows
             for w, mask in enumerate(world.masks[index] for world in worlds):
                 if mask is not None and spec.choices[slot]:
-                    legal[w, slot, : spec.choices[slot]] = layout.actions[index].legal(mask)
-        checked = self._finite(torch.from_numpy(observation), "an observation")
-        return checked, torch.from_numpy(legal)
-
-    def _finite(self, values: Tensor, what: str) -> Tensor:
-        if not values.isfinite().all():
-            raise UsageError(f"{self.source.name} gave {what} that holds NaN or infinity")
-        return values
+                    legal[w, slot, : spec.choices[slot]] = roster.actions[index].legal(mask)
+        return torch.from_numpy(observation), torch.from_numpy(legal)

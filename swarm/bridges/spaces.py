@@ -1,7 +1,7 @@
-"""Between Gymnasium's spaces and the flat rows that learners use."""
+"""From choices and commands to actions in Gymnasium's spaces."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -15,44 +15,8 @@ Row: TypeAlias = NDArray[Any]
 Space: TypeAlias = spaces.Space[Any]
 
 MASK = "action_mask"
-MOST_FEATURES = 10_000  # beyond this it is a picture, and the networks have no convolutions
 MOST_CHOICES = 1024  # combinations of several discrete actions that still make one table
 REACH = 10.0  # stands in for the missing bound of a Box
-
-
-class Observations:
-    """Flattens an agent's observations: Discrete parts become one-hot, a mask is left out."""
-
-    def __init__(self, space: Space, agent: str) -> None:
-        self._masked = isinstance(space, spaces.Dict) and MASK in space.spaces
-        if isinstance(space, spaces.Dict) and self._masked:
-            space = spaces.Dict([item for item in space.items() if item[0] != MASK])
-        _leaves(space, f"{agent}'s observation")
-        self.space, self.size, self._agent = space, spaces.flatdim(space), agent
-        if self.size > MOST_FEATURES:
-            raise UsageError(
-                f"{agent}'s observation has {self.size:,} numbers and the limit is "
-                f"{MOST_FEATURES:,}: images are not supported, so choose vector observations"
-            )
-
-    @property
-    def ranges(self) -> Row:
-        """`[feature]` from each one's lower bound to its upper."""
-        box = spaces.flatten_space(self.space)
-        assert isinstance(box, spaces.Box)
-        with np.errstate(over="ignore"):
-            return box.high.astype(float) - box.low.astype(float)
-
-    def flatten(self, observation: Any) -> Row:
-        row = np.asarray(spaces.flatten(self.space, observation), np.float32)
-        if len(row) != self.size:
-            raise UsageError(
-                f"{self._agent} observed {len(row)} numbers, but its space declares {self.size}"
-            )
-        return row
-
-    def mask(self, observation: Any, info: Mapping[str, Any]) -> Any:
-        return observation[MASK] if self._masked else info.get(MASK)
 
 
 class Actions:
@@ -65,7 +29,7 @@ class Actions:
 
     def __init__(self, space: Space, agent: str) -> None:
         self.space, self._agent = space, agent
-        leaves = _leaves(space, f"{agent}'s action")
+        leaves = leaves_of(space, f"{agent}'s action")
         self._counts = discrete_sizes(space)
         boxes = [leaf for leaf in leaves if isinstance(leaf, spaces.Box)]
         self._bounds = [_finite_bounds(box) for box in boxes]
@@ -84,6 +48,8 @@ class Actions:
     def from_choice(self, choice: int) -> Any:
         if not 0 <= choice < self.choices:
             raise UsageError(f"{self._agent} has choices 0 to {self.choices - 1}, not {choice}")
+        if isinstance(self.space, spaces.Discrete):  # the usual case, in a tenth of the time
+            return int(self.space.start) + choice
         return _assemble(self.space, iter(np.unravel_index(choice, self._counts)), iter(()))
 
     def from_commands(self, commands: Row, mask: Any) -> Any:
@@ -108,17 +74,12 @@ class Actions:
         return [part | ~part.any() for part in np.split(flat, np.cumsum(self._counts)[:-1])]
 
 
-def fits(space: Space) -> bool:
-    """Whether a space flattens to a row that the networks can take."""
-    return space.is_np_flattenable and spaces.flatdim(space) <= MOST_FEATURES
-
-
-def _leaves(space: Space, what: str) -> list[Space]:
+def leaves_of(space: Space, what: str) -> list[Space]:
     if isinstance(space, spaces.Dict | spaces.Tuple):
         parts = space.values() if isinstance(space, spaces.Dict) else space.spaces
         if not parts:
             raise UsageError(f"{what} space is empty")
-        return [leaf for part in parts for leaf in _leaves(part, what)]
+        return [leaf for part in parts for leaf in leaves_of(part, what)]
     if isinstance(space, spaces.Box | spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary):
         return [space]
     raise UsageError(

@@ -13,7 +13,8 @@ from swarm.io import shell
 
 Code = Path | str  # a file, or the name of a module
 
-BRIDGED = ("gymnasium", "mpe2", "pettingzoo")  # libraries that Swarm is made to work with
+# Libraries that Swarm is made to work with.
+BRIDGED = ("gymnasium", "lbforaging", "mpe2", "pettingzoo", "rware")
 
 _allowed: set[Code] = set()
 _classes: list[type] = []
@@ -30,7 +31,7 @@ def trust(*names: str | Path | type) -> None:
     for name in names:
         if isinstance(name, type):
             continue
-        bare = re.sub(r"(?i)^(pettingzoo|gym):", "", str(name).strip())
+        bare = re.sub(r"(?i)^(pettingzoo|gym|vmas):", "", str(name).strip())
         for code in (bare, bare.rpartition(":")[0]):
             is_file = code.lower().endswith(".py")
             _allowed.add(Path(code).expanduser().resolve() if is_file else code)

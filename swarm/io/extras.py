@@ -10,6 +10,7 @@ EXTRAS = {
     "export": ("onnx", "onnxscript"),
     "tensorboard": ("tensorboard",),
     "tune": ("optuna",),
+    "vmas": ("vmas",),
 }
 
 

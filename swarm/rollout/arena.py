@@ -9,7 +9,7 @@ from torch import Tensor
 
 from swarm.backend.memory import check_memory
 from swarm.core.batch import Batch, concatenate, stack
-from swarm.core.env import View
+from swarm.core.env import Env, View
 from swarm.core.noise import episode_seeds
 from swarm.core.policy import Memory, Policy, forget
 from swarm.rollout.compiled import Rollout
@@ -49,14 +49,24 @@ class Generation:
 
 
 class Arena:
-    """`run` maps a function over shards in order: the built-in `map`, or an executor's."""
+    """`run` maps a function over shards in order: the built-in `map`, or an executor's.
 
-    def __init__(self, match: Match, seed: int, run: Callable[..., Iterable[Any]] = map) -> None:
+    `make_env` may stand in for the Match's own, for the episodes of `collect`.
+    """
+
+    def __init__(
+        self,
+        match: Match,
+        seed: int,
+        run: Callable[..., Iterable[Any]] = map,
+        make_env: Callable[[], Env] | None = None,
+    ) -> None:
         self.match, self.seed, self.run = match, seed, run
         self.spec = match.env.teams[match.team]
         self.steps = 0
         self.candidates = self.non_finite = 0  # played, and those whose return was not finite
-        self._env = match.make_env()  # collect's own, so that play does not disturb its episodes
+        # It is collect's own, so that play does not disturb its episodes.
+        self._env = (make_env or match.make_env)()
         self._worlds = 0  # of the episodes that `collect` has under way
         self._views: dict[str, View] = {}  # theirs, unless a compiled rollout has gone on since
         self._memories: dict[str, Memory] = {}

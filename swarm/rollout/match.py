@@ -47,6 +47,7 @@ class Match:
     team: str
     opponents: dict[str, Policy]
     identity: uuid.UUID = field(default_factory=uuid.uuid4, init=False, compare=False)
+    time: int = field(default=0, init=False, compare=False)  # steps into the episodes of `play`
 
     @cached_property
     def env(self) -> Env:
@@ -120,7 +121,7 @@ class Match:
                 chunks.see_chunk(transition[None], running[None])
             reward = step.rewards[self.team]
             returns += reward.where(running[:, None], 0) if some_ended else reward
-            views = step.views
+            views, self.time = step.views, time
             heartbeat(time)
             is_cut = horizon is not None and 0 < horizon <= time * repeat
             ending = running if is_cut else running & (step.terminated | step.truncated)
@@ -152,6 +153,7 @@ class Match:
             elif observer and any(recording.steps):
                 observer.see_views(rollout.view(tape, self.team), tape.flags[RUNNING])
             if time < longest:
+                self.time = time
                 heartbeat(time)
         names, first = rollout.program.metrics, len(env.stage.bodies) * env.stage.command_width
         figures = rollout.states.numbers[:, first : first + len(names)].T.contiguous()
