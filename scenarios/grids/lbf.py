@@ -39,6 +39,8 @@ class LevelBasedForaging(Scenario):
         "sum", "every agent gets the sum or the mean of all rewards, or else its own"
     )
 
+    fits_learners = True
+
     def __post_init__(self) -> None:
         if self.agents >= (self.size - 2) ** 2:
             raise UsageError(f"{self.agents} agents may leave no room for food on so small a grid")

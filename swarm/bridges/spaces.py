@@ -1,5 +1,6 @@
 """From choices and commands to actions in Gymnasium's spaces."""
 
+import itertools
 import math
 from collections.abc import Iterator
 from typing import Any, TypeAlias
@@ -31,6 +32,7 @@ class Actions:
         self.space, self._agent = space, agent
         leaves = leaves_of(space, f"{agent}'s action")
         self._counts = discrete_sizes(space)
+        self._spans = list(itertools.pairwise(itertools.accumulate(self._counts, initial=0)))
         boxes = [leaf for leaf in leaves if isinstance(leaf, spaces.Box)]
         self._bounds = [_finite_bounds(box) for box in boxes]
         self.commands = sum(self._counts) + sum(map(spaces.flatdim, boxes))
@@ -40,8 +42,8 @@ class Actions:
 
     def legal(self, mask: Any) -> Row:
         """`[choice]` the combinations that a mask allows."""
-        legal = np.ones(1, bool)
-        for allowed in self._allowed(mask):
+        legal, *later_parts = self._allowed(mask)
+        for allowed in later_parts:
             legal = np.outer(legal, allowed).ravel()
         return legal
 
@@ -71,7 +73,8 @@ class Actions:
             flat = flat_mask(self.space, mask)
         except ValueError as error:
             raise UsageError(f"{self._agent}'s action mask {error}") from None
-        return [part | ~part.any() for part in np.split(flat, np.cumsum(self._counts)[:-1])]
+        parts = (flat[start:stop] for start, stop in self._spans)
+        return [part if part.any() else ~part for part in parts]
 
 
 def leaves_of(space: Space, what: str) -> list[Space]:

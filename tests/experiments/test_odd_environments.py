@@ -5,9 +5,14 @@ import sys
 from pathlib import Path
 
 import pytest
+import torch
 
 from swarm.agents import load_policy
 from swarm.experiments import evaluate, resume, train
+from swarm.experiments.config.settings import Settings
+from swarm.experiments.training.plan import make_plan
+from swarm.experiments.training.trainer import Trainer
+from swarm.scenarios import make
 
 BASE = """
 import numpy as np
@@ -78,6 +83,20 @@ TINY = """
     def paid(self, actions):
         return {agent: float(actions[agent] == self.cue) for agent in self.agents}
 """
+PICTURE = """
+    "The half of the picture that is bright is the choice that pays."
+
+    def observation_space(self, agent):
+        return spaces.Box(0, 255, (60, 60, 3), np.uint8)
+
+    def seen(self):
+        self.cue, picture = self.rng.integers(2), np.zeros((2, 30, 60, 3), np.uint8)
+        picture[self.cue] = 255
+        return dict.fromkeys(self.agents, picture.reshape(60, 60, 3))
+
+    def paid(self, actions):
+        return {agent: float(actions[agent] == self.cue) for agent in self.agents}
+"""
 
 
 def environment(body):
@@ -97,12 +116,70 @@ def test_an_agents_own_time_limit_is_no_death(learner, gamma, earned):
 
 @pytest.mark.parametrize(("tiny_range", "learns"), [(0.1, True), (0, False)])
 def test_tiny_observations_are_learned_from(monkeypatch, tiny_range, learns):
-    monkeypatch.setattr("swarm.bridges.instance.TINY_RANGE", tiny_range)
+    monkeypatch.setattr("swarm.bridges.roster.TINY_RANGE", tiny_range)
     run = resume(
         train(environment(TINY), "qmix", steps="2k", progress=False), steps="3k", progress=False
     )
     assert (evaluate(run)["return"] == 5) == learns
     assert (load_policy(run).predict([[0.0], [1e-4]])[0].tolist() == [0, 1]) == learns
+
+
+def test_the_normaliser_starts_from_the_bounds_and_then_forgets_them():
+    body = "    def observation_space(self, agent):\n        return spaces.Box(-1e6, 3e6, (1,))"
+    trainer = Trainer(make_plan(Settings.parse({"scenario": environment(body), "learner": "ippo"})))
+    mean, inv_std = trainer.policies[0].normaliser.mean_and_inv_std
+    assert (mean.item(), 1 / inv_std.item()) == pytest.approx((1e6, 4e6 / 12**0.5))
+    trainer.improve()
+    mean, inv_std = trainer.policies[0].normaliser.mean_and_inv_std
+    assert (mean.item(), inv_std.item()) == (0.5, 2)
+
+
+@pytest.mark.parametrize(
+    ("learner", "calls"),
+    [
+        *((n, False) for n in ("idqn", "vdn", "ippo", "maddpg", "one-plus-one")),
+        ("qmix", True),
+        ("mappo", True),
+    ],
+)
+def test_state_is_called_only_for_a_learner_that_uses_it(learner, calls):
+    name = environment(
+        "    def state(self):\n        open('called', 'w')\n        return np.ones(3)"
+    )
+    evaluate(train(name, learner, steps=1, progress=False))
+    assert Path("called").exists() == calls
+
+
+@pytest.mark.parametrize(
+    ("state", "fault"),
+    [
+        ("np.ones(len(self.agents) + 1)", "gave 3 numbers at first, and then 1"),
+        ("np.ones(3) * (1 / (2 - self.time))", "failed with ZeroDivisionError"),
+        ("np.full(3, np.nan)", "gave NaN"),
+        ("self.missing", "failed with AttributeError"),
+    ],
+)
+def test_the_joined_observations_replace_a_faulty_state(caplog, state, fault):
+    caplog.set_level("INFO", "swarm")
+    name = environment(f"    def state(self):\n        return {state}")
+    train(name, "qmix", steps="3k", out="run", progress=False)
+    assert caplog.text.count(f"state() {fault}") == 1
+    assert load_policy("run").network.spec.state_size == 2
+    assert evaluate(resume("run", steps="4k", progress=False))["return"] == 5
+
+
+def test_a_state_that_fails_only_later_keeps_its_size():
+    env = make(environment("    def state(self):\n        return np.full(3 - self.time % 2, 7)"))
+    steps = [env.step({"agents": torch.ones(1, 2, dtype=torch.long)}) for _ in range(2)]
+    assert [step.views["agents"].state.tolist() for step in steps] == [[[1, 0, 0]], [[7, 7, 7]]]
+
+
+@pytest.mark.parametrize(("lr", "learns"), [(6e-3, True), (1e-9, False)])
+def test_a_cnn_learns_from_a_picture(lr, learns):
+    options = {"learner.lr": lr, "learner.worlds": 8, "scenario.image_size": 12}
+    run = train(environment(PICTURE), "mappo", steps=1500, options=options, progress=False)
+    assert load_policy(run).network.design.encoder == "cnn"
+    assert (evaluate(run)["return"] > 4.5) == learns
 
 
 def test_an_agent_that_dies_and_stays_listed_acts_again_at_once():
@@ -156,7 +233,6 @@ def test_every_instance_is_closed(swarm, command):
         ("ends(self, actions)", "{}, {'b': self.late}", "odd.py:50: return {}, {'b': self.late}"),
         ("paid(self, actions)", "{'a': [1, 0]}", "a list of 2 rewards"),
         ("paid(self, actions)", "[1, 0]", "its rewards as a dict by agent, not list"),
-        ("state(self)", "np.ones(len(self.agents))", "state() gave 2 numbers at first, and now 0"),
     ],
 )
 def test_a_breach_of_the_api_is_named(swarm, method, returns, cause):

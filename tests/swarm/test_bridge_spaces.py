@@ -5,7 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from swarm import UsageError
-from swarm.bridges.spaces import Actions, Observations
+from swarm.bridges.observations import Observations
+from swarm.bridges.spaces import Actions
 from swarm.bridges.teams import form_teams, infer_roles
 
 INF, F32 = np.inf, np.float32
@@ -76,7 +77,7 @@ def test_too_many_combinations_become_commands_that_respect_the_mask():
     [
         (Actions, spaces.Text(5), "Text"),
         (Observations, spaces.Dict(a=spaces.Sequence(spaces.Discrete(2))), "Sequence"),
-        (Observations, spaces.Box(0, 255, (84, 84, 3), np.uint8), "images"),
+        (Observations, spaces.Box(0, 1, (10_001,)), "10,001 numbers"),
     ],
 )
 def test_what_cannot_be_supported_is_refused_by_name(codec, space, named):

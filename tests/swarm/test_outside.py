@@ -211,7 +211,7 @@ def test_a_filmed_environment_gives_frames(name, dt):
         ("gym:", {}, "name an environment"),
         ("pettingzoo:no_such.module", {}, "No module named 'no_such'"),
         ("pettingzoo:json", {}, "json has no parallel_env"),
-        ("pettingzoo:pettingzoo.test.example_envs.generated_agents_env_v0", {}, "turn-based"),
+        ("pettingzoo:pettingzoo.test.example_envs.generated_agents_env_v0", {}, "possible_agents"),
         (
             "pettingzoo:pettingzoo.test.example_envs.generated_agents_parallel_v0",
             {},
