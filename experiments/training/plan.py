@@ -92,7 +92,6 @@ def make_plan(
     task = task.for_actions(own.action_kinds[0] if own.actions == "auto" else own.actions)
     task = task.for_encoder(own.encoder)
     env = task()
-    borrowed = {name: policy.for_team(env.teams[name]) for name, policy in borrowed.items()}
     learners = {team: (own, settings.learner)} | {
         name: (_recipe(who, f"opponent.{name}"), who)
         for name, who in opponents.items()
@@ -103,6 +102,8 @@ def make_plan(
         reads_state = any(recipe.reads_state(env.teams[name]) for name, recipe in recipes.items())
         task = replace(task, state=reads_state)
         task = _tried(task) if is_new else task
+        env = task()
+    borrowed = {name: policy.for_team(env.teams[name]) for name, policy in borrowed.items()}
     if team in borrowed:
         if isinstance(borrowed[team].network, MachineNetwork) and not isinstance(own, Chocolate):
             raise UsageError("only chocolate can start from a state machine")

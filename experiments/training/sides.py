@@ -50,7 +50,7 @@ class Side:
         team, old = self.arena.match.team, self.arena
         seed = derive_seed(plan.settings.seed, team, "stage", stage)
         match = Match(plan.task, team, dict(plan.policies))
-        self.arena = Arena(match, seed, shards, _stepped_by_workers(plan, match, shards))
+        self.arena = Arena(match, seed, shards, make_env=_stepped_by_workers(plan, match, shards))
         self.arena.steps = old.steps
         critics = [critic_state_of(member) for member in self.learner.members]
         self.learner, self.starts = _league(plan, _homes(plan, self.arena), starts), starts
@@ -63,7 +63,7 @@ def make_side(plan: Plan, team: str, shards: Shards) -> Side:
     settings, recipe = plan.settings, plan.recipes[team]
     match = Match(plan.task, team, dict(plan.policies))
     make_env = _stepped_by_workers(plan, match, shards)
-    arena = Arena(match, derive_seed(settings.seed, team), shards, make_env)
+    arena = Arena(match, derive_seed(settings.seed, team), shards, make_env=make_env)
     homes = _homes(plan, arena)
     starts = [plan.borrowed.get(team) or _new_policy(recipe, arena, home.seed) for home in homes]
     league = _league(plan, homes, starts)

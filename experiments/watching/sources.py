@@ -50,7 +50,8 @@ def told_apart(sources: Sequence[Source]) -> list[Source]:
 
 
 def _of_run(run: Run, changes: dict[str, Any]) -> Source:
-    settings, label, policy = run.settings, _name(run.path), None
+    settings, label = run.settings, _name(run.path)
+    policy: Who | None = None
     rivals = {plain(team): team for team in settings.opponents}
     if team := rivals.get(plain(changes.get("team") or "")):
         who = settings.opponents[team].name

@@ -59,6 +59,7 @@ class Arena:
         match: Match,
         seed: int,
         run: Callable[..., Iterable[Any]] = map,
+        *,
         make_env: Callable[[], Env] | None = None,
     ) -> None:
         self.match, self.seed, self.run = match, seed, run
