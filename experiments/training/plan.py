@@ -209,7 +209,7 @@ def _fitted(recipe: Recipe, choice: Choice, env: Env, team: str, settings: Setti
             say_once(f"For this task and budget, {choice.name} uses {_listed(fitted)}.")
         recipe = replace(recipe, **fitted)
     if shrunk := shrunk_defaults(recipe, spec, given):
-        say_once(f"To fit {spec.agents:,} agents in memory, {choice.name} uses {_listed(shrunk)}.")
+        say_once(f"To fit this team in memory, {choice.name} uses {_listed(shrunk)}.")
     return replace(recipe, **shrunk)
 
 

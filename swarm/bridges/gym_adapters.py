@@ -1,5 +1,6 @@
 """Gymnasium environments in the form of PettingZoo's parallel API."""
 
+import inspect
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -28,7 +29,7 @@ def from_gymnasium(env_id: str, **options: Any) -> "OneAgent":
 class OneAgent:
     def __init__(self, env: gymnasium.Env[Any, Any]) -> None:
         self.env = env
-        self.metadata, self.render, self.close = env.metadata, env.render, env.close
+        self.metadata, self.close = env.metadata, env.close
         self.possible_agents = self.agents = ["agent"]
 
     def observation_space(self, agent: str) -> spaces.Space[Any]:
@@ -36,6 +37,13 @@ class OneAgent:
 
     def action_space(self, agent: str) -> spaces.Space[Any]:
         return self.env.action_space
+
+    def render(self) -> Any:
+        """LBF and RWARE take the mode here, as environments did before Gymnasium."""
+        render: Any = self.env.unwrapped.render
+        if "mode" in inspect.signature(render).parameters:
+            return render(mode="rgb_array")
+        return self.env.render()
 
     def reset(self, seed: int) -> list[ByAgent]:
         return [{"agent": part} for part in _reset(self.env, seed)]

@@ -17,6 +17,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from swarm.bridges.closing import close_later
 from swarm.bridges.options import TeamOptions
 from swarm.bridges.source import Source, blamed_on
 from swarm.bridges.spaces import Row
@@ -73,6 +74,7 @@ class VmasBatch:
         self._construct = partial(source.construct, seed=0, **arguments)
         with blamed_on(source.name, "failed to start"):
             self._env = self._construct(num_envs=worlds)
+        close_later(self.close)
         self._rng_state = list(self._env.vmas_random_state)
         self.dt, self._is_continuous = self._env.world.dt, self._env.continuous_actions
         self._describe_teams()
@@ -111,6 +113,7 @@ class VmasBatch:
     def close(self) -> None:
         if self._env.viewer:
             self._env.viewer.close()
+            self._env.viewer = None
 
     def state_dict(self) -> dict[str, Any]:
         actions = torch.stack(self._history) if self._history else torch.empty(0)
