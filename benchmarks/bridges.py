@@ -50,7 +50,7 @@ def vmas_ratios(name: str, worlds: int) -> list[float]:
             theirs.step(list(action.unbind(1)))
 
     with one_thread():
-        return [timed(alone) / timed(through_swarm) for _ in range(5)]
+        return [timed(alone) / timed(through_swarm) for _ in range(11)]
 
 
 def vmas_rows() -> Iterator[str]:
@@ -62,17 +62,18 @@ def vmas_rows() -> Iterator[str]:
 def workers_rows() -> Iterator[str]:
     """A whole call of `train`, with the start of the workers and the scoring of the curve."""
 
-    def seconds(learner: str, workers: int) -> float:
+    def seconds(workers: int) -> float:
         with tempfile.TemporaryDirectory() as out:
             common = {"steps": "150k", "out": out, "progress": False}
-            return timed(train, WAREHOUSE, learner, workers=workers, **common)
+            return timed(train, WAREHOUSE, "ippo", workers=workers, **common)
 
-    for learner in ("ippo",):
-        ratios = [seconds(learner, 1) / seconds(learner, 2) for _ in range(3)]
-        yield f"{learner} on the warehouse, two workers over one: {summary(ratios)}"
+    ratios = [seconds(1) / seconds(2) for _ in range(3)]
+    yield f"ippo on the warehouse, two workers over one: {summary(ratios)}"
 
 
 def scoring_rows() -> Iterator[str]:
+    with tempfile.TemporaryDirectory() as out:
+        train("gym:CartPole-v1", "ippo", steps=1, out=out, progress=False)  # loads the kernels
     record, scoring = Trainer.record, list[float]()
     Trainer.record = lambda trainer: scoring.append(timed(record, trainer))
     runs = [

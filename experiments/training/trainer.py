@@ -15,7 +15,7 @@ from swarm.experiments.parallel.shards import Shards
 from swarm.experiments.training.curriculum import CurriculumProgress
 from swarm.experiments.training.plan import Plan
 from swarm.experiments.training.protocol import check_policy, figures_of
-from swarm.experiments.training.scoring import STEP_COST, ScoringAccount
+from swarm.experiments.training.scoring import ScoringAccount, cost_in_steps, is_batched
 from swarm.experiments.training.sides import Side, make_side
 from swarm.learners.common.self_play import Fallible
 from swarm.learners.common.transfer import CriticState, critic_state_of
@@ -106,35 +106,38 @@ class Trainer:
             self._follow_curriculum()
 
     def record(self) -> None:
-        """Add a point to each team's curve, if `scoring_share` allows. It is outside the budget."""
-        settings = self.settings
+        """Add a point to each team's curve, outside the budget, if `scoring_share` allows."""
+        settings, own = self.settings, next(iter(self.sides.values()))
         assert settings.episodes
         if not settings.scoring_share:
-            self._score(settings.episodes)
+            self.rows += self._score(settings.episodes)
             return
-        allowance = settings.scoring_share * (self.steps if settings.steps else self.seconds)
-        is_at_an_end = not self.rows or self.spent >= 1
-        if episodes := min(self._account.affordable(allowance, is_at_an_end), settings.episodes):
-            start = working_time() + self.shards.seconds
-            steps = self._score(episodes)
-            seconds = working_time() + self.shards.seconds - start
-            self._account.charge(STEP_COST * steps if settings.steps else seconds, episodes)
+        fewest = settings.episodes if is_batched(own.evaluator.match) else 1
+        # The first point begins with a trial, which shows the cost.
+        played = 0 if self._account.episode_cost else fewest
+        rows = self._score(played) if played else []
+        allowance = settings.scoring_share * (settings.steps or settings.seconds or 0)
+        episodes = min(self._account.affordable(allowance, self.spent, fewest), settings.episodes)
+        self.rows += self._score(episodes) if episodes > played else rows
 
-    def _score(self, episodes: int) -> float:
-        """Returns the steps that it played."""
-        steps = 0.0
+    def _score(self, episodes: int) -> list[dict[str, Any]]:
+        """A point for each team."""
+        rows, steps, start = [], 0.0, working_time() + self.shards.seconds
         for team, side in self.sides.items():
             self.scoring = side.evaluator
             scored = side.evaluator(side.acting(side.policy, self.settings.sample), episodes)
-            self.scoring, steps = None, steps + scored["steps"]
+            self.scoring = None
+            steps += cost_in_steps(side.evaluator.match, scored["steps"])
             if not math.isfinite(scored["return"]):
                 self._warn(f"The curve of {team} has no return at step {self.steps:,}")
             spent = {"steps": self.steps, "seconds": round(self.seconds, 3)}
-            self.rows.append({"team": team} | _finite(scored | spent))
-            self.rows[-1]["learner"] = _finite(side.report)
+            report = _finite(side.report)
             if self.settings.curriculum:
-                self.rows[-1]["learner"]["curriculum_stage"] = self.progress.stage + 1
-        return steps
+                report["curriculum_stage"] = self.progress.stage + 1
+            rows.append({"team": team, **_finite(scored | spent), "learner": report})
+        seconds = working_time() + self.shards.seconds - start
+        self._account.charge(steps if self.settings.steps else seconds, episodes)
+        return rows
 
     def state_dict(self) -> dict[str, Any]:
         sides = {

@@ -1,5 +1,6 @@
 """What every outside Env does with the tensors that it takes and gives."""
 
+import math
 from collections.abc import Mapping
 
 import torch
@@ -34,5 +35,5 @@ def heard(alive: Tensor, radio: bool) -> Tensor:
 
 
 def check_finite(values: Tensor, source: str, what: str) -> None:
-    if (values * 0).sum().isnan():  # quicker than isfinite
+    if not math.isfinite(values.sum()) and not values.isfinite().all():  # the sum is quicker
         raise UsageError(f"{source} gave {what} that holds NaN or infinity")

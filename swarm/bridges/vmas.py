@@ -1,8 +1,7 @@
 """The Env that runs a scenario of VMAS (Bettini et al., 2022), whose worlds are a batch already.
 
-VMAS resets a whole batch far faster than it resets one world after another, and has no way to save
-a world. So all worlds start anew together after `max_steps`, which may cut short an episode that
-began after an early ending. A batch is then restored by replaying at most so many steps.
+VMAS has no way to save a world. So all worlds start anew together after `max_steps`, and a batch is
+restored by replaying at most so many steps. That may cut short an episode which began later.
 """
 
 import contextlib
@@ -16,6 +15,8 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
+from torch.nn.utils.rnn import pad_sequence
 
 from swarm.bridges.closing import close_later
 from swarm.bridges.options import TeamOptions
@@ -23,6 +24,7 @@ from swarm.bridges.source import Source, blamed_on
 from swarm.bridges.spaces import Row
 from swarm.bridges.teams import form_teams, infer_roles
 from swarm.bridges.tensors import check_finite, checked_actions, heard
+from swarm.bridges.vmas_starts import COPYABLE, SpareStarts, joined
 from swarm.core.env import Step, TeamSpec, View
 from swarm.core.errors import UsageError, choose
 from swarm.core.noise import derive_seed, episode_seeds, next_seeds
@@ -77,6 +79,7 @@ class VmasBatch:
         close_later(self.close)
         self._rng_state = list(self._env.vmas_random_state)
         self.dt, self._is_continuous = self._env.world.dt, self._env.continuous_actions
+        self._spare: SpareStarts | None = None
         self._describe_teams()
         self._first_seeds, self._seeds = episode_seeds(worlds, seed, "worlds"), torch.empty(0)
 
@@ -85,20 +88,27 @@ class VmasBatch:
         seeds = torch.as_tensor(self._first_seeds if seeds is None else seeds)
         with self._running("failed to start"):
             if len(seeds) != self._env.num_envs:
-                self._env = self._construct(num_envs=len(seeds))
-            observations = self._env.reset(seed=derive_seed(*seeds.tolist()) % 2**32)
-            if len(seeds.unique()) < len(seeds):
-                observations = self._start_alike(seeds)
+                self._env, self._spare = self._construct(num_envs=len(seeds)), None
+            if self._spare:
+                self._spare.forget()
+            state = joined(self._env.reset(seed=derive_seed(*seeds.tolist()) % 2**32))
+            distinct, starts = seeds.unique(return_inverse=True)
+            if len(distinct) < len(seeds):  # the candidates of evolution play the same episodes
+                state = self._restart_some(torch.arange(len(seeds)), starts)
         self._start_seeds, self._seeds, self._restart = seeds, seeds, restart
         self._steps, self._history = torch.zeros_like(seeds), list[Tensor]()
-        self._now = self._views(observations)
+        self._constants = {team: self._unchanging(spec) for team, spec in self.teams.items()}
+        self._now = self._views(state)
         return self._now
 
     def step(self, actions: Mapping[str, Tensor]) -> Step:
         if not len(self._seeds):
             self.reset()
+        checked = checked_actions(actions, self.teams, len(self._seeds))
+        if len(checked) == 1:
+            return self._step(next(iter(checked.values())).to(torch.float32, copy=True))
         rows = torch.zeros(len(self._seeds), len(self._sizes), self._width)
-        for team, action in checked_actions(actions, self.teams, len(rows)).items():
+        for team, action in checked.items():
             rows[:, self._members[team], : action.shape[-1]] = action.float()
         return self._step(rows)
 
@@ -126,47 +136,49 @@ class VmasBatch:
         return self._now
 
     def _step(self, rows: Tensor) -> Step:
+        """`rows [world, agent, width]` has each agent's commands, or its choice."""
         with self._running("failed in an episode"):
             observations, rewards, terminated, _ = self._env.step(self._native(rows))
         self._history.append(rows)
         self._steps = self._steps + 1
-        reward = torch.stack([each.view(-1) for each in rewards], 1).float()
+        state, reward = joined(observations), torch.stack(rewards, 1).view(len(rows), -1).float()
         check_finite(reward, self.source.name, "a reward")
         is_last = len(self._history) >= self._max_steps
-        terminated = terminated.view(-1)
-        reached = self._now = self._views(observations)
+        reached = self._now = self._views(state)
         if self._restart and is_last:
             self.reset(next_seeds(self._seeds))
         elif self._restart and terminated.any():
-            self._start_again(terminated)
+            self._start_again(terminated, state)
         return Step(
-            rewards={t: self.options.shared_out(reward[:, m]) for t, m in self._members.items()},
+            rewards={t: self.options.shared_out(self._of_team(t, reward)) for t in self.teams},
             terminated=terminated,
-            truncated=~terminated & is_last,
+            truncated=~terminated if is_last else torch.zeros_like(terminated),
             reached=reached,
             views=self._now,
             metrics={},
         )
 
-    def _start_alike(self, seeds: Tensor) -> list[Any]:
-        """For the candidates of an evolution strategy, which must play the same episodes."""
-        env = self._env
-        for seed in seeds.unique().tolist():
-            env.seed(seed % 2**32)
-            seeded = list(env.vmas_random_state)
-            for world in (seeds == seed).nonzero().flatten().tolist():
-                env.vmas_random_state[:] = seeded
-                env.reset_at(world, return_observations=False)
-        return self._observations()
-
-    def _start_again(self, ended: Tensor) -> None:
+    def _start_again(self, ended: Tensor, state: Tensor) -> None:
+        worlds = ended.nonzero().flatten()
         with self._running("failed to start"):
-            for world in ended.nonzero().flatten().tolist():
-                self._env.reset_at(world, return_observations=False)
-            observations = self._observations()
-        self._seeds = self._seeds.where(~ended, next_seeds(self._seeds))
-        self._steps = self._steps * ~ended
-        self._now = self._views(observations)
+            fresh = self._restart_some(worlds, torch.arange(len(worlds)))
+        self._seeds = torch.where(ended, next_seeds(self._seeds), self._seeds)
+        self._steps = self._steps.masked_fill(ended, 0)
+        self._now = self._views(state.index_copy(0, worlds, fresh))
+
+    def _restart_some(self, worlds: Tensor, starts: Tensor) -> Tensor:
+        """Worlds with the same number in `starts` start alike. Returns their observations."""
+        env, rng_state = self._env, list(self._env.vmas_random_state)
+        if self.source.name.removeprefix("vmas:") in COPYABLE:
+            self._spare = self._spare or SpareStarts(self._construct, env.num_envs)
+            env.vmas_random_state[:] = rng_state  # making the spare reseeds the generator
+            return self._spare.restart(env, worlds, starts)
+        for start in starts.unique():
+            rng_state = list(env.vmas_random_state)
+            for world in worlds[starts == start].tolist():
+                env.vmas_random_state[:] = rng_state
+                env.reset_at(world, return_observations=False)
+        return joined(self._observations())[worlds]
 
     def _observations(self) -> list[Any]:
         (observations,) = self._env.get_from_scenario(
@@ -178,17 +190,21 @@ class VmasBatch:
     def _running(self, failure: str) -> Iterator[None]:
         """All batches of VMAS draw from one generator, so each brings its own state of it."""
         self._env.vmas_random_state[:] = self._rng_state
-        with blamed_on(self.source.name, failure), torch.no_grad():
+        with blamed_on(self.source.name, failure):
             yield
         self._rng_state = list(self._env.vmas_random_state)
 
     def _describe_teams(self) -> None:
         names, spaces = [agent.name for agent in self._env.agents], self._env.action_space
         with self._running("failed to start"):
-            self._sizes = [_flat(seen).shape[1] for seen in self._observations()]
+            self._sizes = [joined(seen).shape[1] for seen in self._observations()]
         if self._is_continuous:
-            self._bounds = [(torch.tensor(box.low), torch.tensor(box.high)) for box in spaces]
-        commands = [math.prod(space.shape) * self._is_continuous for space in spaces]
+            low = pad_sequence([torch.tensor(box.low) for box in spaces], batch_first=True)
+            high = pad_sequence([torch.tensor(box.high) for box in spaces], batch_first=True)
+            self._middle, self._half_range = (low + high) / 2, (high - low) / 2
+        self._commands = commands = [
+            math.prod(space.shape) * self._is_continuous for space in spaces
+        ]
         choices = [0 if self._is_continuous else int(space.n) for space in spaces]
         roles = infer_roles(names, list(zip(self._sizes, commands, choices, strict=True)))
         self._members, self._width = form_teams(names, self.options.teams), max(1, *commands)
@@ -208,30 +224,30 @@ class VmasBatch:
         """Each agent's choice, or its commands spread over its bounds."""
         if not self._is_continuous:
             return list(rows.long().unbind(1))
-        return [
-            low.lerp(high, (commands[:, : len(low)] + 1) / 2).clamp(low, high)
-            for commands, (low, high) in zip(rows.unbind(1), self._bounds, strict=True)
-        ]
+        commands = self._middle.addcmul(self._half_range, rows).unbind(1)
+        pairs = zip(commands, self._commands, strict=True)
+        return [each if size == self._width else each[:, :size] for each, size in pairs]
 
-    def _views(self, observations: list[Any]) -> dict[str, View]:
-        rows = [_flat(seen) for seen in observations]
-        state = torch.cat(rows, 1)
+    def _views(self, state: Tensor) -> dict[str, View]:
+        """From all observations joined."""
         check_finite(state, self.source.name, "an observation")
+        if len(set(self._sizes)) == 1:
+            everyone = state.view(len(state), len(self._sizes), -1)
+        else:
+            each = state.split(self._sizes, 1)
+            everyone = torch.stack([pad(x, (0, max(self._sizes) - x.shape[1])) for x in each], 1)
         views = {}
         for team, spec in self.teams.items():
-            observation = state.new_zeros(len(state), spec.agents, spec.observation_size)
-            for slot, index in enumerate(self._members[team]):
-                observation[:, slot, : self._sizes[index]] = rows[index]
-            alive = torch.ones(len(state), spec.agents, dtype=torch.bool)
-            legal, neighbours = spec.legal.repeat(len(state), 1, 1), heard(alive, self.radio)
-            views[team] = View(
-                observation, state, alive, legal, neighbours, self._seeds, self._steps
-            )
+            observation = self._of_team(team, everyone)
+            if observation.shape[-1] > spec.observation_size:
+                observation = observation[..., : spec.observation_size].contiguous()
+            views[team] = View(observation, state, *self._constants[team], self._seeds, self._steps)
         return views
 
+    def _of_team(self, team: str, values: Tensor) -> Tensor:
+        return values if len(self.teams) == 1 else values[:, self._members[team]]
 
-def _flat(observation: Any) -> Tensor:
-    """`[world, feature]` from a tensor or a dict of them."""
-    if isinstance(observation, Mapping):
-        return torch.cat([_flat(part) for part in observation.values()], 1)
-    return observation.reshape(len(observation), -1).float()
+    def _unchanging(self, spec: TeamSpec) -> tuple[Tensor, Tensor, Tensor]:
+        """A View's `alive`, `legal` and `neighbours`."""
+        alive = torch.ones(self._env.num_envs, spec.agents, dtype=torch.bool)
+        return alive, spec.legal.repeat(len(alive), 1, 1), heard(alive, self.radio)

@@ -55,4 +55,7 @@ def test_the_curve_keeps_to_its_share_unless_its_episodes_are_given(episodes):
     curve = Run(run).metrics()
     assert (curve[0]["steps"], curve[-1]["steps"]) == (0, 5120) and len(curve) > 4
     cost = STEP_COST * 20 * sum(point["episodes"] for point in curve)
-    assert len(curve) == 21 and cost > 5120 if episodes else 0.2 < cost / 5120 <= 0.25
+    if episodes:
+        assert len(curve) == 21 and cost > 5120
+    else:
+        assert 0.2 < cost / 5120 <= 0.25

@@ -1,14 +1,19 @@
 """VMAS scenarios as an Env."""
 
+from functools import partial
+
 import pytest
 import torch
 import vmas
 
 from swarm import UsageError
+from swarm.bridges.vmas_starts import COPYABLE, SpareStarts, joined
 from swarm.core.noise import Noise, derive_seed
 from swarm.core.policy import Random
 from swarm.experiments import evaluate, train
 from swarm.scenarios import make
+
+QUICK = ("balance", "navigation")
 
 
 def wander(env, views, steps):
@@ -43,9 +48,25 @@ def test_it_steps_as_vmas_does_alone(name, continuous):
             torch.testing.assert_close(view.observation[:, index, : seen.shape[1]], seen)
 
 
-def test_equal_seeds_start_alike_and_global_generators_are_untouched():
+@pytest.mark.parametrize(
+    "name", [pytest.param(n, marks=[pytest.mark.slow] * (n not in QUICK)) for n in COPYABLE]
+)
+def test_a_world_that_is_copied_goes_on_as_its_original_does(name):
+    construct = partial(vmas.make_env, name, seed=0)
+    env, spare = construct(num_envs=3), SpareStarts(construct, 3)
+    for _ in range(3):
+        env.step(env.get_random_actions())
+    spare.restart(env, torch.tensor([2, 0]), torch.tensor([0, 1]))
+    for _ in range(3):
+        actions = spare.env.get_random_actions()
+        ours = joined(env.step([action[[1, 3, 0]] for action in actions])[:2])
+        torch.testing.assert_close(ours[[2, 0]], joined(spare.env.step(actions)[:2])[:2])
+
+
+@pytest.mark.parametrize("name", ["navigation", "simple_push"])
+def test_equal_seeds_start_alike_and_global_generators_are_untouched(name):
     before = torch.get_rng_state()
-    seen = make("vmas:navigation").reset(torch.tensor([4, 9, 4, 9]))["agents"].observation
+    seen = make(f"vmas:{name}").reset(torch.tensor([4, 9, 4, 9]))["agents"].observation
     assert seen[:2].equal(seen[2:]) and not seen[0].equal(seen[1])
     assert torch.get_rng_state().equal(before)
 
