@@ -3,17 +3,21 @@
 Each figure is the median of a few ratios, whose two sides are timed one after the other.
 """
 
+import contextlib
 import statistics
 import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import torch
 
 from swarm.backend.threads import one_thread
+from swarm.core.env import Env
 from swarm.experiments import train
+from swarm.experiments.parallel.split import Helpers, SplitEnv
 from swarm.experiments.runs.folder import Run
 from swarm.experiments.training.trainer import Trainer
 from swarm.scenarios import make
@@ -59,10 +63,24 @@ def vmas_rows() -> Iterator[str]:
             yield f"vmas:{name}, {worlds} worlds: {summary(vmas_ratios(name, worlds))}"
 
 
+def stepping_ratios(worlds: int = 64) -> list[float]:
+    def wander(env: Env) -> None:
+        for _ in range(20):
+            env.step({"agents": torch.randint(5, (worlds, 2))})
+
+    make_env = partial(make, WAREHOUSE, worlds)
+    with contextlib.closing(Helpers(1)) as helpers, one_thread():
+        whole, split = make_env(), SplitEnv(make_env, helpers)
+        for env in (whole, split):
+            env.reset(torch.arange(worlds))
+        return [timed(wander, whole) / timed(wander, split) for _ in range(31)]
+
+
 def workers_rows() -> Iterator[str]:
-    """A whole call of `train`, with the start of the workers and the scoring of the curve."""
+    yield f"stepping the warehouse, two workers over one: {summary(stepping_ratios())}"
 
     def seconds(workers: int) -> float:
+        """A whole call of `train`, with the start of the workers and the scoring of the curve."""
         with tempfile.TemporaryDirectory() as out:
             common = {"steps": "150k", "out": out, "progress": False}
             return timed(train, WAREHOUSE, "ippo", workers=workers, **common)

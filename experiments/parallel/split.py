@@ -149,6 +149,7 @@ def _alive() -> Iterator[None]:
 def _start(parent: int, parcel: bytes, pipe: Connection) -> None:
     follow_parent(parent)
     unpack_and_run(parcel, pipe)
+    os._exit(0)  # its environments are closed, and the parent need not wait for torch to unload
 
 
 def _serve(pipe: Connection) -> None:
