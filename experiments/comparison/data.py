@@ -7,7 +7,7 @@ from typing import Any
 from swarm.experiments.comparison.folder import Entry
 from swarm.experiments.comparison.results import Finished, Results
 from swarm.experiments.reporting.tables import write_csv
-from swarm.experiments.training.train import CURVE_POINTS
+from swarm.experiments.training.curve import CURVE_POINTS
 from swarm.io.storage import write_whole
 
 _NOT_METRICS = ("team", "learner", "episodes", "steps", "seconds")

@@ -9,8 +9,8 @@ from swarm.agents.networks.design import Design
 from swarm.bridges import is_outside
 from swarm.experiments.comparison.results import Results
 from swarm.experiments.config.layers import merge
+from swarm.experiments.training.curve import CURVE_POINTS
 from swarm.experiments.training.plan import Plan
-from swarm.experiments.training.train import CURVE_POINTS
 from swarm.scenarios.helpers.shaping import ShapedScenario
 
 ALWAYS_SHOWN = ("actions", "hidden", "activation", "control", "sharing", "memory")

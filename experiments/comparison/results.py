@@ -12,7 +12,7 @@ from swarm.experiments.comparison.folder import Entry
 from swarm.experiments.reporting import statistics
 from swarm.experiments.reporting.statistics import Estimate, Values
 from swarm.experiments.runs.folder import ERROR
-from swarm.experiments.training.train import CURVE_POINTS
+from swarm.experiments.training.curve import CURVE_POINTS
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ from swarm.experiments.parallel.shards import Shards, open_shards
 from swarm.experiments.runs.code import ACCEPT
 from swarm.experiments.runs.folder import Run, check_unused, new_folder
 from swarm.experiments.scope import command_scope
+from swarm.experiments.training.curve import points_due
 from swarm.experiments.training.interruption import deferred_signals, stop
 from swarm.experiments.training.plan import Plan, make_plan
 from swarm.experiments.training.progress import progress_bar
@@ -30,7 +31,6 @@ from swarm.io.extras import require
 from swarm.io.storage import FileInUse
 from swarm.scenarios.catalog import Task
 
-CURVE_POINTS = 20  # after the one at step 0, evenly over the budget
 SCORING_SHARE = 0.25  # for outside environments, whose episodes may be slow
 SECONDS_BETWEEN_CHECKPOINTS = 30
 
@@ -158,9 +158,9 @@ def spend_budget(trainer: Trainer, run: Run, paused: Callable[[], bool]) -> None
     published = _try(_publish, trainer, run)
     saved = time.monotonic()
     while trainer.spent < 1 and not paused():
-        point = int(trainer.spent * CURVE_POINTS)
+        points = points_due(trainer.spent)
         trainer.improve()
-        if int(trainer.spent * CURVE_POINTS) > point:
+        if points_due(trainer.spent) > points:
             trainer.record()
             published = _try(_publish, trainer, run)
         overdue = time.monotonic() - saved > SECONDS_BETWEEN_CHECKPOINTS

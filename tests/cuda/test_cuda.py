@@ -123,7 +123,7 @@ def test_a_run_trains_and_resumes_on_one_device_and_plays_on_the_other(
     gpu, learner, tmp_path, monkeypatch
 ):
     monkeypatch.setattr("swarm.experiments.training.train.computing_on", lambda name: gpu.default())
-    monkeypatch.setattr("swarm.experiments.training.train.CURVE_POINTS", 1)
+    monkeypatch.setattr("swarm.experiments.training.curve.GRID", (0, 1))
     run = train(
         "predator_prey", learner, steps=64, device="cuda", out=tmp_path / "run",
         options=small(learner), progress=False,
