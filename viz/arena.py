@@ -7,20 +7,13 @@ from swarm.simulation.bodies import Stage
 from swarm.simulation.regions import Disc, Polygon, Rectangle, sides_of
 from swarm.viz.camera import Lens
 from swarm.viz.canvas import Canvas
-from swarm.viz.palette import BACKGROUND, INK, LIGHT, WALL, colour, mix
+from swarm.viz.palette import mix
 from swarm.viz.raster import Floats
-
-BLOCK = mix(colour("orange"), BACKGROUND, 0.45)  # unlike any grey of the floor
-
-
-def grey(level: float) -> Floats:
-    """0 is true black, and 1 true white."""
-    return np.full(3, 255 * level)
 
 
 def draw_patches(ground: Canvas, lens: Lens, stage: Stage) -> None:
     for patch in stage.patches:
-        region, shade = patch.region, grey(patch.grey)
+        region, shade = patch.region, ground.theme.grey(patch.grey)
         if isinstance(region, Disc):
             ground.discs(lens.pixels(region.centre), lens.scale * region.radius, shade)
         elif isinstance(region, Rectangle | Polygon):
@@ -29,11 +22,13 @@ def draw_patches(ground: Canvas, lens: Lens, stage: Stage) -> None:
 
 def blank_outside(ground: Canvas, lens: Lens, stage: Stage) -> None:
     if stage.outline:
-        _fill(ground, lens.pixels(stage.outline.corners), BACKGROUND, inside=False)
+        _fill(ground, lens.pixels(stage.outline.corners), ground.theme.background, inside=False)
 
 
 def draw_walls(canvas: Canvas, lens: Lens, stage: Stage, width: float) -> None:
-    hue = BLOCK if stage.patches else mix(WALL, INK, 0.25)
+    theme = canvas.theme
+    block = mix(theme.colour("orange"), theme.background, 0.45)  # unlike any grey of the floor
+    hue = block if stage.patches else mix(theme.wall, theme.ink, 0.25)
     for wall in stage.inner_walls:
         if len(wall) > 2:
             canvas.polygons(lens.pixels(wall), hue)
@@ -45,10 +40,10 @@ def draw_walls(canvas: Canvas, lens: Lens, stage: Stage, width: float) -> None:
 
 
 def draw_lights(canvas: Canvas, lens: Lens, stage: Stage) -> None:
-    radius = min(max(lens.box.height / 70, 3), 12)
+    radius = min(max(lens.box.height / 70, 3), 12 * canvas.pen)
     for light in stage.lights:
         for spread, alpha in ((2.2, 0.15), (1.6, 0.25), (1.0, 1.0)):
-            canvas.discs(lens.pixels(light.position), spread * radius, LIGHT, alpha)
+            canvas.discs(lens.pixels(light.position), spread * radius, canvas.theme.glow, alpha)
 
 
 def _fill(canvas: Canvas, corners: Floats, shade: Floats, inside: bool) -> None:

@@ -1,7 +1,7 @@
 """A picture to paint on, many shapes a call. Coordinates are pixels, with y downwards."""
 
 import functools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from PIL import Image, ImageDraw, ImageFont
 
 from swarm.backend.kernel import launch
-from swarm.viz.palette import BACKGROUND
+from swarm.viz.palette import DARK, Theme
 from swarm.viz.raster import Floats, Pixels, paint_capsule, paint_mask, paint_polygon
 
 FONTS = Path(matplotlib.get_data_path()) / "fonts" / "ttf"
@@ -59,15 +59,17 @@ class Canvas:
 
     pixels: Pixels
     box: Box  # nothing is painted outside it
+    theme: Theme = DARK
+    pen: float = 1  # thickens lines and small type, in a picture that will be printed small
 
     @classmethod
-    def blank(cls, width: int, height: int) -> Self:
-        canvas = cls(np.empty((height, width, 3), np.uint8), Box(0, 0, width, height))
-        canvas.fill(BACKGROUND)
+    def blank(cls, width: int, height: int, theme: Theme = DARK) -> Self:
+        canvas = cls(np.empty((height, width, 3), np.uint8), Box(0, 0, width, height), theme)
+        canvas.fill(theme.background)
         return canvas
 
     def clipped(self, box: Box) -> "Canvas":
-        return Canvas(self.pixels, box.within(self.box))
+        return replace(self, box=box.within(self.box))
 
     def fill(self, colour: Floats) -> None:
         area = self._area()

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from swarm.simulation.bodies import Body
 from swarm.viz.camera import FLIP, Lens
 from swarm.viz.canvas import Canvas
-from swarm.viz.palette import BACKGROUND, FLOOR, INK, LIGHT, WALL, colour, mix
+from swarm.viz.palette import mix
 from swarm.viz.raster import Floats
 from swarm.viz.snapshot import Snapshot
 
@@ -39,12 +39,9 @@ class Group:
     sort: Sort
     emblem: int
 
-    @property
-    def colour(self) -> Floats:
-        return colour(self.body.colour)
-
 
 def draw_group(canvas: Canvas, lens: Lens, group: Group, now: Snapshot) -> None:
+    theme, hue = canvas.theme, canvas.theme.colour(group.body.colour)
     radius = max(group.body.reach * lens.scale, SMALLEST)
     shown = group.members[now.active[group.members]]
     at = lens.pixels(now.position[shown])
@@ -52,13 +49,13 @@ def draw_group(canvas: Canvas, lens: Lens, group: Group, now: Snapshot) -> None:
         _draw_signals(canvas, group, at, radius, now.signal[shown])
     draw_glyphs(canvas, group, at, now.heading[shown], radius, now.broken[shown])
     if group.body.signal == "led" and radius >= DETAILED:
-        lamp = mix(mix(group.colour, BACKGROUND, 0.55), LIGHT, now.signal[shown, None].clip(0, 1))
+        lamp = mix(mix(hue, theme.background, 0.55), theme.glow, now.signal[shown, None].clip(0, 1))
         canvas.discs(at, 0.24 * radius, lamp)
     gone = group.members[now.departed[group.members]]
     if len(gone):
         at = lens.pixels(now.position[gone])
-        canvas.discs(at, radius, group.colour, 0.3)
-        canvas.rings(at, radius, max(radius / 7, 1), group.colour)
+        canvas.discs(at, radius, hue, 0.3)
+        canvas.rings(at, radius, max(radius / 7, 1), hue)
 
 
 def draw_glyphs(
@@ -66,13 +63,14 @@ def draw_glyphs(
 ) -> None:
     """Bodies of one group at pixels `at [body, 2]`."""
     body, broken = group.body, np.logical_and(broken, bool(group.body.team))
-    hue = np.where(broken[:, None], WALL, group.colour)
-    rim = min(max(radius / 10, 1), 2.5)
+    theme = canvas.theme
+    hue = np.where(broken[:, None], theme.wall, theme.colour(body.colour))
+    rim = min(max(radius / 10, 1), 2.5 * canvas.pen)
     inside, alpha, edge = {
-        "zone": (hue, 0.16, mix(hue, FLOOR, 0.3)),
-        "obstacle": (mix(hue, FLOOR, 0.6), 1, hue),
-        "loose": (mix(hue, FLOOR, 0.35), 1, hue),
-        "agent": (hue, 1, mix(hue, INK, 0.45)),
+        "zone": (hue, 0.16, mix(hue, theme.floor, 0.3)),
+        "obstacle": (mix(hue, theme.floor, 0.6), 1, hue),
+        "loose": (mix(hue, theme.floor, 0.35), 1, hue),
+        "agent": (hue, 1, mix(hue, theme.ink, 0.45)),
         "marker": (hue, 0.55, hue),
     }[group.sort]
     _draw_shapes(canvas, body, at, heading, radius, inside, alpha, edge, rim)
@@ -81,13 +79,13 @@ def draw_glyphs(
     emblems, stroke = EMBLEMS if body.team else LOOSE_EMBLEMS, max(radius / 5.5, 1.1)
     emblem = emblems[group.emblem % len(emblems)]
     if not body.team:
-        _draw_strokes(canvas, 0.4 * emblem, at, heading, radius, min(stroke, 4), INK)
+        _draw_strokes(canvas, 0.4 * emblem, at, heading, radius, min(stroke, 4), theme.ink)
         return
     if body.drive and body.drive.kind == "differential":
-        _draw_strokes(canvas, ARROW, at, heading, radius, stroke, BACKGROUND)
+        _draw_strokes(canvas, ARROW, at, heading, radius, stroke, theme.background)
     emblem = 0.2 * emblem - (0.52 if body.signal == "led" else 0.25 if body.drive else 0, 0)
-    _draw_strokes(canvas, emblem, at, heading, radius, 0.75 * stroke, BACKGROUND)
-    _draw_strokes(canvas, CROSS, at[broken], 0 * heading[broken], radius, 0.8 * stroke, INK)
+    _draw_strokes(canvas, emblem, at, heading, radius, 0.75 * stroke, theme.background)
+    _draw_strokes(canvas, CROSS, at[broken], 0 * heading[broken], radius, 0.8 * stroke, theme.ink)
 
 
 def posed(points: ArrayLike, at: Floats, heading: Floats, scale: float) -> Floats:
@@ -127,7 +125,8 @@ def _draw_signals(canvas: Canvas, group: Group, at: Floats, radius: float, level
     at, level = at[level > 0.02], level[level > 0.02].clip(0, 1)
     if group.body.signal == "led":
         for spread in (1.75, 1.5, 1.25)[0 if radius >= DETAILED else 2 :]:
-            canvas.discs(at, spread * radius, LIGHT, 0.13 * level)
+            canvas.discs(at, spread * radius, canvas.theme.glow, 0.13 * level)
     elif radius >= DETAILED:
+        hue = canvas.theme.colour(group.body.colour)
         for spread, alpha in ((1.4, 0.5), (1.8, 0.22)):
-            canvas.rings(at, spread * radius, max(radius / 12, 1), group.colour, alpha * level)
+            canvas.rings(at, spread * radius, max(radius / 12, 1), hue, alpha * level)

@@ -11,7 +11,7 @@ from swarm.epuck.mission import BEHAVIOURS
 from swarm.sensors.layout import sensor_layout
 from swarm.viz.canvas import Box, Canvas
 from swarm.viz.charts import short
-from swarm.viz.palette import BACKGROUND, FLOOR, INK, MUTED, colour, mix
+from swarm.viz.palette import mix
 from swarm.viz.raster import Floats
 from swarm.viz.sandbox import Sandbox
 
@@ -58,12 +58,14 @@ def draw_inspector(
     left, y, right, _ = box
     if floating:
         card = Box(left, y, right, y + text_height + sum(heights)).inset(-0.4 * em)
-        canvas.polygons(card.corners, BACKGROUND, 0.85)
+        canvas.polygons(card.corners, canvas.theme.background, 0.85)
     title = f"{body.kind} {agent}" + (" (you)" if sandbox.keys else "")
-    canvas.text(title, (left, y + 0.6 * em), em, colour(body.colour), bold=True, room=box.width)
+    canvas.text(
+        title, (left, y + 0.6 * em), em, canvas.theme.colour(body.colour), bold=True, room=box.width
+    )
     y += TITLE * em
     for grid, height in zip(grids, heights, strict=True):
-        canvas.text(grid.name, (left, y + 0.7 * em), 0.8 * em, MUTED, room=box.width)
+        canvas.text(grid.name, (left, y + 0.7 * em), 0.8 * em, canvas.theme.muted, room=box.width)
         y += LABEL * em
         draw = _draw_image if grid.values.ndim == IMAGE else _draw_numbers
         if grid.values.size:
@@ -107,7 +109,9 @@ def _draw_numbers(canvas: Canvas, box: Box, values: Floats, em: float) -> None:
     origins, size = _draw_cells(canvas, box, values.ravel(), columns, gap=1)
     if is_written:
         for origin, value in zip(origins, values.ravel(), strict=True):
-            canvas.text(short(value), origin + size * (0.88, 0.47), 0.78 * em, INK, align=1)
+            canvas.text(
+                short(value), origin + size * (0.88, 0.47), 0.78 * em, canvas.theme.ink, align=1
+            )
 
 
 def _draw_image(canvas: Canvas, box: Box, values: Floats, em: float) -> None:
@@ -127,8 +131,8 @@ def _draw_cells(
     size = np.array([box.width / columns, box.height / math.ceil(len(values) / columns)])
     row, column = np.divmod(np.arange(len(values)), columns)
     origins = np.array(box[:2]) + np.c_[column, row] * size
-    hues = np.where(values[:, None] > 0, colour("orange"), colour("blue"))
-    shades = mix(FLOOR, hues, 0.6 * np.tanh(np.abs(np.nan_to_num(values)))[:, None])
+    hues = np.where(values[:, None] > 0, canvas.theme.colour("orange"), canvas.theme.colour("blue"))
+    shades = mix(canvas.theme.floor, hues, 0.6 * np.tanh(np.abs(np.nan_to_num(values)))[:, None])
     cell = Box(0, 0, *np.maximum(size - gap, np.minimum(size, 1)))
     canvas.polygons((origins[:, None] + cell.corners).round(), shades)
     return origins, size

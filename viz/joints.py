@@ -5,13 +5,11 @@ import numpy as np
 from swarm.simulation.bodies import Stage
 from swarm.viz.camera import Lens
 from swarm.viz.canvas import Canvas
-from swarm.viz.palette import BACKGROUND, INK, MUTED, colour
 from swarm.viz.raster import Floats
 from swarm.viz.snapshot import Snapshot
 
 ALONG = np.linspace(0, 1, 21)  # the points of a joint's line, from one anchor to the other
 ZIGZAG = np.array([0, 0, 0, *[1, -1] * 7, 1, 0, 0, 0])
-HUES = {"rod": INK, "spring": colour("yellow"), "rope": MUTED}
 
 
 class JointDrawing:
@@ -26,18 +24,20 @@ class JointDrawing:
         shown = now.active[self.ends].all(1)
         if not shown.any():
             return
-        width = min(max(0.008 * lens.scale, 1.2), 4)
+        width = min(max(0.008 * lens.scale, 1.2), 4 * canvas.pen)
+        theme = canvas.theme
+        hues = {"rod": theme.ink, "spring": theme.colour("yellow"), "rope": theme.muted}
         centres = now.position[self.ends] @ [1, 1j]  # points are complex numbers here
         anchors = centres + self.anchors * np.exp(1j * now.heading[self.ends])
-        for kind, hue in HUES.items():
+        for kind, hue in hues.items():
             chosen = shown & (self.kinds == kind)
             if chosen.any():
                 line = _pixels(lens, _line(kind, anchors[chosen], self.lengths[chosen]))
                 starts, stops = line[:, :-1].reshape(-1, 2), line[:, 1:].reshape(-1, 2)
                 canvas.lines(starts, stops, width if kind == "rod" else 0.6 * width, hue)
         pins = _pixels(lens, anchors[shown].ravel())
-        canvas.discs(pins, 1.3 * width, INK)
-        canvas.discs(pins, 0.6 * width, BACKGROUND)
+        canvas.discs(pins, 1.3 * width, theme.ink)
+        canvas.discs(pins, 0.6 * width, theme.background)
 
 
 def _line(kind: str, anchors: np.ndarray, lengths: Floats) -> np.ndarray:

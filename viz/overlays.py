@@ -9,7 +9,6 @@ from PIL import Image
 
 from swarm.viz.camera import Lens
 from swarm.viz.canvas import Canvas
-from swarm.viz.palette import ACCENT, INK, LIGHT, colour
 from swarm.viz.sandbox import Sandbox
 from swarm.viz.sensing import draw_sensors
 from swarm.viz.snapshot import Snapshot
@@ -21,7 +20,7 @@ BANDS = [round(255 / 9 * min(v // 26 + max(v % 26 - 23, 0) / 3, 9)) for v in ran
 
 
 def draw_field(canvas: Canvas, lens: Lens, sandbox: Sandbox, now: Snapshot) -> None:
-    """Bands of equal value: the brighter, the higher."""
+    """Bands of equal value: the stronger the tint, the higher."""
     box = sandbox.scene.floor(lens).within(canvas.box)
     if not (box.width and box.height):
         return
@@ -35,7 +34,9 @@ def draw_field(canvas: Canvas, lens: Lens, sandbox: Sandbox, now: Snapshot) -> N
     level = (values - values.min()) / (values.max() - values.min()).clamp_min(1e-12)
     coarse = Image.fromarray(255 * level.sqrt().numpy())  # the root shows faint slopes
     fine = coarse.resize((int(box.width), int(box.height)), Image.Resampling.BICUBIC)
-    canvas.stencil(np.asarray(fine.convert("L").point(BANDS)), box[:2], colour("purple"), 0.4)
+    canvas.stencil(
+        np.asarray(fine.convert("L").point(BANDS)), box[:2], canvas.theme.colour("purple"), 0.4
+    )
 
 
 def draw_trails(canvas: Canvas, lens: Lens, sandbox: Sandbox, now: Snapshot) -> None:
@@ -46,9 +47,10 @@ def draw_trails(canvas: Canvas, lens: Lens, sandbox: Sandbox, now: Snapshot) -> 
     moved = active[:-1] & active[-1:] | active[:-1] & now.departed
     step, body = np.nonzero(moved & (lengths > 0) & (lengths <= sandbox.stride))
     age = (len(past) - 2 - step + sandbox.share) / (sandbox.history.maxlen or 1)
-    width = (0.22 * lens.scale * scene.reach[body]).clip(1, 3)
+    width = (0.22 * lens.scale * scene.reach[body]).clip(canvas.pen, 3 * canvas.pen)
     start, end = lens.pixels(path[step, body]), lens.pixels(path[step + 1, body])
-    canvas.lines(start, end, width, scene.colours[body], 0.6 * (1 - age).clip(0, 1))
+    hues = scene.colours(canvas.theme)[body]
+    canvas.lines(start, end, width, hues, 0.6 * (1 - age).clip(0, 1))
 
 
 def draw_radio(canvas: Canvas, lens: Lens, sandbox: Sandbox, now: Snapshot) -> None:
@@ -59,7 +61,7 @@ def draw_radio(canvas: Canvas, lens: Lens, sandbox: Sandbox, now: Snapshot) -> N
     hearer, slot = np.nonzero(heard >= 0)
     sender = heard[hearer, slot]
     start, end = (lens.pixels(now.position[first + agent]) for agent in (sender, hearer))
-    canvas.lines(start, end, 1.2, ACCENT, 0.3)
+    canvas.lines(start, end, 1.2 * canvas.pen, canvas.theme.accent, 0.3)
 
     read = getattr(sandbox.source.policy, "messages", None)
     messages = read(sandbox.views[team], sandbox.memories.get(team)) if read else None
@@ -70,7 +72,7 @@ def draw_radio(canvas: Canvas, lens: Lens, sandbox: Sandbox, now: Snapshot) -> N
     along = (end - start) / np.linalg.norm(end - start, axis=-1, keepdims=True).clip(1e-9)
     head = start + (0.25 + 0.5 * sandbox.share) * (end - start) + radius * along[:, ::-1] * (1, -1)
     beads = head[:, None] - 2.3 * radius * np.arange(said.shape[1])[:, None] * along[:, None]
-    hues = np.where(said[..., None] > 0, LIGHT, ACCENT)
+    hues = np.where(said[..., None] > 0, canvas.theme.glow, canvas.theme.accent)
     canvas.discs(beads, radius, hues, 0.25 + 0.75 * np.tanh(2 * np.abs(said)))
 
 
@@ -78,7 +80,7 @@ def draw_selection(canvas: Canvas, lens: Lens, sandbox: Sandbox, now: Snapshot) 
     for body in {sandbox.selected, *sandbox.held}:
         if body is not None and now.active[body]:
             radius = lens.scale * sandbox.scene.reach[body] + 6
-            canvas.rings(lens.pixels(now.position[body]), radius, 2, INK)
+            canvas.rings(lens.pixels(now.position[body]), radius, 2, canvas.theme.ink)
 
 
 class Overlay(NamedTuple):

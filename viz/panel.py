@@ -8,7 +8,6 @@ import math
 from swarm.viz.canvas import Box, Canvas, text_width
 from swarm.viz.charts import draw_curve, draw_sparkline, short
 from swarm.viz.inspector import draw_inspector
-from swarm.viz.palette import INK, MUTED, colour
 from swarm.viz.playback import Playback
 from swarm.viz.raster import Floats
 from swarm.viz.sandbox import Sandbox
@@ -43,15 +42,17 @@ def draw_panel(canvas: Canvas, arena: Box, panel: Box, playback: Playback, em: f
 
 def _draw_beside(canvas: Canvas, playback: Playback, em: float) -> None:
     (left, y, right, bottom), source = canvas.box, playback.source
-    canvas.text(source.label, (left, y + 0.8 * em), 1.5 * em, INK, bold=True, room=right - left)
+    canvas.text(
+        source.label, (left, y + 0.8 * em), 1.5 * em, canvas.theme.ink, bold=True, room=right - left
+    )
     y += 2.5 * em
     for line in filter(None, (source.task, source.note)):
-        canvas.text(line, (left, y), 0.9 * em, MUTED, room=right - left)
+        canvas.text(line, (left, y), 0.9 * em, canvas.theme.muted, room=right - left)
         y += 1.35 * em
     y += 0.9 * em
     for name, value in {"time": f"{playback.time:.1f} s", **_figures(playback)}.items():
-        width = canvas.text(value, (right, y), em, _hue(name, value), align=1, bold=True)
-        canvas.text(name, (left, y), em, MUTED, room=right - left - width - em / 2)
+        width = canvas.text(value, (right, y), em, _hue(canvas, name, value), align=1, bold=True)
+        canvas.text(name, (left, y), em, canvas.theme.muted, room=right - left - width - em / 2)
         y += 1.6 * em
     y = _caption(canvas, "return in this episode", y + 0.6 * em, em)
     _draw_returns(canvas, Box(left, y, right, y + 3.2 * em), playback)
@@ -67,11 +68,15 @@ def _draw_beside(canvas: Canvas, playback: Playback, em: float) -> None:
 def _draw_around(canvas: Canvas, arena: Box, playback: Playback, em: float) -> None:
     (left, top, right, bottom), source = canvas.box, playback.source
     y, clock = top + em, text_width("000.0 s", em)
-    canvas.text(f"{playback.time:.1f} s", (right, y), em, MUTED, align=1)
+    canvas.text(f"{playback.time:.1f} s", (right, y), em, canvas.theme.muted, align=1)
     room = right - left - clock
-    x = left + canvas.text(source.label, (left, y), 1.2 * em, INK, bold=True, room=room) + 0.7 * em
+    x = (
+        left
+        + canvas.text(source.label, (left, y), 1.2 * em, canvas.theme.ink, bold=True, room=room)
+        + 0.7 * em
+    )
     if (room := right - clock - x) > 3 * em:
-        canvas.text(source.task, (x, y + 0.05 * em), 0.9 * em, MUTED, room=room)
+        canvas.text(source.task, (x, y + 0.05 * em), 0.9 * em, canvas.theme.muted, room=room)
 
     x, y = left, arena.bottom + 0.5 * em
     chart = Box(right - 0.3 * (right - left), y, right, y + (FOOT - 0.6) * em)
@@ -79,8 +84,8 @@ def _draw_around(canvas: Canvas, arena: Box, playback: Playback, em: float) -> N
         width = max(text_width(name, 0.8 * em), 3.6 * em)
         if x + width > chart.left:
             break
-        canvas.text(name, (x, y + 0.55 * em), 0.8 * em, MUTED)
-        canvas.text(value, (x, y + 1.85 * em), 1.1 * em, _hue(name, value), bold=True)
+        canvas.text(name, (x, y + 0.55 * em), 0.8 * em, canvas.theme.muted)
+        canvas.text(value, (x, y + 1.85 * em), 1.1 * em, _hue(canvas, name, value), bold=True)
         x += width + 0.9 * em
     _draw_returns(canvas, chart, playback)
     if source.curve and bottom - chart.bottom > 2 * em:
@@ -100,12 +105,12 @@ def _figures(playback: Playback) -> dict[str, str]:
     return figures
 
 
-def _hue(name: str, value: str) -> Floats:
-    return colour("green") if (name, value) == ("success", "yes") else INK
+def _hue(canvas: Canvas, name: str, value: str) -> Floats:
+    return canvas.theme.colour("green") if (name, value) == ("success", "yes") else canvas.theme.ink
 
 
 def _caption(canvas: Canvas, words: str, y: float, em: float) -> float:
-    canvas.text(words, (canvas.box.left, y), 0.8 * em, MUTED)
+    canvas.text(words, (canvas.box.left, y), 0.8 * em, canvas.theme.muted)
     return y + 0.8 * em
 
 

@@ -19,8 +19,8 @@ SIDES = {".gif": 420, ".mp4": 640}
 
 def destination(name: str | Path) -> Path:
     path = Path(name).expanduser()
-    if path.suffix.lower() not in RATES:
-        raise UsageError(f"cannot record to {str(name)!r}: the name must end in .gif or .mp4")
+    if path.suffix.lower() not in (*RATES, ".png"):
+        raise UsageError(f"cannot record to {str(name)!r}: the name must end in .png, .gif or .mp4")
     if path.is_dir():
         raise UsageError(f"cannot record to {path}: it is a folder")
     return path
@@ -35,7 +35,8 @@ def record(
     (width, height), rate = size or screen.natural_size(SIDES[kind]), RATES[kind]
     size = width - width % 2, height - height % 2  # as video codecs need
     frames = _frames(screen, size, rate, episodes, speed)
-    frames = itertools.islice(frames, max(round(duration * rate), 1))
+    # With the frame at `duration` itself, so that an episode which just fits is seen to end.
+    frames = itertools.islice(frames, round(duration * rate) + 1)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         # Beside its destination, so that a rename finishes it and an interruption harms nothing.

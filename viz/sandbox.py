@@ -28,11 +28,12 @@ class Sandbox(Playback):
         self.env, self.dt, self.scene = env, env.stage.dt * env.repeat, Scene(env.stage)
         self.selected: int | None = None
         self.keys: Keys | None = None  # if set, they drive the selected robot
+        self.trail_steps = TRAIL_STEPS  # from the next episode on
         self._top_speed = max((b.drive.speed for b in env.stage.bodies if b.drive), default=0)
 
     def reset(self, seed: Tensor) -> None:
         super().reset(seed)
-        length = min(max(TRAIL_SEGMENTS // len(self.scene.reach), 2), TRAIL_STEPS)
+        length = min(max(TRAIL_SEGMENTS // len(self.scene.reach), 2), self.trail_steps)
         self.history = deque([Snapshot.of(self.env.world)] * 2, maxlen=length + 1)
         self.stride = 0.0  # no body went further in a step by itself
         self.held: dict[int, Floats] = {}

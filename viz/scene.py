@@ -8,12 +8,12 @@ import numpy as np
 from swarm.core.errors import UsageError
 from swarm.sensors.floor import UNPAINTED
 from swarm.simulation.bodies import Body, Stage
-from swarm.viz.arena import blank_outside, draw_lights, draw_patches, draw_walls, grey
+from swarm.viz.arena import blank_outside, draw_lights, draw_patches, draw_walls
 from swarm.viz.camera import Lens
 from swarm.viz.canvas import Box, Canvas, text_width
 from swarm.viz.glyphs import Group, Sort, draw_group
 from swarm.viz.joints import JointDrawing
-from swarm.viz.palette import FLOOR, GRID, INK, MUTED, WALL, colour, mix
+from swarm.viz.palette import Theme, mix
 from swarm.viz.raster import Floats
 from swarm.viz.snapshot import Snapshot
 
@@ -27,9 +27,15 @@ class Scene:
         self.stage = stage
         self.groups, self.joints = _groups(stage.bodies), JointDrawing(stage)
         self.reach = np.array([body.reach for body in stage.bodies])
-        self.colours = np.array([colour(body.colour) for body in stage.bodies])
         self.agents = np.array([bool(body.team) for body in stage.bodies])
         self.movable = np.array([not body.fixed for body in stage.bodies])
+
+    def colours(self, theme: Theme) -> Floats:
+        """`[body, 3]`"""
+        colours = np.empty((len(self.reach), 3))
+        for group in self.groups:
+            colours[group.members] = theme.colour(group.body.colour)
+        return colours
 
     def extent(self, now: Snapshot) -> Floats:
         """The width and height to show: the arena, and without walls whoever has left it."""
@@ -54,7 +60,7 @@ class Scene:
 
     def draw_ground(self, canvas: Canvas, lens: Lens, now: Snapshot) -> None:
         ground = canvas.clipped(self.floor(lens))
-        ground.fill(grey(UNPAINTED) if self.stage.patches else FLOOR)
+        ground.fill(canvas.theme.grey(UNPAINTED) if self.stage.patches else canvas.theme.floor)
         if not self.stage.patches:
             _draw_grid(ground, lens)
         draw_patches(ground, lens, self.stage)
@@ -65,9 +71,9 @@ class Scene:
         blank_outside(ground, lens, self.stage)
 
     def draw_bodies(self, canvas: Canvas, lens: Lens, now: Snapshot) -> None:
-        width = min(max(lens.box.height / 200, 1.5), 4)
+        width = min(max(lens.box.height / 200, 1.5), 4 * canvas.pen)
         if self.stage.bounded and not self.stage.outline:
-            canvas.outlines(self.floor(lens).inset(-width / 2).corners, width, WALL)
+            canvas.outlines(self.floor(lens).inset(-width / 2).corners, width, canvas.theme.wall)
         draw_walls(canvas, lens, self.stage, width)
         draw_lights(canvas, lens, self.stage)
         for group in self.groups:
@@ -83,8 +89,8 @@ class Scene:
         towards = (held - own) / np.linalg.norm(held - own, axis=-1, keepdims=True).clip(1e-9)
         radius = lens.scale * self.reach[holders, None]
         start, end = own + 0.8 * radius * towards, own + 1.45 * radius * towards
-        canvas.lines(start, end, 0.3 * radius[:, 0], INK)
-        canvas.discs(end, 0.3 * radius[:, 0], INK)
+        canvas.lines(start, end, 0.3 * radius[:, 0], canvas.theme.ink)
+        canvas.discs(end, 0.3 * radius[:, 0], canvas.theme.ink)
 
 
 def round_step(least: float) -> float:
@@ -101,18 +107,19 @@ def _draw_grid(ground: Canvas, lens: Lens) -> None:
     step, (left, top, right, bottom) = grid_step(lens), ground.box
     origin, spacing = lens.pixels((0, 0)), step * lens.scale
     for x in np.arange(left + (origin[0] - left) % spacing, right, spacing).round():
-        ground.clipped(Box(x, top, x + 1, bottom)).fill(GRID)
+        ground.clipped(Box(x, top, x + 1, bottom)).fill(ground.theme.grid)
     for y in np.arange(top + (origin[1] - top) % spacing, bottom, spacing).round():
-        ground.clipped(Box(left, y, right, y + 1)).fill(GRID)
+        ground.clipped(Box(left, y, right, y + 1)).fill(ground.theme.grid)
 
 
 def _name_zones(ground: Canvas, lens: Lens, group: Group, now: Snapshot) -> None:
     """Write a zone's kind in it, where there is room and they are few."""
     name, across = group.body.kind.replace("_", " "), 2 * group.body.reach * lens.scale
-    size = min(max(across / 8, 10), 16)
+    size, theme = ground.pen * min(max(across / ground.pen / 8, 10), 16), ground.theme
+    hue = mix(theme.colour(group.body.colour), theme.muted, 0.3)
     if len(group.members) <= 16 and text_width(name, size) < 0.85 * across:
         for at in lens.pixels(now.position[group.members[now.active[group.members]]]):
-            ground.text(name, at, size, mix(group.colour, MUTED, 0.3), align=0.5)
+            ground.text(name, at, size, hue, align=0.5)
 
 
 def _groups(bodies: tuple[Body, ...]) -> list[Group]:

@@ -13,7 +13,7 @@ from swarm.simulation.bodies import Sensor
 from swarm.viz.camera import Lens
 from swarm.viz.canvas import Canvas
 from swarm.viz.glyphs import Group, posed
-from swarm.viz.palette import ACCENT, INK, LIGHT, mix
+from swarm.viz.palette import mix
 from swarm.viz.raster import Floats
 from swarm.viz.sandbox import Sandbox
 from swarm.viz.snapshot import Snapshot
@@ -42,6 +42,7 @@ class _Sensing:
         shown: NDArray[np.int64],
     ) -> None:  # fmt: skip
         self.canvas, self.body, self.world = canvas, group.body, sandbox.world_at(now)
+        self.theme, self.pen = canvas.theme, canvas.pen
         self.at = lens.pixels(now.position[shown])
         self.heading = now.heading[shown]
         self.scale = lens.scale
@@ -59,7 +60,9 @@ class _Sensing:
             case RangeAndBearing() | Neighbours() if (
                 len(self.at) == 1 and sensor.reach < self.furthest
             ):
-                self.canvas.rings(self.at, self.scale * sensor.reach, 1, ACCENT, 0.5)
+                self.canvas.rings(
+                    self.at, self.scale * sensor.reach, self.pen, self.theme.accent, 0.5
+                )
             case Camera():
                 self._camera(sensor)
             case Microphones():
@@ -70,9 +73,11 @@ class _Sensing:
         near = proximity(self.world, self.body.team, rays)[0].numpy()[self.rows]
         start, tip = (self._around(rays.angles, self.body.reach + r) for r in (0, rays.reach))
         end, hit = tip + near[..., None] * (start - tip), near > 0
-        hues = np.where(hit[..., None], LIGHT, ACCENT)
-        self.canvas.lines(start, end, 1.2, hues, np.where(hit, 0.75, 0.3))
-        self.canvas.discs(end[hit], min(max(self.scale * self.body.reach / 7, 1), 3), LIGHT)
+        hues = np.where(hit[..., None], self.theme.glow, self.theme.accent)
+        self.canvas.lines(start, end, 1.2 * self.pen, hues, np.where(hit, 0.75, 0.3))
+        self.canvas.discs(
+            end[hit], min(max(self.scale * self.body.reach / 7, 1), 3), self.theme.glow
+        )
 
     def _camera(self, camera: Camera) -> None:
         """Sectors shaded in turn."""
@@ -84,16 +89,20 @@ class _Sensing:
         centre = self.at[:, None, None]
         if camera.sectors > 1 and edges[1] - edges[0] <= np.pi:  # wider ones are not convex
             apex = np.broadcast_to(centre, (*arcs.shape[:2], 1, 2))
-            self.canvas.polygons(np.concatenate([apex, arcs], 2)[:, ::2], ACCENT, 0.07)
-        self.canvas.lines(arcs[:, :, :-1], arcs[:, :, 1:], 1, ACCENT, 0.3)
-        self.canvas.lines(centre[:, 0], self._around(edges, reach), 1, ACCENT, 0.25)
+            self.canvas.polygons(np.concatenate([apex, arcs], 2)[:, ::2], self.theme.accent, 0.07)
+        self.canvas.lines(arcs[:, :, :-1], arcs[:, :, 1:], self.pen, self.theme.accent, 0.3)
+        self.canvas.lines(
+            centre[:, 0], self._around(edges, reach), self.pen, self.theme.accent, 0.25
+        )
 
     def _microphones(self, ears: Microphones) -> None:
         """A dot for each, which swells with what it hears."""
         level = microphones(self.world, self.body.team, ears)[0].numpy()[self.rows]
         radius = self.scale * self.body.reach * (0.08 + 0.2 * level)
         at = self._around(ears.angles, 1.35 * self.body.reach)
-        self.canvas.discs(at, radius, mix(ACCENT, INK, 0.5), 0.35 + 0.65 * level)
+        self.canvas.discs(
+            at, radius, mix(self.theme.accent, self.theme.ink, 0.5), 0.35 + 0.65 * level
+        )
 
     def _around(self, angles: ArrayLike, distance: float) -> Floats:
         """Pixels `[robot, *angles, 2]`."""

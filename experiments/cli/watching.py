@@ -24,7 +24,10 @@ def watch(
     options: flags.Set = None,
     play: Annotated[bool, Option("--play", help="Drive a robot with the arrow keys.")] = False,
     record: Annotated[
-        str | None, Option(metavar="FILE.gif|FILE.mp4", help="Write a film; needs no display.")
+        str | None,
+        Option(
+            metavar="FILE", help="Write a film (.gif, .mp4) or stills (.png); needs no display."
+        ),
     ] = None,
     seed: flags.Seed = None,
     team: flags.Team = None,
@@ -37,6 +40,10 @@ def watch(
     size: Annotated[str | None, Option(metavar="WxH", help="In pixels, such as 800x600.")] = None,
     episodes: Annotated[str, Option(metavar="N", help="Episodes in a recording.")] = "1",
     duration: Annotated[float, Option(metavar="S", help="The most seconds of a recording.")] = 300,
+    stills: Annotated[
+        str, Option(metavar="N", help="Stills of each team in a PNG, spread over one episode.")
+    ] = "1",
+    theme: Annotated[str, Option(metavar="T", help="dark, or light for print.")] = "dark",
     trust: flags.Trust = None,
 ) -> None:
     """Show teams in a window, side by side on one seed, or record them. H lists the keys."""
@@ -55,6 +62,8 @@ def watch(
         duration=duration,
         speed=speed,
         size=size,
+        stills=stills,
+        theme=theme,
     )
     if record:
         typer.echo(f"Recorded {record}")

@@ -1,4 +1,4 @@
-"""Watching teams: live, or as a recording."""
+"""Watching teams: live, as a film, or as stills."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -16,6 +16,7 @@ from swarm.io import plugins, shell
 from swarm.viz import recording
 from swarm.viz.desktop import has_display
 from swarm.viz.screen import MOST_TILES, Screen
+from swarm.viz.stills import MOST_STILLS, record_stills
 
 __all__ = ["has_display", "watch"]
 
@@ -26,6 +27,7 @@ class Viewing:
     episodes: int = option(1, "in a recording", ge=1, le=1000)
     duration: float = option(300.0, "the most seconds of a recording", gt=0, le=86_400)
     speed: float = option(1.0, "against real time", ge=0.01, le=1000)
+    stills: int = option(1, "of each team in a PNG", ge=1, le=MOST_STILLS)
     width: int = option(320, "of the picture, in pixels", ge=160, le=4096)
     height: int = option(240, "of the picture, in pixels", ge=120, le=4096)
 
@@ -47,19 +49,27 @@ def watch(
     duration: float = 300,
     speed: float = 1,
     size: tuple[int, int] | str | None = None,
+    stills: int | str = 1,
+    theme: str = "dark",
 ) -> None:
-    """Show runs, a comparison or a scenario in a window, or `record` them as a GIF or an MP4.
+    """Show runs, a comparison or a scenario in a window, or `record` a GIF, an MP4 or a PNG.
 
     Each source, under each `policy`, gets a tile, and all tiles play the same seeds. The other
     arguments are the flags of `swarm watch`; `options` is `--set`.
     """
     size = _pixels(size) if isinstance(size, str) else size
     numbers = {"seed": seed, "episodes": episodes, "duration": duration, "speed": speed}
+    numbers |= {"stills": stills}
     viewing = configure(Viewing, numbers | dict(zip(("width", "height"), size or (), strict=False)))
     size = size and (viewing.width, viewing.height)
-    film = None if record is None else recording.destination(record)
-    if film and play:
+    file = None if record is None else recording.destination(record)
+    is_png = file is not None and file.suffix.lower() == ".png"
+    if file and play:
         raise UsageError("--play needs the window, so it cannot go with --record")
+    if viewing.stills > 1 and not is_png:
+        raise UsageError("--stills makes a picture, so it needs --record FILE.png")
+    if is_png and (viewing.episodes, viewing.speed) != (1, 1):
+        raise UsageError("a PNG shows one episode, so it takes neither --episodes nor --speed")
 
     policies: list[Any] = list(policy) if isinstance(policy, list | tuple) else [policy]
     tiles = [(one, who) for source in sources for one in subjects(source) for who in policies]
@@ -73,11 +83,13 @@ def watch(
         shown = told_apart([open_source(subject, who, **changes) for subject, who in tiles])
         if labels:
             shown = [replace(e, label=label) for e, label in zip(shown, labels, strict=True)]
-        screen = Screen(shown, viewing.seed, overlays)
+        screen = Screen(shown, viewing.seed, overlays, theme)
         if play and not screen.sandboxes:
             raise UsageError("--play drives the robots of Swarm's scenarios, not outside ones")
-        if film:
-            recording.record(screen, film, viewing.episodes, viewing.duration, viewing.speed, size)
+        if file and is_png:
+            record_stills(screen, file, viewing.stills, viewing.duration, size)
+        elif file:
+            recording.record(screen, file, viewing.episodes, viewing.duration, viewing.speed, size)
         elif has_display():
             from swarm.viz.window import Window
 
@@ -89,6 +101,7 @@ def watch(
             named += [
                 f"--{k}={v}" for k, v in (("team", team), ("engine", engine), ("seed", seed)) if v
             ]
+            named += [f"--theme={theme}"] * (theme != "dark")
             command = shell.command("watch", *sources, *named, *plugins.trust_flags())
             raise UsageError(f"there is no display; record instead: {command} --record swarm.gif")
 
