@@ -77,7 +77,7 @@ def comparison(workers: Workers, steps: int) -> float:
     plans = {(s, v): study.plan(s, v) for s in study.scenarios for v in study.variants}
     with tempfile.TemporaryDirectory() as folder:
         entries = entries_of(study, plans, Path(folder))
-        with claimed(Path(folder), study, entries):
+        with claimed(Path(folder), study, entries, accept_edits=False):
             start = time.perf_counter()
             run_all(entries, workers, progress=False)
             assert all(entry.result for entry in entries)

@@ -29,6 +29,34 @@ def compare(
     config: Annotated[
         str | None, typer.Option(metavar="STUDY.toml", help="A study, which flags override.")
     ] = None,
+    policies: Annotated[
+        str | None,
+        typer.Option(
+            metavar="A,B,...", help="Rows that do not train: scripted, pretrained, a run."
+        ),
+    ] = None,
+    sweep: Annotated[
+        str | None, typer.Option(metavar="KEY=A,B,...", help="Train for each value of one option.")
+    ] = None,
+    match_networks: Annotated[
+        bool, typer.Option("--match-networks", help="Give all learners the first one's network.")
+    ] = False,
+    metric: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Rank by this metric of the task.")
+    ] = None,
+    lower_is_better: Annotated[
+        bool, typer.Option("--lower-is-better", help="For a metric such as a distance.")
+    ] = False,
+    margin: Annotated[
+        float | None,
+        typer.Option(metavar="X", help="The smallest difference that matters; 0.02 for a score."),
+    ] = None,
+    figure_width: Annotated[
+        str | None, typer.Option(metavar="W", help="Of the figures, such as 8.5cm or 3.25in.")
+    ] = None,
+    font_size: Annotated[
+        float | None, typer.Option(metavar="PT", help="In the figures; 9 points unless given.")
+    ] = None,
     control: flags.Control = None,
     sharing: flags.Sharing = None,
     actions: flags.Actions = None,
@@ -69,6 +97,14 @@ def compare(
         cluster=cluster,
         tensorboard=tensorboard,
         accept_edits=accept_edits,
+        policies=policies,
+        sweep=sweep,
+        match_networks=match_networks or None,  # without the flag, the study's file decides
+        metric=metric,
+        lower_is_better=lower_is_better or None,
+        margin=margin,
+        figure_width=figure_width,
+        font_size=font_size,
     )
 
 

@@ -1,14 +1,15 @@
 """A comparison from start to end: plan, run, report."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from swarm.backend.threads import computing_on, one_thread
 from swarm.core.errors import UsageError
-from swarm.experiments.comparison import films, summary
+from swarm.experiments.comparison import films, summary, verdict
+from swarm.experiments.comparison.fixed import score_fixed
 from swarm.experiments.comparison.folder import claimed, default_folder, entries_of, stored_format
 from swarm.experiments.comparison.report import REPORT, write_report
 from swarm.experiments.comparison.results import Results
@@ -51,6 +52,14 @@ def compare(
     tensorboard: bool = False,
     progress: bool = True,
     accept_edits: bool = False,
+    policies: Names | Mapping[str, str | Path] = None,
+    sweep: str | Mapping[str, Sequence[Any]] | None = None,
+    match_networks: bool | None = None,
+    metric: str | None = None,
+    lower_is_better: bool | None = None,
+    margin: float | None = None,
+    figure_width: str | None = None,
+    font_size: float | None = None,
 ) -> Path:
     """Train each learner on each scenario with several seeds, and return the report's folder.
 
@@ -64,26 +73,35 @@ def compare(
         **{"steps": steps, "seconds": seconds, "seed": seed, "engine": engine, "device": device},
         **{"control": control, "sharing": sharing, "actions": actions},
     }
+    own = {
+        **{"policies": policies, "sweep": sweep, "match_networks": match_networks},
+        **{"metric": metric, "lower_is_better": lower_is_better, "margin": margin},
+        **{"figure_width": figure_width, "font_size": font_size},
+    }
     file = read_toml(Path(config)) if config else {}
     with reading(config, file, scenarios, learners, opponents):
-        study = Study.of(file, scenarios, learners, seeds, merge(options or {}, arguments))
-        plans = {(s, v): _tried(study, s, v) for s in study.scenarios for v in study.variants}
+        study = Study.of(file, scenarios, learners, seeds, merge(options or {}, arguments), **own)
+        plans = {(s, v): _tried(study, s, v) for s in study.places for v in study.variants}
         first = next(iter(plans.values())).settings
         folder = Path(out).expanduser() if out else default_folder(study, first)
         if (began_with := stored_format(folder)) and began_with < study.format:
             study = replace(study, format=began_with)  # so that added runs are like the others
             plans = {pair: study.plan(*pair) for pair in plans}
+        by_place = {place: plan for (place, _), plan in plans.items()}
+        for place, plan in by_place.items():
+            study = replace(study, criteria=study.criteria.checked(place, plan))
+        fixed = score_fixed(study.policies, by_place)
     entries = entries_of(study, plans, folder)
     if workers is None and cluster is None and first.device != "cpu":
         workers = 1  # a process for each core would only queue for the one GPU, and fill its memory
     with open_workers(workers, cluster) as pool, claimed(folder, study, entries, accept_edits):
         with mirrored([entry.run.path for entry in entries if tensorboard]):
             run_all(entries, pool, progress)
-        results = Results.read(entries)
+        results = Results.read(entries, fixed, study.criteria)
         if progress:
             show(results)
         films.record_missing(results, pool)
-        write_report(results, folder, study.command(first, plugins.trust_flags()))
+        write_report(results, study, folder, study.command(first, plugins.trust_flags()))
     if not results.finished:
         entry, reason = results.failures[0]
         raise UsageError(f"every run failed; {entry}: {reason}")
@@ -94,16 +112,15 @@ def compare(
 
 
 def show(results: Results) -> None:
-    for scenario in results.scenarios:
+    for scenario, here in results.by_scenario.items():
         print(f"\n{scenario}")
-        rows = summary.table(results.only(scenario))
+        rows = summary.table(here)
         omitted = ("family", "return") if results.metric(scenario) == "score" else ("family",)
         print_table([{k: v for k, v in row.items() if k not in omitted} for row in rows])
     print()
     for entry, reason in results.failures:
         print(f"Failed: {entry}: {reason}")
-    lines = summary.verdict(results), summary.family_verdict(results), *summary.warnings(results)
-    print("\n".join(filter(None, lines)), flush=True)
+    print(*verdict.verdict(results), *verdict.warnings(results), sep="\n", flush=True)
 
 
 def _tried(study: Study, scenario: str, variant: str) -> Plan:

@@ -18,20 +18,25 @@ NOTABLE_OVERSHOOT = 0.05
 
 
 def budget(results: Results) -> str:
-    axis, amount = results.entries[0].budget
-    return f"{amount:,} steps" if axis == "steps" else f"{amount:g} CPU second{'s' * (amount != 1)}"
+    """There are several if it is swept."""
+    axis, _ = results.entries[0].budget
+    amounts = dict.fromkeys(entry.budget[1] for entry in results.entries)
+    if axis == "steps":
+        return " or ".join(f"{amount:,}" for amount in amounts) + " steps"
+    unit = " CPU second" if list(amounts) == [1] else " CPU seconds"
+    return " or ".join(f"{amount:g}" for amount in amounts) + unit
 
 
 def equal(results: Results) -> list[str]:
     seeds = sorted({entry.seed for entry in results.entries})
     span = f"{seeds[0]} to {seeds[-1]}" if len(seeds) > 1 else f"{seeds[0]}"
-    episodes = {s: results.only(s).entries[0].plan.settings.episodes for s in results.scenarios}
+    episodes = {entry.scenario: entry.plan.settings.episodes for entry in results.entries}
     finals = {s: int(runs[0].final["episodes"]) for s in episodes if (runs := results.runs(s))}
     same = [text for text, alike in _settings(results) if alike]
     return [
         f"The budget: {budget(results)} a run, without start-up, compilation and scoring.",
         f"The training seeds: {span}.",
-        f"The curves: at the start and at each 1/{CURVE_POINTS} of the budget, on the same "
+        f"The curves: at each 1/{CURVE_POINTS} of the budget and more often early on, on the same "
         f"held-out episodes ({_grouped(episodes)}).",
         "The final figure: the last policy of each run, never the best one seen, on further "
         f"episodes that are the same for all ({_grouped(finals)}).",
@@ -76,7 +81,7 @@ def _objectives(results: Results) -> Iterator[str]:
         f"What is optimised: the return with a discount of {_grouped(gammas)}. "
         "The return that is scored has no discount."
     )
-    shaped = [name for name in results.scenarios if _is_shaped(results.only(name).entries[0].plan)]
+    shaped = [s for s, here in results.by_scenario.items() if _is_shaped(here.entries[0].plan)]
     if shaped:
         yield (
             f"The effect of shaping in {' and '.join(shaped)}. It is the change of a potential, "

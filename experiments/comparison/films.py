@@ -16,12 +16,14 @@ SIZE, SECONDS = (320, 380), 8
 
 
 def shown_runs(results: Results) -> list[Finished]:
-    """Of each variant in each scenario, the median run; the lower one of two."""
-    chosen = []
+    """Of each variant in each scenario, the median run; the worse one of two."""
+    chosen, sign = [], results.criteria.sign
     for scenario in results.scenarios:
         metric = results.metric(scenario)
         for variant in results.variants:
-            if runs := sorted(results.runs(scenario, variant), key=lambda run: run.final[metric]):
+            if runs := sorted(
+                results.runs(scenario, variant), key=lambda run: sign * run.final[metric]
+            ):
                 chosen.append(runs[(len(runs) - 1) // 2])
     return chosen
 

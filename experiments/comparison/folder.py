@@ -31,6 +31,7 @@ from swarm.scenarios.catalog import SCENARIOS
 
 RECORD = "study.toml"
 RESULT_KEYS = ("final", "baselines", "parameters", "peak_memory")
+EPISODE_KEYS = ("by_episode", "baselines_by_episode")  # which format 1 lacks
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,8 @@ class Entry:
             else:  # in format 1
                 is_whole = settings.spent(curve[-1]) >= 1
             if is_whole:
-                return {key: stored[key] for key in RESULT_KEYS}
+                episodes = {key: stored.get(key, {}) for key in EPISODE_KEYS}
+                return {key: stored[key] for key in RESULT_KEYS} | episodes
         return None
 
     def __str__(self) -> str:
@@ -87,6 +89,8 @@ def default_folder(study: Study, settings: Settings) -> Path:
     budget = f"{settings.steps}-steps" if settings.steps else f"{settings.seconds:g}s"
     others = merge(study.shared, study.flags)
     others = {plain(key): str(value) for key, value in others.items() if key not in BUDGETS}
+    others |= {"sweep": plain(study.sweep.key)} if study.sweep else {}
+    others |= {"match_networks": "true"} if study.match_networks else {}
     digest = hashlib.sha256(json.dumps(others, sort_keys=True).encode()).hexdigest()[:6]
     names = re.sub(r"[^\w+-]+", "_", "+".join(sorted(study.scenarios)))[:60]
     return Path("runs", f"compare-{names}-{budget}" + (f"-{digest}" if others else ""))
@@ -220,7 +224,7 @@ def _record(study: Study, entries: Sequence[Entry]) -> dict[str, Any]:
     }
     variants = {label: own(table) for label, table in study.variants.items()}
     tables = {"scenarios": scenarios, "variants": variants}
-    record = {"format": study.format, "seeds": study.seeds} | shared | tables
+    record = {"format": study.format, "seeds": study.seeds} | study.extras | shared | tables
     return dict(json.loads(json.dumps(record, default=str)))  # paths become text
 
 

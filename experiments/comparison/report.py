@@ -7,18 +7,22 @@ from typing import Any
 
 import jinja2
 
-from swarm.experiments.comparison import fairness, films, plots, summary
+from swarm.experiments.comparison import fairness, films, plots, summary, verdict
 from swarm.experiments.comparison.data import write_data
 from swarm.experiments.comparison.folder import RECORD
+from swarm.experiments.comparison.latex import latex_table
 from swarm.experiments.comparison.results import Results
+from swarm.experiments.comparison.study import Study
+from swarm.experiments.reporting.figures import FILE_KINDS
 from swarm.io.storage import write_whole
 
 REPORT = "report.html"
 
 
-def write_report(results: Results, folder: Path, command: str) -> None:
-    write_data(results, folder)
-    figures = _draw(results, folder / "figures")
+def write_report(results: Results, study: Study, folder: Path, command: str) -> None:
+    write_data(results, study, folder)
+    write_whole(folder / "table.tex", latex_table(results).encode())
+    figures = _draw(results, study, folder / "figures")
     pages = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
         autoescape=True,
@@ -29,11 +33,10 @@ def write_report(results: Results, folder: Path, command: str) -> None:
     page = pages.get_template(REPORT).render(
         results=results,
         budget=fairness.budget(results),
-        verdict=summary.verdict(results),
-        warnings=summary.warnings(results),
-        tables={name: summary.table(results.only(name)) for name in results.scenarios},
+        verdict=verdict.verdict(results),
+        warnings=list(verdict.warnings(results)),
+        tables={name: summary.table(here) for name, here in results.by_scenario.items()},
         duels=summary.duel_table(results),
-        family_verdict=summary.family_verdict(results),
         families=summary.family_table(results),
         equal=fairness.equal(results),
         unequal=fairness.unequal(results),
@@ -46,18 +49,19 @@ def write_report(results: Results, folder: Path, command: str) -> None:
     write_whole(folder / REPORT, page.encode(errors="replace"))
 
 
-def _draw(results: Results, folder: Path) -> dict[str, str]:
+def _draw(results: Results, study: Study, folder: Path) -> dict[str, str]:
     """By name, the figures that there are results for. Others, from an earlier study, go."""
     drawn = {}
     for name, draw, subject in (
         ("curves", plots.draw_curves, results.finished),
         ("final", plots.draw_final, results.ranking),
-        ("improvement", plots.draw_improvement, results.duels),
+        ("improvement", plots.draw_improvement, results.ranking[1:]),
+        ("sweep", plots.draw_sweep, study.sweep and results.finished),
     ):
-        for kind in ("png", "pdf"):
+        for kind in FILE_KINDS:
             (folder / f"{name}.{kind}").unlink(missing_ok=True)
         if subject:
-            draw(results, folder / name)
+            draw(results, study, folder / name)
             drawn[name] = _inline(folder / f"{name}.png")
     return drawn
 

@@ -1,13 +1,26 @@
 """A study: which learners meet which scenarios, from a file and from flags."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
 from swarm.core.errors import UsageError, choose, plain
-from swarm.core.options import count
-from swarm.experiments.config.former import with_former_defaults
+from swarm.core.options import configure, count, option
+from swarm.experiments.comparison.criteria import Criteria
+from swarm.experiments.comparison.naming import (
+    MOST_VARIANTS,
+    NAMED_POLICIES,
+    Table,
+    choose_all,
+    choose_policies,
+    is_policy,
+    split_names,
+)
+from swarm.experiments.comparison.naming import Names as Names
+from swarm.experiments.comparison.networks import matched_network
+from swarm.experiments.comparison.sweep import Sweep
 from swarm.experiments.config.layers import (
     BUDGETS,
     RECORDS,
@@ -15,28 +28,27 @@ from swarm.experiments.config.layers import (
     SWITCHES,
     merge,
     merge_spellings,
-    reading,
-    section,
 )
 from swarm.experiments.config.settings import General, Settings
-from swarm.experiments.config.toml import read_toml
+from swarm.experiments.evaluation.opponents import is_path
+from swarm.experiments.reporting.figures import PageStyle
 from swarm.experiments.training.plan import Plan, make_plan
 from swarm.io import shell
 from swarm.io.formats import FORMAT
-from swarm.io.plugins import is_plugin
-from swarm.learners.catalog import proper_name as learner_name
-from swarm.learners.catalog import recipe_class
-from swarm.scenarios.catalog import Task
-from swarm.scenarios.catalog import proper_name as scenario_name
 
-Table = dict[str, Any]  # flat, as `config.merge` makes it
-Names = str | Sequence[str] | None
-
-DEFAULT_SEEDS, MOST_SEEDS, MOST_VARIANTS, LONGEST_LABEL = 5, 1000, 32, 60
-_OWN_KEYS = ("scenarios", "learners", "variants", "seeds")
+DEFAULT_SEEDS, MOST_SEEDS = 5, 1000
+_OWN_KEYS = (
+    *("scenarios", "learners", "variants", "seeds", "policies", "sweep", "match_networks"),
+    *vars(Criteria()),
+    *vars(PageStyle()),
+)
 _RUN_KEYS = (*vars(General()), "hall", "curriculum", *SWITCHES, *SECTIONS, *RECORDS)
 _FLAGS = (*BUDGETS, *SWITCHES, "seed", "team", "engine", "device", "init")
-_EQUAL_FOR_ALL = ("scenario", "steps", "seconds", "seed", "episodes", "team", "engine")
+
+
+@dataclass(frozen=True)
+class _Switches:
+    match_networks: bool = option(False, "give all learners the first one's network")
 
 
 @dataclass(frozen=True)
@@ -49,40 +61,74 @@ class Study:
     flags: Table  # and these override all
     seeds: int
     format: int = FORMAT  # an earlier one gives options that it lacked their former values
+    policies: dict[str, str] = field(default_factory=dict)  # by label, rows that do not train
+    sweep: Sweep | None = None
+    match_networks: bool = False
+    criteria: Criteria = field(default_factory=Criteria)
+    style: PageStyle = field(default_factory=PageStyle)
 
     @classmethod
     def of(
-        cls, file: Mapping[str, Any], scenarios: Names, learners: Names, seeds: object, flags: Table
+        cls,
+        file: Mapping[str, Any],
+        scenarios: Names,
+        learners: Names,
+        seeds: object,
+        flags: Table,
+        **own_flags: Any,
     ) -> Self:
+        """`flags` are settings of the runs, and `own_flags` of the study, such as its metric."""
         for key in file:
             choose(key.split(".")[0], (*_OWN_KEYS, *_RUN_KEYS), "study setting")
         own = merge_spellings({k: v for k, v in file.items() if plain(k) in _OWN_KEYS})
         shared = merge({key: value for key, value in file.items() if plain(key) not in own})
         shared = {k: v for k, v in shared.items() if k.split(".")[0] not in RECORDS}
+        own |= {key: value for key, value in own_flags.items() if value is not None}
         for key in flags.keys() & {"scenario", "learner"}:
             raise UsageError(f"name the {key}s as the command's own argument, not with --set")
         seeds = count(own.get("seeds", DEFAULT_SEEDS) if seeds is None else seeds, "seeds")
         if not 1 <= seeds <= MOST_SEEDS:
             raise UsageError(f"seeds is how many to run, from 1 to {MOST_SEEDS}, not {seeds}")
-        places = _choose_all("scenario", scenarios, own.get("scenarios"), None, shared)
-        variants = _choose_all(
-            "learner", learners, own.get("learners"), own.get("variants"), shared
+        places = choose_all("scenario", scenarios, own.get("scenarios"), None, shared)
+        variants, policies = _rows(learners, own, shared)
+        sweep = Sweep.parse(own["sweep"]) if "sweep" in own else None
+        if sweep and len(places) * len(sweep.values) > MOST_VARIANTS:
+            raise UsageError(f"a sweep takes at most {MOST_VARIANTS} values over all scenarios")
+        switches, criteria, style = (
+            configure(group, {key: own[key] for key in vars(group()) if key in own})
+            for group in (_Switches, Criteria, PageStyle)
         )
-        return cls(places, variants, shared, flags, seeds, file.get("format", FORMAT))
+        study = cls(places, variants, shared, flags, seeds, file.get("format", FORMAT), policies)
+        return replace(study, sweep=sweep, criteria=criteria, style=style, **vars(switches))
 
-    def plan(self, scenario: str, variant: str) -> Plan:
+    @cached_property
+    def places(self) -> dict[str, tuple[str, str | None]]:
+        """By label, each scenario with each value of the sweep. The report treats them alike."""
+        if not (sweep := self.sweep):
+            return {scenario: (scenario, None) for scenario in self.scenarios}
+        return {sweep.label(s, x): (s, x) for s in self.scenarios for x in sweep.values}
+
+    def swept_setting(self, place: str) -> Table:
+        return {self.sweep.key: self.places[place][1]} if self.sweep else {}
+
+    def plan(self, place: str, variant: str) -> Plan:
         """Of the first seed."""
-        layers = self.shared, self.scenarios[scenario], self.variants[variant], self.flags
-        try:
-            return make_plan(Settings.parse(merge(*layers, {"format": self.format})))
-        except UsageError as error:
-            raise UsageError(f"{variant} on {scenario}: {error}") from error
+        return self._plan(place, variant, self._networks[place] if self.match_networks else {})
+
+    @property
+    def extras(self) -> dict[str, Any]:
+        """What was given for the study itself, as its file holds it."""
+        stored = {label: _in_full(who) for label, who in self.policies.items()}
+        given = {"policies": stored or None, "sweep": self.sweep and str(self.sweep)}
+        given |= {"match_networks": self.match_networks, **vars(self.criteria), **vars(self.style)}
+        return {k: value for k, value in given.items() if value is not None and value is not False}
 
     def command(self, settings: Settings, trust_flags: Sequence[str] = ()) -> str:
         """That runs it again. Where flags cannot say it all, it names the study's record."""
         named = {"scenario": self.scenarios, "learner": self.variants}
         given = merge(self.shared, self.flags, {name: vars(settings)[name] for name in BUDGETS})
         needs_file = self.format < FORMAT or "curriculum" in given
+        needs_file |= any(label != who or "," in who for label, who in self.policies.items())
         if needs_file or any(
             table.keys() != {kind} or label not in (table[kind], table[kind].rpartition(":")[2])
             for kind, tables in named.items()
@@ -95,81 +141,48 @@ class Study:
             name = key.removeprefix("learner.") if key.removeprefix("learner.") in SWITCHES else key
             text = ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
             words += [f"--{name}", text] if name in _FLAGS else ["--set", f"{key}={text}"]
+        for key, value in self.extras.items():
+            flag, text = f"--{key.replace('_', '-')}", str(value)
+            words += (
+                [flag] if value is True else [flag, ",".join(value) if key == "policies" else text]
+            )
         return shell.join(*words)
 
+    @cached_property
+    def _networks(self) -> dict[str, Table]:
+        plans = {p: [self._plan(p, variant, {}) for variant in self.variants] for p in self.places}
+        return {
+            place: matched_network([next(iter(plan.recipes.values())) for plan in here])
+            for place, here in plans.items()
+        }
 
-def _choose_all(
-    kind: str, asked: Names, listed: object, labelled: object, shared: Table
-) -> dict[str, Table]:
-    """The scenarios or the learners of a study: those `asked` for, or else all in its file.
+    def _plan(self, place: str, variant: str, network: Table) -> Plan:
+        scenario, _ = self.places[place]
+        layers = network, self.shared, self.scenarios[scenario], self.variants[variant], self.flags
+        try:
+            table = merge(*layers, self.swept_setting(place), {"format": self.format})
+            return make_plan(Settings.parse(table))
+        except UsageError as error:
+            raise UsageError(f"{variant} on {place}: {error}") from error
 
-    A named `[learner]` or `[scenario]` table, as a run's config has, is moved out of `shared`:
-    its options belong to that one alone.
-    """
+
+def _rows(asked: Names, own: Table, shared: Table) -> tuple[dict[str, Table], dict[str, str]]:
+    """The variants and the fixed policies. The latter may also be named among the learners."""
+    listed, labelled = own.get("learners"), own.get("variants")
     if isinstance(listed, Mapping) and labelled is None:
         listed, labelled = None, listed
-    known = _labelled(kind, labelled or {})
-    names = [*_names(listed, f"{kind}s"), *known]
-    if kind in shared:
-        table = {key: shared.pop(key) for key in list(shared) if key.split(".")[0] == kind}
-        label, table = _entry(kind, str(table[kind]), table)
-        for name, own in known.items():
-            if plain(str(own.get(kind, table[kind]))) == plain(table[kind]):
-                known[name] = merge(table, own)
-        known, names = {label: table} | known, names or [label]
-
-    chosen: dict[str, Table] = {}
-    for name in _names(asked, f"{kind}s") or names:
-        found = next((label for label in known if plain(label) == plain(name)), None)
-        label, table = (found, {kind: found} | known[found]) if found else _entry(kind, name, {})
-        if plain(label) in map(plain, chosen):
-            raise UsageError(f"{label} is named twice; label each in a study file")
-        if len(label) > LONGEST_LABEL or not label.isprintable():
-            raise UsageError(f"a label is up to {LONGEST_LABEL} printable characters: {label!r}")
-        chosen[label] = table
-    if not 1 <= len(chosen) <= MOST_VARIANTS:
-        example = "swarm compare predator_prey --learners idqn,openai-es"
-        raise UsageError(f"name from 1 to {MOST_VARIANTS} {kind}s, as in: {example}")
-    return chosen
+    labels = labelled if isinstance(labelled, Mapping) else ()
+    names = split_names(asked or listed, "learners")
+    fixed = [name for name in names if is_policy(name, labels)]
+    learners = [name for name in names if name not in fixed]
+    if asked and not learners and fixed:
+        raise UsageError("name at least one learner; `swarm eval --policy` scores a fixed policy")
+    asked, listed = (learners, listed) if asked else (None, learners)
+    variants = choose_all("learner", asked, listed, labelled, shared)
+    policies = choose_policies(own.get("policies"), variants)
+    return variants, policies | choose_policies(fixed, [*variants, *policies])
 
 
-def _entry(kind: str, name: str, table: Table) -> tuple[str, Table]:
-    """The label and the settings for a name, or for a config file such as `swarm tune` writes."""
-    if name.lower().endswith(".toml"):
-        stored = with_former_defaults(merge(read_toml(Path(name))))
-        if kind not in stored:
-            raise UsageError(f"{name} names no {kind}")
-        with reading(name, stored):  # imports any Python of its own, or refuses to
-            load = recipe_class if kind == "learner" else lambda name: Task(name).resolved()
-            load(stored[kind])
-        return Path(name).stem, merge({kind: section(stored, kind) | {"name": stored[kind]}})
-    name = (learner_name if kind == "learner" else scenario_name)(name)
-    label = name.rpartition(":")[2] if is_plugin(name) else name
-    if len(label) > LONGEST_LABEL:  # as the full path of `pettingzoo:FILE.py` may be
-        label = Path(label).stem
-    return label, table | {kind: name}
-
-
-def _labelled(kind: str, tables: object) -> dict[str, Table]:
-    """`[variants.LABEL]` holds a run's settings, and `[scenarios.LABEL]` a scenario's options."""
-    group = "variants" if kind == "learner" else "scenarios"
-    if not isinstance(tables, Mapping) or not all(isinstance(t, Mapping) for t in tables.values()):
-        raise UsageError(f"write each of the {group} as a table, under [{group}.LABEL]")
-    if not all(label.strip() for label in tables):
-        raise UsageError(f"one of the {group} has an empty label")
-    if kind == "scenario":
-        return {label: merge({kind: table}) for label, table in tables.items()}
-    variants = {label: merge(table) for label, table in tables.items()}
-    for label, table in variants.items():
-        for key in table:
-            if key.split(".")[0] in _EQUAL_FOR_ALL:
-                raise UsageError(f"variant {label} sets {key}, which must be the same for all")
-    return variants
-
-
-def _names(given: object, what: str) -> list[str]:
-    """From a list, or from text with commas."""
-    items = given.split(",") if isinstance(given, str) else given or ()
-    if not isinstance(items, Iterable) or not all(isinstance(item, str) for item in items):
-        raise UsageError(f"{what} must be a list of names, not {given!r}")
-    return [item.strip() for item in items if item.strip()]
+def _in_full(who: str) -> str:
+    """So that the study's record finds a stored policy from any folder."""
+    return str(Path(who).expanduser().absolute()) if is_path(who, known=NAMED_POLICIES) else who

@@ -14,8 +14,7 @@ import psutil
 
 from swarm.backend.threads import computing_on
 from swarm.core.errors import UsageError
-from swarm.core.noise import episode_seeds
-from swarm.experiments.evaluation.evaluator import Evaluator, check_finite
+from swarm.experiments.comparison.final import final_figures
 from swarm.experiments.runs.folder import CHECKPOINT, ERROR, LOCK, RESULT, Run, is_run
 from swarm.experiments.training.plan import make_plan
 from swarm.experiments.training.train import spend_budget
@@ -70,21 +69,14 @@ def _train_and_score(run: Run, deadline: float) -> None:
         if trainer.spent < 1:
             return
         peak, policy, team = samples[0], trainer.policies[0], plan.settings.team
-        assert team and plan.settings.episodes
-        # The seeds of `swarm eval`, which neither the training nor its curve has seen.
-        evaluator = Evaluator(
-            plan.task, team, episode_seeds(4 * plan.settings.episodes, "evaluation", 0)
-        )
-        final = evaluator(trainer.sides[team].acting(policy, plan.settings.sample))
-        check_finite(final["return"], team)
-        result = {
-            "final": {name: value for name, value in final.items() if math.isfinite(value)},
-            "baselines": {name: figures["return"] for name, figures in evaluator.baselines.items()},
+        assert team
+        acting = trainer.sides[team].acting(policy, plan.settings.sample)
+        result = final_figures(plan.task, plan.settings, acting) | {
             "parameters": policy.weights.numel(),
             "peak_memory": peak,
             "points": sum(row["team"] == team for row in trainer.rows),  # of the curve
         }
-        write_whole(run.path / RESULT, json.dumps(result, indent=2).encode())
+        write_whole(run.path / RESULT, json.dumps(result).encode())
 
 
 @contextlib.contextmanager

@@ -34,9 +34,14 @@ class Evaluator:
 
     def __call__(self, policy: Policy, episodes: int | None = None) -> dict[str, float]:
         """On all its seeds, or on the first `episodes` of them."""
-        result = figures(play(self.match, policy, self.seeds[:episodes]))
+        return self.scored(play(self.match, policy, self.seeds[:episodes]))
+
+    def scored(self, played: Episodes) -> dict[str, float]:
+        """The figures of episodes on its first seeds."""
+        result, episodes = figures(played), len(played.steps)
         if "scripted" in named_policies(self.match.env, self.match.team):
-            low, high = (figures(each[:episodes])["return"] for each in self._baselines.values())
+            baselines = self.baseline_episodes.values()
+            low, high = (figures(each[:episodes])["return"] for each in baselines)
             if low != high:
                 result["score"] = (result["return"] - low) / (high - low) + 0.0  # never -0.0
         return result
@@ -44,10 +49,10 @@ class Evaluator:
     @property
     def baselines(self) -> dict[str, dict[str, float]]:
         """The figures of the "random" team, and of the "scripted" one if there is one."""
-        return {name: figures(played) for name, played in self._baselines.items()}
+        return {name: figures(played) for name, played in self.baseline_episodes.items()}
 
     @cached_property
-    def _baselines(self) -> dict[str, Episodes]:
+    def baseline_episodes(self) -> dict[str, Episodes]:
         named = named_policies(self.match.env, self.match.team)
         chosen = (name for name in ("random", "scripted") if name in named)
         return {name: play(self.match, named[name], self.seeds) for name in chosen}

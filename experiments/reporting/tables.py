@@ -40,6 +40,11 @@ def write_csv(path: Path, rows: Sequence[Mapping[str, object]]) -> None:
     write_whole(path, text.getvalue().encode())
 
 
+def as_typed(cell: str) -> str:
+    """A text cell of `write_csv` without the apostrophe that it may have added."""
+    return cell[1:] if cell == _inert(cell[1:]) and cell.startswith("'") else cell
+
+
 def _columns(rows: Iterable[Mapping[str, object]]) -> list[str]:
     return list(dict.fromkeys(name for row in rows for name in row))
 
