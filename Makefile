@@ -6,7 +6,7 @@ SUITABLE := import sys; (3, 11) <= sys.version_info < (3, 15) or sys.exit( \
     "Swarm needs Python 3.11 to 3.14, not " + sys.version.split()[0] \
     + ". Name another, as in: make demo PYTHON=python3.12")
 
-.PHONY: demo test test-proofs test-portable test-cuda test-slow lint benchmark environment
+.PHONY: demo test test-proofs test-portable test-cuda test-slow lint docs benchmark environment
 
 demo: $(VENV)/installed
 	$(BIN)/swarm demo
@@ -33,6 +33,10 @@ lint: $(VENV)/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# Writes site/index.html. A broken link or anchor fails it.
+docs: $(VENV)/installed-docs
+	$(BIN)/mkdocs build
+
 benchmark: $(VENV)/installed $(PEERS)/installed
 	$(BIN)/python benchmarks/speed.py --peers $(PEERS)/bin/python
 
@@ -48,6 +52,10 @@ $(VENV)/installed: pyproject.toml | environment
 
 $(VENV)/installed-dev: pyproject.toml | environment
 	$(BIN)/pip install -e '.[dev]'
+	touch $@ $(VENV)/installed $(VENV)/installed-docs
+
+$(VENV)/installed-docs: pyproject.toml | environment
+	$(BIN)/pip install -e '.[docs]'
 	touch $@ $(VENV)/installed
 
 $(VENV)/installed-cuda: $(VENV)/installed-dev

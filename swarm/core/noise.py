@@ -55,6 +55,7 @@ def derive_seed(*parts: object) -> int:
 
 
 def generator(*parts: object) -> torch.Generator:
+    """A torch generator whose seed follows from `parts`, such as a run's seed and a purpose."""
     return torch.Generator(torch.get_default_device()).manual_seed(derive_seed(*parts))
 
 

@@ -15,6 +15,8 @@ Memory: TypeAlias = Tensor | None
 
 
 class Policy(Protocol):
+    """What chooses a team's actions: a network, a script, a keyboard or chance."""
+
     def act(self, view: View, memory: Memory, rng: Noise) -> tuple[Tensor, Memory]:
         """A team's actions, as `Env.step` takes them, and its next memory."""
 

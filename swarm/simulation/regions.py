@@ -43,6 +43,8 @@ class Region(ABC):
 
 @dataclass(frozen=True)
 class Disc(Region):
+    """A round region of the floor."""
+
     centre: Point
     radius: float
 
