@@ -1,10 +1,10 @@
 """A study: which learners meet which scenarios, from a file and from flags."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from swarm.core.errors import UsageError, choose, plain
 from swarm.core.options import configure, count, option
@@ -35,6 +35,8 @@ from swarm.experiments.reporting.figures import PageStyle
 from swarm.experiments.training.plan import Plan, make_plan
 from swarm.io import shell
 from swarm.io.formats import FORMAT
+
+Group = TypeVar("Group")
 
 DEFAULT_SEEDS, MOST_SEEDS = 5, 1000
 _OWN_KEYS = (
@@ -94,12 +96,12 @@ class Study:
         sweep = Sweep.parse(own["sweep"]) if "sweep" in own else None
         if sweep and len(places) * len(sweep.values) > MOST_VARIANTS:
             raise UsageError(f"a sweep takes at most {MOST_VARIANTS} values over all scenarios")
-        switches, criteria, style = (
-            configure(group, {key: own[key] for key in vars(group()) if key in own})
-            for group in (_Switches, Criteria, PageStyle)
+        return cls(
+            *(places, variants, shared, flags, seeds, file.get("format", FORMAT), policies, sweep),
+            match_networks=_picked(_Switches, own).match_networks,
+            criteria=_picked(Criteria, own),
+            style=_picked(PageStyle, own),
         )
-        study = cls(places, variants, shared, flags, seeds, file.get("format", FORMAT), policies)
-        return replace(study, sweep=sweep, criteria=criteria, style=style, **vars(switches))
 
     @cached_property
     def places(self) -> dict[str, tuple[str, str | None]]:
@@ -119,7 +121,7 @@ class Study:
     def extras(self) -> dict[str, Any]:
         """What was given for the study itself, as its file holds it."""
         stored = {label: _in_full(who) for label, who in self.policies.items()}
-        given = {"policies": stored or None, "sweep": self.sweep and str(self.sweep)}
+        given: Table = {"policies": stored or None, "sweep": self.sweep and str(self.sweep)}
         given |= {"match_networks": self.match_networks, **vars(self.criteria), **vars(self.style)}
         return {k: value for k, value in given.items() if value is not None and value is not False}
 
@@ -164,6 +166,10 @@ class Study:
             return make_plan(Settings.parse(table))
         except UsageError as error:
             raise UsageError(f"{variant} on {place}: {error}") from error
+
+
+def _picked(group: type[Group], own: Table) -> Group:
+    return configure(group, {key: own[key] for key in vars(group()) if key in own})
 
 
 def _rows(asked: Names, own: Table, shared: Table) -> tuple[dict[str, Table], dict[str, str]]:

@@ -65,7 +65,7 @@ def with_values(results: Results, labels: Iterable[str]) -> str:
 
 def _on_leader(results: Results) -> str:
     """How the best learner stands to each other row."""
-    leader, others = results.ranking[0], defaultdict(list)
+    leader, others = results.ranking[0], defaultdict[str, list[str]](list)
     for label in results.estimates:
         if label != leader:
             duel = results.duel(leader, label)
