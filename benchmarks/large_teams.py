@@ -24,7 +24,8 @@ def measure(learner: str, robots: int) -> tuple[float, float]:
     with tempfile.TemporaryDirectory() as out:
         steps = ROBOT_STEPS // robots
         train("aggregation", learner, steps=steps, out=out, options=options, progress=False)
-        _, first, *_, last = Run.open(out).metrics()  # the first updates load the kernels
+        # The first updates load the kernels.
+        first, *_, last = (row for row in Run.open(out).metrics() if row["steps"] >= steps / 20)
     seconds, steps = (last[name] - first[name] for name in ("seconds", "steps"))
     peak_kb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss  # on Linux
     return peak_kb * 1024 / 1e9, 1e6 * seconds / (steps * robots)

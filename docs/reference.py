@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import api_reference
+import gallery
 import option_reference
 
 NOTICE = "<!-- Written by `python docs/reference.py`. Edit the code, and run that again. -->\n\n"
@@ -12,6 +13,7 @@ def pages() -> dict[str, str]:
     return {
         "api.md": NOTICE + api_reference.page(),
         "commands.md": NOTICE + option_reference.commands_page(),
+        "gallery.md": NOTICE + gallery.page(),
         "options.md": NOTICE + option_reference.options_page(),
     }
 

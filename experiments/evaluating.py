@@ -1,9 +1,9 @@
-"""`swarm eval`: scoring a run, or a scenario's policy."""
+"""`swarm eval`: scoring a run or a scenario's policy, and recording its episodes."""
 
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from swarm.agents.policy import NeuralPolicy
 from swarm.backend.threads import one_thread
@@ -20,17 +20,22 @@ from swarm.experiments.evaluation.evaluator import (
     play,
     usual_episodes,
 )
-from swarm.experiments.evaluation.opponents import Who, choose_players
+from swarm.experiments.evaluation.opponents import Subject, Who, choose_players
 from swarm.experiments.runs.folder import Run, is_run
 from swarm.experiments.scope import command_scope
 from swarm.experiments.training.plan import make_plan
 from swarm.experiments.training.trainer import Trainer
 from swarm.io.consent import asking
 
+if TYPE_CHECKING:
+    import pandas as pd
+
+RECORDED_EPISODES = 10
+
 
 @command_scope()
 def evaluate(
-    subject: str | Path,
+    subject: Subject,
     policy: Who | None = None,
     *,
     episodes: int | str | None = None,
@@ -64,6 +69,39 @@ def evaluate(
             result = Evaluator(players.task, players.team, seeds)(players.policy)
     check_finite(result["return"], players.team)
     return result
+
+
+@command_scope()
+def trajectories(
+    subject: Subject,
+    policy: Who | None = None,
+    *,
+    episodes: int | str | None = None,
+    seed: int = 0,
+    options: Mapping[str, Any] | None = None,
+    engine: str | None = None,
+    team: str | None = None,
+    opponents: Mapping[str, Who] | None = None,
+    mute: bool = False,
+    sample: bool = False,
+) -> "pd.DataFrame":
+    """The first episodes of `evaluate`, ten by default, with a row for each body at each step.
+
+    The columns are `episode`, `step`, `body`, `kind`, `team`, `active`, the pose (`x`, `y`,
+    `heading`), the action (`action`, or `action_0`, `action_1`, ...), `reward` and the task's
+    metrics. A row holds the action that was taken from its pose, and that action's reward.
+    """
+    from swarm.experiments.evaluation.trajectories import record  # pandas is slow to import
+
+    checked = configure(General, merge({"episodes": episodes, "seed": seed}))
+    players = choose_players(
+        subject, policy, options=options, engine=engine, team=team, opponents=opponents, mute=mute
+    )
+    with one_thread():
+        acting = players.policy
+        acting = _sampling_policy(policy or subject, players.team, acting) if sample else acting
+        seeds = episode_seeds(checked.episodes or RECORDED_EPISODES, "evaluation", checked.seed)
+        return record(players.match, acting, seeds)
 
 
 def _sampling_policy(source: object, team: str, policy: Policy) -> Policy:

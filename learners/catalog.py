@@ -1,7 +1,10 @@
 """From a learner's name, as a user types it, to its Recipe."""
 
-from swarm.core.errors import choose, plain
-from swarm.io import plugins
+from typing import Any
+
+from swarm.core.errors import UsageError, choose, plain
+from swarm.core.options import changed_options
+from swarm.io import classes
 from swarm.learners.epuck.chocolate import Chocolate
 from swarm.learners.epuck.evostick import EvoStick
 from swarm.learners.es.cem import CEM
@@ -93,17 +96,30 @@ EPUCK_LEARNERS: dict[str, type[Recipe]] = {"evostick": EvoStick, "chocolate": Ch
 ALIASES = {alias: name for name, recipe in LEARNERS.items() for alias in recipe.aliases}
 NAMES = LEARNERS | EPUCK_LEARNERS | {alias: LEARNERS[name] for alias, name in ALIASES.items()}
 
+AnyLearner = str | Recipe | type[Recipe]  # a name, an object or a class
+
+
+def name_and_options(learner: AnyLearner) -> tuple[str, dict[str, Any]]:
+    if isinstance(learner, str):
+        return learner, {}
+    kind = learner if isinstance(learner, type) else type(learner)
+    if not issubclass(kind, Recipe):
+        raise UsageError(f"a learner is a name, a Recipe or its class, not {learner!r}")
+    stock = (name for name, known in NAMES.items() if known is kind)
+    options = {} if isinstance(learner, type) else changed_options(learner)
+    return next(stock, None) or classes.name_of(kind), options
+
 
 def proper_name(name: str) -> str:
-    if plugins.is_plugin(name):
-        return plugins.absolute(name)
+    if classes.is_class_name(name):
+        return classes.name_of(name)
     name = choose(name, NAMES, "learner")
     return ALIASES.get(name, name)
 
 
 def recipe_class(name: str) -> type[Recipe]:
-    if plugins.is_plugin(name):
-        return plugins.load_class(name, Recipe)
+    if classes.is_class_name(name):
+        return classes.find(name, Recipe)  # type: ignore[type-abstract]
     return NAMES[proper_name(name)]
 
 

@@ -12,9 +12,9 @@ from swarm.bridges.outside import Outside
 from swarm.bridges.vmas import VmasBatch
 from swarm.core.env import Env
 from swarm.core.errors import UsageError, choose, plain
-from swarm.core.options import configure
+from swarm.core.options import changed_options, configure
 from swarm.core.policy import Policy, Random
-from swarm.io import plugins
+from swarm.io import classes
 from swarm.rules.simulation import simulate
 from swarm.scenarios import games, grids, missions, mpe, points, robots, teamwork
 from swarm.scenarios.helpers.levels import Levelled
@@ -28,6 +28,8 @@ SCENARIOS = {
 }
 ACTION_SWITCHES = ("continuous_actions", "continuous")  # as outside constructors call it
 
+AnyScenario = str | Scenario | type[Scenario]  # a name, an object or a class
+
 
 @dataclass(frozen=True)
 class Task:
@@ -38,6 +40,23 @@ class Task:
     engine: str | None = None
     radio: bool = False
     state: bool = False  # whether an outside environment is asked for its state()
+
+    @classmethod
+    def of(cls, scenario: AnyScenario) -> Self:
+        """From a name, a class, or an object with its options."""
+        if isinstance(scenario, str):
+            return cls(scenario)
+        kind = scenario if isinstance(scenario, type) else type(scenario)
+        if not issubclass(kind, Scenario):
+            raise UsageError(f"a scenario is a name, a Scenario or its class, not {scenario!r}")
+        stock = (name for name, known in SCENARIOS.items() if known is kind)
+        name = next(stock, None) or classes.name_of(kind)
+        if isinstance(scenario, type):
+            return cls(name)
+        options = changed_options(scenario)
+        if isinstance(scenario, Levelled) and "level" in options:
+            options = {"level": scenario.level} | scenario.beyond_level()
+        return cls(name, options)
 
     def resolved(self) -> Self:
         """The same task under its proper name, with every option spelled out.
@@ -53,7 +72,7 @@ class Task:
         """With some options changed. A new level's defaults replace those of the old one."""
         changed = {plain(name): value for name, value in options.items()}
         kept = self.options
-        if "level" in changed and not is_outside(self.name):
+        if "level" in changed and kept and not is_outside(self.name):
             scenario = self.scenario()
             kept = scenario.beyond_level() if isinstance(scenario, Levelled) else kept
         kept = {name: value for name, value in kept.items() if plain(name) not in changed}
@@ -104,7 +123,7 @@ class Task:
 
 
 def make(
-    name: str,
+    name: AnyScenario,
     worlds: int = 1,
     seed: int = 0,
     *,
@@ -113,22 +132,23 @@ def make(
     **options: object,
 ) -> Env:
     """An Env of `worlds` episodes at a time. With `radio`, its views list radio neighbours."""
-    return Task(name, options, engine, radio, state=True)(worlds, seed)
+    task = replace(Task.of(name).but(options), engine=engine, radio=radio, state=True)
+    return task(worlds, seed)
 
 
 def proper_name(name: str) -> str:
     if is_outside(name):
         return sources.find(name).name
-    if plugins.is_plugin(name):
-        return plugins.absolute(name)
+    if classes.is_class_name(name):
+        return classes.name_of(name)
     return choose(name, SCENARIOS, "scenario")
 
 
 def scenario_class(name: str) -> type[Scenario]:
     if is_outside(name):
         raise UsageError(f"{name} is an outside environment, and this needs a Swarm scenario")
-    if plugins.is_plugin(name):
-        return plugins.load_class(name, Scenario)
+    if classes.is_class_name(name):
+        return classes.find(name, Scenario)  # type: ignore[type-abstract]
     return SCENARIOS[proper_name(name)]
 
 

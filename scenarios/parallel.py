@@ -18,7 +18,7 @@ from swarm.core.noise import episode_seeds, next_seeds
 from swarm.core.options import configure
 from swarm.rules.simulation import simulate
 from swarm.rules.single import single_episode
-from swarm.scenarios.catalog import proper_name, scenario_class
+from swarm.scenarios.catalog import AnyScenario, Task, proper_name, scenario_class
 
 if TYPE_CHECKING:
     from swarm.viz.renderer import Renderer
@@ -28,7 +28,7 @@ RENDER_MODES = ("human", "rgb_array")
 
 
 def parallel_env(
-    name: str,
+    name: AnyScenario,
     *,
     continuous_actions: bool | None = None,
     render_mode: str | None = None,
@@ -45,7 +45,8 @@ def parallel_env(
         if "horizon" in options:
             raise UsageError("max_cycles and horizon are one setting; give only one of them")
         options["horizon"] = max_cycles
-    return ParallelScenario(name, options, continuous_actions, render_mode, engine)
+    task = Task.of(name).but(options)
+    return ParallelScenario(task.name, task.options, continuous_actions, render_mode, engine)
 
 
 class Seat(NamedTuple):

@@ -16,13 +16,13 @@ from swarm.core.env import View, own_metrics
 from swarm.core.errors import UsageError, choose
 from swarm.core.noise import Noise, episode_seeds
 from swarm.core.policy import Memory, forget
-from swarm.scenarios.catalog import make, named_policies
+from swarm.scenarios.catalog import AnyScenario, Task, make, named_policies
 
 Rows = NDArray[Any]
 
 
 def vector_env(
-    name: str,
+    name: AnyScenario,
     worlds: int = 1,
     *,
     team: str | None = None,
@@ -35,7 +35,8 @@ def vector_env(
     Agent i of world w has the row w x agents + i. Actions are continuous unless the scenario has
     only discrete ones.
     """
-    return VectorScenario(name, worlds, team, continuous_actions, engine, options)
+    task = Task.of(name).but(options)
+    return VectorScenario(task.name, worlds, team, continuous_actions, engine, task.options)
 
 
 class VectorScenario(VectorEnv[Rows, Rows, Rows]):

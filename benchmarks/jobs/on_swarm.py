@@ -67,7 +67,8 @@ def training(job: Job, learner: str, scenario: str = "spread", **options: Any) -
             scenario, learner, seconds=job.seconds, seed=job.seed, out=folder, options=settings,
             progress=False,
         )  # fmt: skip
-        _, first, *_, last = curve(Path(folder))
+        # The first twentieth of the run loads the kernels and fills the replay buffer.
+        first, *_, last = (row for row in curve(Path(folder)) if row["seconds"] >= job.seconds / 20)
     return float((last["steps"] - first["steps"]) / (last["seconds"] - first["seconds"]))
 
 

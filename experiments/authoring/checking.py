@@ -27,7 +27,7 @@ from swarm.io.failures import brief, is_out_of_memory, users_line
 from swarm.io.notices import say_once
 from swarm.rollout.match import Match, reported_name
 from swarm.rules.scenario import Rules, batched_override, program_of
-from swarm.scenarios.catalog import Task
+from swarm.scenarios.catalog import AnyScenario, Task
 from swarm.simulation.bodies import Stage
 from swarm.simulation.scenario import Scenario
 from swarm.simulation.simulation import Simulation
@@ -66,12 +66,14 @@ def try_outside(task: Task) -> str:
     return env.roster.state.fault if isinstance(env, Outside) else ""
 
 
-def check_scenario(scenario: Scenario, engine: str | None = None) -> None:
+def check_scenario(scenario: AnyScenario, engine: str | None = None) -> None:
     """Play some episodes with each named policy, watching every call of the scenario's methods.
 
     Raises a UsageError unless each returns finite tensors of the right shape and type, leaves its
     arguments as they were, repeats itself, and treats a world alike in any batch.
     """
+    if not isinstance(scenario, Scenario):
+        scenario = Task.of(scenario).scenario()
     with _blaming(scenario, "stage"):
         stage = scenario.stage()
         expect(stage, Stage, "a Stage")

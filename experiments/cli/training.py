@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from swarm import experiments
+from swarm.core.errors import UsageError
 from swarm.experiments.cli import flags
 from swarm.experiments.config.layers import assignments
 from swarm.io import plugins, shell
@@ -105,22 +106,27 @@ def evaluate(
     sample: Annotated[
         bool, typer.Option("--sample", help="Draw a stochastic policy's actions.")
     ] = False,
+    trajectories: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE.csv", help="Also write every step of the first ten episodes."),
+    ] = None,
     as_json: flags.Json = False,
     trust: flags.Trust = None,
 ) -> None:
     """Score a run, or a scenario's policy, on held-out episodes."""
-    result = experiments.evaluate(
-        subject,
-        policy,
-        episodes=episodes,
-        seed=seed or 0,
-        options=assignments(options, "--set"),
-        engine=engine,
-        team=team,
-        opponents=assignments(opponent, "--opponent"),
-        mute=mute,
-        sample=sample,
-    )
+    arguments: dict[str, Any] = {
+        **{"episodes": episodes, "seed": seed or 0, "engine": engine, "team": team},
+        **{"options": assignments(options, "--set"), "mute": mute, "sample": sample},
+        "opponents": assignments(opponent, "--opponent"),
+    }
+    if trajectories:
+        from swarm.experiments.reporting.tables import write_frame
+
+        if trajectories.suffix.lower() != ".csv":
+            raise UsageError(f"--trajectories writes a .csv file, not {trajectories}")
+        table = experiments.trajectories(subject, policy, **arguments)
+        write_frame(trajectories.expanduser(), table)
+    result = experiments.evaluate(subject, policy, **arguments)
     typer.echo(to_json(result) if as_json else _aligned(result))
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from swarm.backend.threads import computing_on, one_thread
 from swarm.core.errors import UsageError
+from swarm.experiments import notebook
 from swarm.experiments.comparison import films, summary, verdict
 from swarm.experiments.comparison.fixed import score_fixed
 from swarm.experiments.comparison.folder import claimed, default_folder, entries_of, stored_format
@@ -16,6 +17,7 @@ from swarm.experiments.comparison.results import Results
 from swarm.experiments.comparison.running import run_all
 from swarm.experiments.comparison.study import Names, Study
 from swarm.experiments.config.layers import merge, reading
+from swarm.experiments.config.objects import cast_of, names_in
 from swarm.experiments.config.toml import read_toml
 from swarm.experiments.parallel.launch import open_workers
 from swarm.experiments.reporting.tables import print_table
@@ -25,12 +27,14 @@ from swarm.experiments.training.tensorboard import mirrored
 from swarm.experiments.training.trainer import Trainer
 from swarm.io import plugins, shell
 from swarm.io.extras import require
+from swarm.learners.catalog import AnyLearner
+from swarm.scenarios.catalog import AnyScenario
 
 
 @command_scope()
 def compare(
-    scenarios: Names = None,
-    learners: Names = None,
+    scenarios: AnyScenario | Sequence[AnyScenario] | Mapping[str, AnyScenario] | None = None,
+    learners: AnyLearner | Sequence[AnyLearner] | Mapping[str, AnyLearner] | None = None,
     *,
     seeds: int | str | None = None,
     steps: int | str | None = None,
@@ -43,7 +47,7 @@ def compare(
     sharing: str | None = None,
     actions: str | None = None,
     team: str | None = None,
-    opponents: Mapping[str, str | Path] | None = None,
+    opponents: Mapping[str, AnyLearner | Path] | None = None,
     init: str | Path | None = None,
     engine: str | None = None,
     device: str | None = None,
@@ -63,13 +67,15 @@ def compare(
 ) -> Path:
     """Train each learner on each scenario with several seeds, and return the report's folder.
 
-    The arguments are the flags of `swarm compare`, and override `config`, a study file. Runs that
-    the folder has already are not repeated. Without `progress`, nothing is printed.
+    Each scenario and learner is a name, a class or an object; a dict of them gives their labels.
+    The other arguments are the flags of `swarm compare`, and override `config`, a study file. Runs
+    that the folder has already are not repeated. Without `progress`, nothing is printed.
     """
     if tensorboard:
         require("tensorboard")
+    cast = cast_of(opponents)
     arguments = {
-        **{"team": team, "opponent": opponents or {}, "init": init and str(init)},
+        **{"team": team, "init": init and str(init), **cast},
         **{"steps": steps, "seconds": seconds, "seed": seed, "engine": engine, "device": device},
         **{"control": control, "sharing": sharing, "actions": actions},
     }
@@ -79,7 +85,7 @@ def compare(
         **{"figure_width": figure_width, "font_size": font_size},
     }
     file = read_toml(Path(config)) if config else {}
-    with reading(config, file, scenarios, learners, opponents):
+    with reading(config, file, scenarios, learners, names_in(cast)):
         study = Study.of(file, scenarios, learners, seeds, merge(options or {}, arguments), **own)
         plans = {(s, v): _tried(study, s, v) for s in study.places for v in study.variants}
         first = next(iter(plans.values())).settings
@@ -105,7 +111,9 @@ def compare(
     if not results.finished:
         entry, reason = results.failures[0]
         raise UsageError(f"every run failed; {entry}: {reason}")
-    if progress:
+    if progress and notebook.is_open():
+        notebook.show_page(folder / REPORT)
+    elif progress:
         print(f"\nReport: {folder / REPORT}")
         print(f"Watch the teams with: {shell.command('watch', folder, *plugins.trust_flags())}")
     return folder

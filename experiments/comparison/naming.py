@@ -4,12 +4,15 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from swarm.bridges import is_outside
 from swarm.core.errors import UsageError, plain
 from swarm.experiments.config.former import with_former_defaults
 from swarm.experiments.config.layers import merge, reading, section
+from swarm.experiments.config.objects import settings_of
 from swarm.experiments.config.toml import read_toml
 from swarm.experiments.evaluation.opponents import is_path
 from swarm.experiments.runs import pretrained
+from swarm.io.classes import is_class_name, short_name
 from swarm.io.plugins import is_plugin
 from swarm.learners.catalog import NAMES, recipe_class
 from swarm.learners.catalog import proper_name as learner_name
@@ -24,8 +27,40 @@ NAMED_POLICIES = dict.fromkeys(("random", "scripted", pretrained.NAME))
 _EQUAL_FOR_ALL = ("scenario", "steps", "seconds", "seed", "episodes", "team", "engine")
 
 
+def label_objects(kind: str, given: object) -> tuple[list[str], dict[str, Table]]:
+    """Names for what Python gives, and the settings behind those that are labels.
+
+    It is a name, a class or an object, a list of them, or a dict of them by label.
+    """
+    if given is None or isinstance(given, str):
+        return split_names(given, f"{kind}s"), {}
+    items = given if isinstance(given, Iterable) else [given]
+    pairs = given.items() if isinstance(given, Mapping) else [(None, item) for item in items]
+    names, tables = [], {}
+    for label, item in pairs:
+        if label is None and isinstance(item, str | Path):
+            names += split_names([str(item)], f"{kind}s")
+            continue
+        table = settings_of(kind, item)
+        name, table = _entry(kind, str(table.get(kind, label)), table)
+        if label is None:
+            options = (f"{key}={value}" for key, value in section(table, kind).items())
+            label = " ".join([name, *options])
+            label = label if len(label) <= LONGEST_LABEL else name
+        if not (label := str(label).strip()):
+            raise UsageError(f"one of the {kind}s has an empty label")
+        names.append(label)
+        tables[label] = table
+    return names, tables
+
+
 def choose_all(
-    kind: str, asked: Names, listed: object, labelled: object, shared: Table
+    kind: str,
+    asked: Names,
+    listed: object,
+    labelled: object,
+    shared: Table,
+    objects: Mapping[str, Table],
 ) -> dict[str, Table]:
     """The scenarios or the learners of a study: those `asked` for, or else all in its file.
 
@@ -43,6 +78,7 @@ def choose_all(
             if plain(str(own.get(kind, table[kind]))) == plain(table[kind]):
                 known[name] = merge(table, own)
         known, names = {label: table} | known, names or [label]
+    known = dict(objects) | {label: own for label, own in known.items() if label not in objects}
 
     chosen: dict[str, Table] = {}
     for name in split_names(asked, f"{kind}s") or names:
@@ -81,7 +117,7 @@ def choose_policies(given: object, learners: Iterable[str]) -> dict[str, str]:
 
 def _check_label(label: str, taken: Iterable[str]) -> None:
     if plain(label) in map(plain, taken):
-        raise UsageError(f"{label} is named twice; label each in a study file")
+        raise UsageError(f"{label} is named twice; label each in a study file, or in a dict")
     if len(label) > LONGEST_LABEL or not label.isprintable():
         raise UsageError(f"a label is up to {LONGEST_LABEL} printable characters: {label!r}")
 
@@ -97,7 +133,8 @@ def _entry(kind: str, name: str, table: Table) -> tuple[str, Table]:
             load(stored[kind])
         return Path(name).stem, merge({kind: section(stored, kind) | {"name": stored[kind]}})
     name = (learner_name if kind == "learner" else scenario_name)(name)
-    label = name.rpartition(":")[2] if is_plugin(name) else name
+    is_own = is_plugin(name) or (is_class_name(name) and not is_outside(name))
+    label = short_name(name) if is_own else name
     if len(label) > LONGEST_LABEL:  # as the full path of `pettingzoo:FILE.py` may be
         label = Path(label).stem
     return label, table | {kind: name}

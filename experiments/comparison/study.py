@@ -16,6 +16,7 @@ from swarm.experiments.comparison.naming import (
     choose_all,
     choose_policies,
     is_policy,
+    label_objects,
     split_names,
 )
 from swarm.experiments.comparison.naming import Names as Names
@@ -34,6 +35,7 @@ from swarm.experiments.evaluation.opponents import is_path
 from swarm.experiments.reporting.figures import PageStyle
 from swarm.experiments.training.plan import Plan, make_plan
 from swarm.io import shell
+from swarm.io.classes import short_name
 from swarm.io.formats import FORMAT
 
 Group = TypeVar("Group")
@@ -73,8 +75,8 @@ class Study:
     def of(
         cls,
         file: Mapping[str, Any],
-        scenarios: Names,
-        learners: Names,
+        scenarios: object,
+        learners: object,
         seeds: object,
         flags: Table,
         **own_flags: Any,
@@ -91,7 +93,8 @@ class Study:
         seeds = count(own.get("seeds", DEFAULT_SEEDS) if seeds is None else seeds, "seeds")
         if not 1 <= seeds <= MOST_SEEDS:
             raise UsageError(f"seeds is how many to run, from 1 to {MOST_SEEDS}, not {seeds}")
-        places = choose_all("scenario", scenarios, own.get("scenarios"), None, shared)
+        asked, objects = label_objects("scenario", scenarios)
+        places = choose_all("scenario", asked, own.get("scenarios"), None, shared, objects)
         variants, policies = _rows(learners, own, shared)
         sweep = Sweep.parse(own["sweep"]) if "sweep" in own else None
         if sweep and len(places) * len(sweep.values) > MOST_VARIANTS:
@@ -132,7 +135,7 @@ class Study:
         needs_file = self.format < FORMAT or "curriculum" in given
         needs_file |= any(label != who or "," in who for label, who in self.policies.items())
         if needs_file or any(
-            table.keys() != {kind} or label not in (table[kind], table[kind].rpartition(":")[2])
+            table.keys() != {kind} or label not in (table[kind], short_name(table[kind]))
             for kind, tables in named.items()
             for label, table in tables.items()
         ):
@@ -172,19 +175,20 @@ def _picked(group: type[Group], own: Table) -> Group:
     return configure(group, {key: own[key] for key in vars(group()) if key in own})
 
 
-def _rows(asked: Names, own: Table, shared: Table) -> tuple[dict[str, Table], dict[str, str]]:
+def _rows(given: object, own: Table, shared: Table) -> tuple[dict[str, Table], dict[str, str]]:
     """The variants and the fixed policies. The latter may also be named among the learners."""
+    asked, objects = label_objects("learner", given)
     listed, labelled = own.get("learners"), own.get("variants")
     if isinstance(listed, Mapping) and labelled is None:
         listed, labelled = None, listed
-    labels = labelled if isinstance(labelled, Mapping) else ()
+    labels = [*objects, *(labelled if isinstance(labelled, Mapping) else ())]
     names = split_names(asked or listed, "learners")
     fixed = [name for name in names if is_policy(name, labels)]
     learners = [name for name in names if name not in fixed]
     if asked and not learners and fixed:
         raise UsageError("name at least one learner; `swarm eval --policy` scores a fixed policy")
-    asked, listed = (learners, listed) if asked else (None, learners)
-    variants = choose_all("learner", asked, listed, labelled, shared)
+    asked, listed = (learners, listed) if asked else ([], learners)
+    variants = choose_all("learner", asked, listed, labelled, shared, objects)
     policies = choose_policies(own.get("policies"), variants)
     return variants, policies | choose_policies(fixed, [*variants, *policies])
 

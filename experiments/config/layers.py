@@ -13,7 +13,6 @@ from swarm.core.errors import UsageError, choose, plain
 from swarm.io import classes
 from swarm.io.consent import asking, trust
 from swarm.io.formats import check_format
-from swarm.io.plugins import is_plugin
 from swarm.learners.aliases import overridden_by
 
 SECTIONS = ("scenario", "learner", "opponent")
@@ -28,7 +27,9 @@ def reading(
     """Within it, a config that a run stored imports only the Python that is `named` again."""
     for names in filter(None, named):
         names = names.split(",") if isinstance(names, str) else names
-        trust(*(names.values() if isinstance(names, Mapping) else names))
+        names = names.values() if isinstance(names, Mapping) else names
+        names = names if isinstance(names, Iterable) else [names]
+        trust(*(name if isinstance(name, str | Path | type) else type(name) for name in names))
     stored = Path(path) if path and "format" in table else None
     if stored:
         check_format(table["format"], stored)
@@ -61,7 +62,7 @@ def merge(*layers: Mapping[str, Any]) -> dict[str, Any]:
         for key in own:
             learner = latest.get(key.rpartition(".")[0], "")
             # A learner of one's own may use an alias and its option as two different names.
-            if not is_plugin(str(learner)):
+            if not classes.is_class_name(str(learner)):
                 for other in other_spellings(key):
                     merged.pop(other, None)
         merged |= own

@@ -18,10 +18,11 @@ from swarm.experiments.runs.folder import Run, is_run
 from swarm.io.consent import asking
 from swarm.io.plugins import is_plugin
 from swarm.rollout.match import Match
-from swarm.scenarios.catalog import SCENARIOS, Task, named_policies
+from swarm.scenarios.catalog import SCENARIOS, AnyScenario, Task, named_policies
 
 # A policy's name, a run folder, a policy file, or the policy itself.
 Who = str | Path | Policy
+Subject = AnyScenario | Path  # a run folder, or a scenario
 SELF = "self"  # as an opponent: the policy of the team in question
 
 
@@ -40,7 +41,7 @@ class Players:
 
 
 def choose_players(
-    subject: str | Path,
+    subject: Subject,
     policy: Who | None = None,
     *,
     options: Mapping[str, Any] | None = None,
@@ -55,7 +56,7 @@ def choose_players(
     Other teams are scripted unless named in `opponents`, or `as_trained` brings a run's own.
     """
     cast: dict[str, Who] = {}
-    if _names_run(subject):
+    if isinstance(subject, str | Path) and _names_run(subject):
         run = Run.open(subject)
         settings = run.settings
         task, team = stored_task(run), team or settings.team
@@ -64,7 +65,7 @@ def choose_players(
             cast |= run.borrowed() | run.policies()
         policy = policy or run.path
     else:
-        task = Task(str(subject))
+        task = Task.of(str(subject) if isinstance(subject, Path) else subject)
     task = changed(task, options or {}, engine)
     env = task()
     team = find_team(env, team)
@@ -144,8 +145,10 @@ def is_path(name: str | Path, known: Mapping[str, object]) -> bool:
     return Path(name).name != name or Path(name).exists()
 
 
-def subjects(source: str | Path) -> list[str | Path]:
+def subjects(source: Subject) -> list[Subject]:
     """A comparison's folder, or a part of it, stands for each variant's first seed."""
+    if not isinstance(source, str | Path):
+        return [source]
     folder = Path(source).expanduser()
     if not (is_path(source, known=SCENARIOS) and folder.is_dir()):
         return [source]

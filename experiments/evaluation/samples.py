@@ -21,7 +21,7 @@ MOST_RUNS = 32
 
 def labelled_runs(sources: Sequence[str | Path]) -> dict[str, Run]:
     """Runs of one scenario. A comparison stands for the first seed of each of its variants."""
-    found = (Run.open(one) for source in sources for one in subjects(Path(source)))
+    found = (Run.open(str(one)) for source in sources for one in subjects(Path(source)))
     runs = list({run.path.resolve(): run for run in found}.values())
     if not 1 <= len(runs) <= MOST_RUNS:
         raise UsageError(f"name from 1 to {MOST_RUNS} runs, not {len(runs)}")

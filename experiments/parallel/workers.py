@@ -17,7 +17,7 @@ import psutil
 from swarm.backend.threads import one_thread
 from swarm.bridges.closing import closing_environments
 from swarm.core.errors import UsageError
-from swarm.io import classes, plugins
+from swarm.io import cells, classes, plugins
 
 T = TypeVar("T")
 
@@ -121,14 +121,15 @@ class Processes(Remote):
 def pack(task: Callable[..., Any], arguments: tuple[Any, ...], keywords: dict[str, Any]) -> bytes:
     """A call, with the users' files and classes that it may need on a machine that lacks them."""
     call = cloudpickle.dumps((task, arguments, keywords))
-    return pickle.dumps((plugins.loaded(), classes.packed(), call))
+    return pickle.dumps((plugins.loaded(), classes.packed(), cells.packed(), call))
 
 
 def unpack_and_run(parcel: bytes, *more_arguments: Any) -> bytes:
     """One task at a time in a process: its CPU time and its thread settings are the process's."""
-    users_files, users_classes, call = pickle.loads(parcel)
+    users_files, users_classes, users_cells, call = pickle.loads(parcel)
     with _busy, one_thread(), plugins.pinning(users_files), closing_environments():
         classes.adopt(users_classes)
+        cells.adopt(users_cells)
         task, arguments, keywords = pickle.loads(call)
         return bytes(cloudpickle.dumps(task(*arguments, *more_arguments, **keywords)))
 

@@ -4,6 +4,7 @@ import csv
 import io
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from rich import box
 from rich.console import Console
@@ -11,6 +12,9 @@ from rich.table import Table
 from rich.text import Text
 
 from swarm.io.storage import write_whole
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _FORMULA = ("=", "+", "-", "@")
 
@@ -38,6 +42,14 @@ def write_csv(path: Path, rows: Sequence[Mapping[str, object]]) -> None:
     ]
     csv.writer(text).writerows([_inert(cell) for cell in line] for line in lines)
     write_whole(path, text.getvalue().encode())
+
+
+def write_frame(path: Path, table: "pd.DataFrame") -> None:
+    """As `write_csv`, for a table whose text is in categorical columns."""
+    table = table.rename(columns=_inert)
+    for name in table.select_dtypes("category").columns:
+        table[name] = table[name].cat.rename_categories(_inert)
+    write_whole(path, table.to_csv(index=False).encode())
 
 
 def as_typed(cell: str) -> str:

@@ -25,6 +25,7 @@ from swarm.experiments.config.toml import read_toml
 from swarm.experiments.runs.code import code_hashes, edited_files
 from swarm.experiments.runs.migrations import migrated_checkpoint
 from swarm.io import shell
+from swarm.io.classes import short_name
 from swarm.io.formats import check_format, expecting
 from swarm.io.storage import DRAFT, load_tree, save_tree, write_whole
 from swarm.learners.common.transfer import CriticState
@@ -215,7 +216,7 @@ def check_unused(path: Path) -> None:
 
 def new_folder(*words: object) -> Path:
     """A new folder under runs/, named by `words` and, if that is taken, a number."""
-    bare = (str(word).split(":")[-1] for word in words)
+    bare = (short_name(str(word)) for word in words)
     stems = (Path(word).stem if word.lower().endswith(".py") else word for word in bare)
     name = "-".join(re.sub(r"[^\w.-]+", "_", word) for word in stems)
     for number in itertools.count(1):

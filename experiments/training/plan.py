@@ -34,7 +34,6 @@ from swarm.experiments.runs import pretrained
 from swarm.experiments.runs.folder import Run, is_run
 from swarm.io import classes
 from swarm.io.notices import say_once
-from swarm.io.plugins import is_plugin
 from swarm.learners.aliases import own_names, usual_name
 from swarm.learners.catalog import NAMES, proper_name, recipe_class
 from swarm.learners.common.pooling import PoolingOptions
@@ -71,7 +70,7 @@ def make_plan(
     """`borrowed` and `critic` stand in for the other runs in the settings, which may be gone."""
     task = task_of(settings).resolved()
     is_new = borrowed is None
-    if is_plugin(task.name) and not is_outside(task.name):
+    if classes.is_class_name(task.name) and not is_outside(task.name):
         for doubt in check_task(task):
             logging.getLogger("swarm").warning(f"Warning: {doubt}")
     env = task()
@@ -166,7 +165,7 @@ def _opponents(env: Env, team: str, given: Mapping[str, Choice]) -> dict[str, Ch
         name = other_team(env, team, name)
         if _is_stored(env, name, who):  # in full, so that it reads as a path even when it is gone
             who = replace(who, name=str(Path(who.name).expanduser().absolute()))
-        elif not is_plugin(who.name):
+        elif not classes.is_class_name(who.name):
             known = [*named_policies(env, name), SELF, *NAMES]
             who = replace(who, name=choose(who.name, known, "opponent"))
         chosen[name] = who

@@ -1,7 +1,10 @@
-"""The progress bar of a run."""
+"""The progress bar of a run. In a notebook, its learning curve follows."""
 
 import contextlib
+import tempfile
+import time
 from collections.abc import Callable, Iterator
+from pathlib import Path
 
 from rich.console import Console
 from rich.progress import (
@@ -15,7 +18,10 @@ from rich.progress import (
 )
 from rich.text import Text
 
+from swarm.experiments import notebook
 from swarm.experiments.training.trainer import Trainer
+
+REFRESHES_PER_SECOND = 2
 
 
 class _Scoring(ProgressColumn):
@@ -30,9 +36,15 @@ class _Scoring(ProgressColumn):
         return Text(f"scoring, at step {evaluator.match.time:,}" if evaluator else "")
 
 
-@contextlib.contextmanager
-def progress_bar(trainer: Trainer, shown: bool) -> Iterator[Callable[[], None]]:
+def progress_bar(
+    trainer: Trainer, shown: bool
+) -> contextlib.AbstractContextManager[Callable[[], None]]:
     """Yields a function that brings the bar up to date."""
+    return _in_notebook(trainer) if shown and notebook.is_open() else _in_terminal(trainer, shown)
+
+
+@contextlib.contextmanager
+def _in_terminal(trainer: Trainer, shown: bool) -> Iterator[Callable[[], None]]:
     columns = (
         BarColumn(bar_width=20),
         TaskProgressColumn(),
@@ -42,14 +54,50 @@ def progress_bar(trainer: Trainer, shown: bool) -> Iterator[Callable[[], None]]:
         TextColumn("left"),
     )
     console = Console(stderr=True)
-    with Progress(*columns, console=console, refresh_per_second=2, disable=not shown) as bar:
+    rate = REFRESHES_PER_SECOND
+    with Progress(*columns, console=console, refresh_per_second=rate, disable=not shown) as bar:
         task = bar.add_task("starting", total=1)
 
         def show() -> None:
-            row = trainer.rows[-len(trainer.sides)]
-            known = (f"{name} {row[name]:.2f}" for name in ("return", "score") if name in row)
-            description = "  ".join([f"{trainer.steps:,} steps", *known])
-            bar.update(task, completed=min(trainer.spent, 1), description=description)
+            bar.update(task, completed=min(trainer.spent, 1), description=_latest(trainer))
 
         yield show
         show()
+
+
+@contextlib.contextmanager
+def _in_notebook(trainer: Trainer) -> Iterator[Callable[[], None]]:
+    update, last_shown = notebook.progress_bar(), 0.0
+
+    def show() -> None:
+        nonlocal last_shown
+        if time.monotonic() - last_shown > 1 / REFRESHES_PER_SECOND:
+            last_shown = time.monotonic()
+            update(min(trainer.spent, 1), _latest(trainer))
+
+    yield show
+    update(min(trainer.spent, 1), _latest(trainer))
+    _show_curve(trainer)
+
+
+def _latest(trainer: Trainer) -> str:
+    row = trainer.rows[-len(trainer.sides)]
+    known = (f"{name} {row[name]:.2f}" for name in ("return", "score") if name in row)
+    return "  ".join([f"{trainer.steps:,} steps", *known])
+
+
+def _show_curve(trainer: Trainer) -> None:
+    # matplotlib is slow to import, and a run in a terminal has no use for it.
+    from matplotlib.ticker import EngFormatter
+
+    from swarm.experiments.reporting.figures import figure
+
+    with tempfile.TemporaryDirectory() as folder:
+        with figure(Path(folder, "curve"), columns=len(trainer.sides)) as (panels,):
+            for axes, team in zip(panels, trainer.sides, strict=True):
+                rows = [row for row in trainer.rows if row["team"] == team]
+                metric = "score" if "score" in rows[-1] else "return"
+                axes.plot([row["steps"] for row in rows], [row.get(metric) for row in rows])
+                axes.set(title=team, xlabel="control steps", ylabel=metric)
+                axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+        notebook.show_media(Path(folder, "curve.png"))

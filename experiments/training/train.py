@@ -12,6 +12,7 @@ from swarm.backend.threads import computing_on, one_thread
 from swarm.bridges import is_outside
 from swarm.core.errors import UsageError, plain
 from swarm.experiments.config.layers import check_names_agree, merge, reading, section
+from swarm.experiments.config.objects import cast_of, names_in, settings_of
 from swarm.experiments.config.settings import Choice, Settings
 from swarm.experiments.config.toml import read_toml
 from swarm.experiments.parallel.shards import Shards, open_shards
@@ -29,7 +30,8 @@ from swarm.io import plugins, shell
 from swarm.io.consent import asking
 from swarm.io.extras import require
 from swarm.io.storage import FileInUse
-from swarm.scenarios.catalog import Task
+from swarm.learners.catalog import AnyLearner
+from swarm.scenarios.catalog import AnyScenario, Task
 
 SCORING_SHARE = 0.25  # for outside environments, whose episodes may be slow
 SECONDS_BETWEEN_CHECKPOINTS = 30
@@ -37,8 +39,8 @@ SECONDS_BETWEEN_CHECKPOINTS = 30
 
 @command_scope()
 def train(
-    scenario: str | None = None,
-    learner: str | None = None,
+    scenario: AnyScenario | None = None,
+    learner: AnyLearner | None = None,
     *,
     steps: int | str | None = None,
     seconds: float | None = None,
@@ -50,7 +52,7 @@ def train(
     sharing: str | None = None,
     actions: str | None = None,
     team: str | None = None,
-    opponents: Mapping[str, str | Path] | None = None,
+    opponents: Mapping[str, AnyLearner | Path] | None = None,
     init: str | Path | None = None,
     engine: str | None = None,
     device: str | None = None,
@@ -63,27 +65,31 @@ def train(
 ) -> Path:
     """Train a team, and return its run folder.
 
-    The arguments are the flags of `swarm train`; `options` is `--set`, as in
+    The scenario and the learner are each a name, a class, or an object with its options. The
+    other arguments are the flags of `swarm train`; `options` is `--set`, as in
     `{"scenario.obstacles": 2}`. They override `config`, a TOML file. `curriculum` lists stages
     as that file does, such as `{"scenario": {"level": "medium"}, "success": 0.8}`.
     """
+    given = settings_of("scenario", scenario) | settings_of("learner", learner) | cast_of(opponents)
+    names = names_in(given)
     arguments = {
-        **{"scenario": scenario, "learner": learner, "team": team, "opponent": opponents or {}},
+        **{"team": team, **names},
         **{"steps": steps, "seconds": seconds, "seed": seed, "engine": engine, "device": device},
         **{"control": control, "sharing": sharing, "actions": actions, "init": init and str(init)},
         "curriculum": curriculum,
     }
     file = read_toml(Path(config)) if config else {}
-    check_names_agree(options or {}, scenario=scenario, learner=learner)
-    flat = merge(file, options or {}, arguments)
+    check_names_agree(options or {}, scenario=names.get("scenario"), learner=names.get("learner"))
+    options = merge(given, options or {})
+    flat = merge(file, options, arguments)
     folder = Path(out).expanduser() if out else None
     if tensorboard:
         require("tensorboard")
     settings = Settings.parse(flat)
     with computing_on(settings.device):
-        with reading(config, file, scenario, learner, opponents):
+        with reading(config, file, names):
             if "format" in file:
-                settings = _at_given_level(settings, file, options or {})
+                settings = _at_given_level(settings, file, options)
             if is_outside(settings.scenario.name) and not settings.episodes:
                 settings = replace(settings, scoring_share=settings.scoring_share or SCORING_SHARE)
             plan = make_plan(settings)

@@ -27,10 +27,11 @@ from swarm.experiments.parallel.launch import open_workers
 from swarm.experiments.parallel.workers import WorkerLost
 from swarm.experiments.reporting.figures import figure, legend, line_style
 from swarm.experiments.reporting.tables import print_table, write_csv
+from swarm.experiments.runs.code import code_hashes
 from swarm.experiments.runs.folder import new_folder
 from swarm.experiments.training.plan import Plan, make_plan
 from swarm.experiments.training.trainer import Trainer
-from swarm.experiments.tuning import search
+from swarm.experiments.tuning import journal, search
 from swarm.io import plugins, shell
 from swarm.io.failures import brief, explain
 from swarm.io.storage import write_whole
@@ -73,8 +74,14 @@ def tune(
 
     with open_workers(workers, cluster) as pool:
         files, record = _destinations(out, scenario, list(study.variants))
+        if not out:
+            logging.getLogger("swarm").info(f"To resume this search, add --out {record.parent}")
+        setup = {one.label: one.setup for one in searches}
+        earlier = journal.read(record, setup, files)
+        trials = max([trials, *(number for _, number in earlier)])
         for start in range(0, trials, AT_ONCE):
-            batch = [(s, s.ask()) for _ in range(min(AT_ONCE, trials - start)) for s in searches]
+            asked = [(s, s.ask()) for _ in range(min(AT_ONCE, trials - start)) for s in searches]
+            batch = [(one, trial) for one, trial in asked if not one.recall(trial, earlier)]
             futures = (
                 [pool.submit(_attempt, run, one.plan.borrowed) for run in one.runs(trial.params)]
                 for one, trial in batch
@@ -84,7 +91,11 @@ def tune(
                 batch, list(futures) if pool.size > 1 else futures, strict=True
             ):
                 one.tell(trial, results, trials)
-            write_csv(record.with_name(f"{record.name}.csv"), [r for s in searches for r in s.rows])
+            if not batch and start + AT_ONCE < trials:
+                continue  # the files hold later trials too
+            rows = [row for one in searches for row in one.rows]
+            journal.write(record, setup, rows)
+            write_csv(record.with_name(f"{record.name}.csv"), rows)
             for one, path in zip(searches, files, strict=True):
                 if one.best:
                     write_whole(path, tomli_w.dumps(one.config()).encode())
@@ -121,6 +132,23 @@ class _Search:
     def best(self) -> dict[str, Any] | None:
         finished = (row for row in self.rows if "return" in row)
         return max(finished, key=lambda row: row["return"], default=None)
+
+    @property
+    def setup(self) -> dict[str, Any]:
+        """All that its trials depend on."""
+        searched = {f"the range of {name}": repr(values) for name, values in self.space.items()}
+        code = {f"the code of its {r}": h for r, h in code_hashes(self.plan.settings).items()}
+        return merge(self.plan.settings.table()) | {"seeds": self.seeds} | searched | code
+
+    def recall(self, trial: optuna.Trial, earlier: journal.Trials) -> bool:
+        """Whether a trial was run before. The sampler is seeded, so it asks for the same again."""
+        if not (row := earlier.get((self.label, trial.number + 1))):
+            return False
+        if section(row, "learner") != trial.params:
+            raise UsageError("this search was begun with another Optuna; choose another --out")
+        self.study.tell(trial, row.get("return", -math.inf))
+        self.rows.append(row)
+        return True
 
     def ask(self) -> optuna.Trial:
         return self.study.ask(self.space)
@@ -194,9 +222,6 @@ def _destinations(
         if len(labels) > 1:
             raise UsageError("each learner gets a file of its own, so give --out a folder")
         files, record = [path], path.with_name(f"{path.stem}-trials")
-    for file in (*files, record.with_name(f"{record.name}.csv")):
-        if file.exists():
-            raise UsageError(f"{file} exists already; choose another --out")
     try:
         record.parent.mkdir(parents=True, exist_ok=True)
     except OSError as error:

@@ -12,6 +12,7 @@ from typing import Any
 from swarm.core.errors import UsageError, plain
 from swarm.experiments.evaluation.opponents import (
     Players,
+    Subject,
     Who,
     choose_players,
     default_name,
@@ -19,15 +20,16 @@ from swarm.experiments.evaluation.opponents import (
     is_self,
 )
 from swarm.experiments.runs.folder import ERROR, Run, is_locked, is_run
+from swarm.io.classes import short_name
 from swarm.rollout.match import Match
 from swarm.scenarios.catalog import SCENARIOS
 from swarm.viz.charts import short
 from swarm.viz.source import Source
 
 
-def open_source(subject: str | Path, policy: Who | None, **changes: Any) -> Source:
+def open_source(subject: Subject, policy: Who | None, **changes: Any) -> Source:
     """A run as it stands, or a scenario under a policy. `changes` are those of `choose_players`."""
-    if is_run(subject) and is_path(subject, known=SCENARIOS):
+    if isinstance(subject, str | Path) and is_run(subject) and is_path(subject, known=SCENARIOS):
         run = Run.open(subject)
         _await_first_policy(run)
         if policy is None:
@@ -35,7 +37,9 @@ def open_source(subject: str | Path, policy: Who | None, **changes: Any) -> Sour
     players = choose_players(subject, policy, as_trained=True, **changes)
     match = _filmed(players)
     label = _name(policy or default_name(match.env, players.team))
-    return Source(match, players.policy, label, _bare(players.task.name), origin=str(policy or ""))
+    return Source(
+        match, players.policy, label, short_name(players.task.name), origin=str(policy or "")
+    )
 
 
 def told_apart(sources: Sequence[Source]) -> list[Source]:
@@ -57,12 +61,12 @@ def _of_run(run: Run, changes: dict[str, Any]) -> Source:
         who = settings.opponents[team].name
         policy = (run.borrowed() | run.policies()).get(team) or who
         policy = run.path if is_self(who) else policy
-        label = f"{_bare(Path(who).name)} vs {label}"
+        label = f"{short_name(Path(who).name)} vs {label}"
     players = choose_players(run.path, policy, as_trained=True, **changes)
     curve = tuple((row["steps"], row["return"]) for row in run.metrics(team) if "return" in row)
     steps, spent = _progress(run)
     note = f"{short(steps)} steps" + (f", {spent:.0%} trained" if spent < 1 else " of training")
-    task = _bare(players.task.name)
+    task = short_name(players.task.name)
     return Source(_filmed(players), players.policy, label, task, note, curve, origin=str(run.path))
 
 
@@ -112,9 +116,4 @@ def _name(who: Who) -> str:
         return Path(who).name
     folder = Path(who).expanduser().absolute()
     in_comparison = folder.name.startswith("seed-") and folder.parents[:3][-1].name == "runs"
-    return folder.parent.name if in_comparison else _bare(Run.open(who).settings.learner.name)
-
-
-def _bare(name: str) -> str:
-    """Without its file or library: `MyTask` for `my_task.py:MyTask`."""
-    return name.rpartition(":")[2]
+    return folder.parent.name if in_comparison else short_name(Run.open(who).settings.learner.name)

@@ -1,6 +1,8 @@
 """Watching teams: live, as a film, or as stills."""
 
+import contextlib
 import re
+import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,7 +11,8 @@ from typing import Any
 from swarm.backend.threads import one_thread
 from swarm.core.errors import UsageError
 from swarm.core.options import configure, option
-from swarm.experiments.evaluation.opponents import Who, subjects
+from swarm.experiments import notebook
+from swarm.experiments.evaluation.opponents import Subject, Who, subjects
 from swarm.experiments.scope import command_scope
 from swarm.experiments.watching.sources import open_source, told_apart
 from swarm.io import plugins, shell
@@ -34,7 +37,7 @@ class Viewing:
 
 @command_scope()
 def watch(
-    *sources: str | Path,
+    *sources: Subject,
     policy: Who | Sequence[Who] | None = None,
     record: str | Path | None = None,
     seed: int = 0,
@@ -55,7 +58,8 @@ def watch(
     """Show runs, a comparison or a scenario in a window, or `record` a GIF, an MP4 or a PNG.
 
     Each source, under each `policy`, gets a tile, and all tiles play the same seeds. The other
-    arguments are the flags of `swarm watch`; `options` is `--set`.
+    arguments are the flags of `swarm watch`; `options` is `--set`. In a notebook, the film or the
+    picture shows below the cell, and only `play` opens a window.
     """
     size = _pixels(size) if isinstance(size, str) else size
     numbers = {"seed": seed, "episodes": episodes, "duration": duration, "speed": speed}
@@ -63,7 +67,8 @@ def watch(
     viewing = configure(Viewing, numbers | dict(zip(("width", "height"), size or (), strict=False)))
     size = size and (viewing.width, viewing.height)
     file = None if record is None else recording.destination(record)
-    is_png = file is not None and file.suffix.lower() == ".png"
+    is_inline = notebook.is_open() and not play
+    is_png = file.suffix.lower() == ".png" if file else is_inline and viewing.stills > 1
     if file and play:
         raise UsageError("--play needs the window, so it cannot go with --record")
     if viewing.stills > 1 and not is_png:
@@ -78,7 +83,10 @@ def watch(
     if labels and len(labels) != len(tiles):
         raise UsageError(f"give a label for each of the {len(tiles)} teams, not {len(labels)}")
 
-    with one_thread():
+    with one_thread(), contextlib.ExitStack() as cleanup:
+        if is_inline and not file:
+            folder = cleanup.enter_context(tempfile.TemporaryDirectory())
+            file = Path(folder, "team.png" if is_png else "team.mp4")
         changes = {"options": options, "engine": engine, "team": team, "opponents": opponents}
         shown = told_apart([open_source(subject, who, **changes) for subject, who in tiles])
         if labels:
@@ -94,6 +102,8 @@ def watch(
             from swarm.viz.window import Window
 
             Window(screen, viewing.speed, play, size).run()
+        elif not all(isinstance(source, str | Path) for source in sources):
+            raise UsageError('there is no display; record instead, with record="swarm.gif"')
         else:
             named = [f"--policy={who}" for who in policies if isinstance(who, str | Path)]
             named += [f"--set={key}={value}" for key, value in (options or {}).items()]
@@ -104,6 +114,8 @@ def watch(
             named += [f"--theme={theme}"] * (theme != "dark")
             command = shell.command("watch", *sources, *named, *plugins.trust_flags())
             raise UsageError(f"there is no display; record instead: {command} --record swarm.gif")
+        if is_inline and file:
+            notebook.show_media(file)
 
 
 def _pixels(size: str) -> tuple[int, int]:

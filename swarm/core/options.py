@@ -112,6 +112,19 @@ def describe(cls: type) -> list[dict[str, Any]]:
     ]
 
 
+def changed_options(instance: object) -> dict[str, Any]:
+    """Those that are not at their defaults: with its class, they make the instance again."""
+    cls = type(instance)
+    maker = next(base for base in cls.__mro__ if "__init__" in vars(base))
+    if maker is not object and "__dataclass_fields__" not in vars(maker):
+        raise UsageError(
+            f"{maker.__name__} has an __init__ of its own, whose arguments cannot be stored; make "
+            "them the fields of a @dataclass(frozen=True)"
+        )
+    values = {name: getattr(instance, name) for name in _fields(cls)}
+    return {name: value for name, value in values.items() if value != _fields(cls)[name].default}
+
+
 def _fields(cls: type) -> dict[str, dataclasses.Field[Any]]:
     declared = dataclasses.fields(cls) if dataclasses.is_dataclass(cls) else ()
     return {field.name: field for field in declared if field.init}

@@ -1,4 +1,4 @@
-"""Classes as the values of options. A name stands for each, which can be stored and sent.
+"""Users' scenarios, learners and networks. A name stands for each, which can be stored and sent.
 
 The name is `file.py:Class` or `module:Class`. A class that was passed from Python is remembered
 under its name, so this process and its workers use that very class.
@@ -9,6 +9,7 @@ import inspect
 import itertools
 import pickle
 import pkgutil
+import re
 import sys
 from collections.abc import Mapping
 from pathlib import Path
@@ -17,7 +18,7 @@ from typing import Any, TypeVar
 import cloudpickle
 
 from swarm.core.errors import UsageError
-from swarm.io import consent, plugins
+from swarm.io import cells, consent, plugins
 from swarm.io.user_code import is_installed
 
 T = TypeVar("T")
@@ -25,6 +26,16 @@ T = TypeVar("T")
 NO_FILE = "<python>"  # the home of a class from a notebook, or from within a function
 
 _known: dict[str, type | bytes] = {}  # a class from another process is unpickled when it is needed
+
+
+def is_class_name(name: str) -> bool:
+    """Ask `is_outside` first, since `gym:Id` looks like `module:Class`."""
+    return plugins.is_plugin(name) or bool(re.fullmatch(rf"({NO_FILE}|[\w.]+):\w+(#\w+)?", name))
+
+
+def short_name(name: str) -> str:
+    """Without its file or library: `MyTask` for `my_task.py:MyTask`."""
+    return name.rpartition(":")[2].partition("#")[0]
 
 
 def name_of(value: object) -> str:
@@ -38,7 +49,9 @@ def name_of(value: object) -> str:
             'part of the file under `if __name__ == "__main__":`'
         )
     name = f"{_home(value)}:{value.__name__}"
-    # A notebook's cell that is run again makes a new class of the same name.
+    if name.startswith(NO_FILE) and (digest := cells.digest(value)):
+        _known[f"{name}#{digest}"] = value  # the same when its cell is run again, unless edited
+        return f"{name}#{digest}"
     spellings = (f"{name}#{number}" if number > 1 else name for number in itertools.count(1))
     return next(each for each in spellings if _known.setdefault(each, value) is value)
 
@@ -58,6 +71,7 @@ def find(name: str, base: type[T]) -> type[T]:
     found = _unpickled(found) if isinstance(found, bytes) else found
     if not (inspect.isclass(found) and issubclass(found, base)):
         raise UsageError(f"{name} is not a subclass of {base.__name__}")
+    plugins.check_complete(found)
     return found
 
 

@@ -25,7 +25,7 @@ def trust(*names: str | Path | type) -> None:
     """Let the runs that this process opens import these files or modules.
 
     Each is written bare, or as in `swarm train`: `my_task.py` or `my_task.py:MyTask`.
-    A class stands in for a network of its name that no file holds, as one from a notebook.
+    A class stands in for one of its name that no file holds, as one from a notebook.
     """
     _classes.extend(name for name in names if isinstance(name, type))
     for name in names:

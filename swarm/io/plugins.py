@@ -56,12 +56,16 @@ def load_class(name: str, base: type) -> type[Any]:
         if issubclass(value, base) and value.__module__ == module.__name__
     }
     found = classes[choose(class_name, classes, f"{base.__name__} class in {path.name}")]
-    if inspect.isabstract(found):
-        missing = ", ".join(sorted(vars(found)["__abstractmethods__"]))
-        raise UsageError(f"{found.__name__} must define these methods too: {missing}")
-    if any(isinstance(value, dataclasses.Field) for value in vars(found).values()):
-        raise UsageError(f"{found.__name__} has options, so it needs @dataclass(frozen=True)")
+    check_complete(found)
     return found
+
+
+def check_complete(cls: type) -> None:
+    if inspect.isabstract(cls):
+        missing = ", ".join(sorted(vars(cls)["__abstractmethods__"]))
+        raise UsageError(f"{cls.__name__} must define these methods too: {missing}")
+    if any(isinstance(value, dataclasses.Field) for value in vars(cls).values()):
+        raise UsageError(f"{cls.__name__} has options, so it needs @dataclass(frozen=True)")
 
 
 def load_module(path: Path) -> ModuleType:

@@ -44,7 +44,8 @@ def run_line(swarm, line):
     if NEEDS_MORE.intersection(words):
         typer.main.get_command(app).commands[words[0]].make_context("swarm", words[1:])
         return
-    status, _, error = swarm(*words, *CUTS.get(words[0], "").split())
+    cuts = "--duration 0.5" if "--stills" in words else CUTS.get(words[0], "")
+    status, _, error = swarm(*words, *cuts.split())
     assert status == 0, f"{line}: {error}"
 
 

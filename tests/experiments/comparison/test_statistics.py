@@ -3,6 +3,7 @@ import pytest
 from scipy import stats
 
 from swarm.experiments.reporting import statistics
+from swarm.experiments.reporting.episode_noise import Sample, resampled_means
 
 
 def coverage(estimate, truth):
@@ -84,3 +85,20 @@ def test_holm():
 def test_seeds_needed():
     assert statistics.seeds_needed(pairs=1, scenarios=1) == 4  # 2/70 < 0.05 < 2/20
     assert statistics.seeds_needed(pairs=10, scenarios=1) == 6
+
+
+@pytest.mark.parametrize("seed_spread", [0.02, 0.2])
+def test_intervals_cover_the_noise_of_episodes_that_all_runs_share(seed_spread):
+    rng, episodes = np.random.default_rng(0), 64
+    with_episodes, seeds_alone = [], []
+    for _ in range(300):
+        difficulty = rng.normal(size=episodes)
+        skill = rng.normal(0, seed_spread, (5, 1))
+        returns = skill - difficulty + rng.normal(0, 0.3, (5, episodes))
+        resampled = np.stack([resampled_means(run) for run in returns], -1)
+        sample = Sample([returns.mean(1)], [resampled])
+        with_episodes.append(coverage(sample.estimate, 0))
+        seeds_alone.append(coverage(sample.over_seeds, 0))
+    print(f"coverage {np.mean(with_episodes):.3f}, of the seeds alone {np.mean(seeds_alone):.3f}")
+    assert 0.91 <= np.mean(with_episodes) <= 0.985
+    assert np.mean(seeds_alone) < 0.9
