@@ -71,7 +71,8 @@ class Results:
 
     @cached_property
     def failures(self) -> list[tuple[Entry, str]]:
-        files = ((entry, entry.run.path / ERROR) for entry in self.entries if not entry.result)
+        done = {run.entry.run.path for run in self.finished}
+        files = ((e, e.run.path / ERROR) for e in self.entries if e.run.path not in done)
         return [(entry, file.read_text("utf-8").splitlines()[0]) for entry, file in files]
 
     def runs(self, scenario: str, variant: str | None = None) -> list[Finished]:

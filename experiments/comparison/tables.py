@@ -34,4 +34,4 @@ def _read(file: Path) -> pd.DataFrame:
     if not file.read_bytes().strip():
         return pd.DataFrame()
     converters = dict.fromkeys(TEXT_COLUMNS, as_typed)
-    return pd.read_csv(file, converters=converters, float_precision="round_trip")
+    return pd.read_csv(file, converters=converters, keep_default_na=False, na_values=[""])

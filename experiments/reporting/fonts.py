@@ -25,8 +25,18 @@ def add_fallback_fonts(sheet: Figure) -> None:
                 missing -= drawn
     for text in texts:
         text.set_fontfamily([*text.get_fontfamily(), *families])
+        if not _can_draw(text):  # a family's bold face may have fewer letters
+            text.set_fontweight("normal")
     if missing:
         say_once(f"No font on this system has {''.join(sorted(missing))}, so figures show boxes.")
+
+
+def _can_draw(text: Text) -> bool:
+    missing, face = set(text.get_text()), text.get_fontproperties().copy()
+    for family in text.get_fontfamily():
+        face.set_family(family)
+        missing -= _drawn_by(font_manager.findfont(face), missing)
+    return not "".join(missing).strip()
 
 
 def _drawn_by(file: str, letters: set[str]) -> set[str]:

@@ -53,7 +53,7 @@ def test_a_recording_that_fails_leaves_the_old_file(yard, tmp_path):
 
 
 def test_a_bad_destination_is_named(screen, tmp_path):
-    with pytest.raises(UsageError, match=r"\.gif.*\.mp4.*\.png"):
+    with pytest.raises(UsageError, match=r"\.gif or \.mp4"):
         destination("film.avi")
     (tmp_path / "file").touch()
     with pytest.raises(UsageError, match="cannot record to"):

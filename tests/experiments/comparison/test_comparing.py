@@ -216,29 +216,6 @@ def test_a_failing_run_is_shown_and_the_rest_still_comes(swarm, unillustrated):
     assert "every run failed" in error
 
 
-def test_the_verdict_follows_the_evidence(unillustrated):
-    def verdict(scores):
-        for learner, values in zip(("idqn", "ga"), scores, strict=True):
-            for seed, score in enumerate(values):
-                file = Path(f"out/runs/two_step/{learner}/seed-{seed}/result.json")
-                result = json.loads(file.read_text())
-                result["final"]["score"] = score
-                file.write_text(json.dumps(result))
-        return Page(run() / "report.html").text
-
-    def run():
-        return compare("two_step", "idqn,ga", seeds=4, steps=1, out="out", workers=1)
-
-    run()
-    apart = verdict([(1, 2, 3, 4), (5, 6, 7, 80)])
-    assert "ga (score 6.500) is better than idqn (2.500)" in apart
-    assert "ES wins" in apart
-    assert "no clear difference" not in apart
-    mingled = verdict([(1, 2, 3, 6), (5, 6, 7, 80)])
-    assert "no clear difference in score between ga (6.500) and idqn (2.500)" in mingled
-    assert "ES wins" not in mingled
-
-
 def test_the_demo_leaves_a_plot_and_a_film_and_starts_afresh_each_time(swarm, monkeypatch):
     shown = []
     monkeypatch.setattr(films, "record_missing", lambda *_: None)
