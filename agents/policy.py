@@ -115,7 +115,8 @@ class NeuralPolicy:
         if network.signature != self.network.signature:
             raise UsageError(
                 f"the policy does not fit {spec.name}: it has {self.network.signature}, "
-                f"and the team needs {network.signature}"
+                f"and the team needs {network.signature}. A policy needs the sensors and motors "
+                "that it was trained with, so check the scenario's options and any edit to its file"
             )
         if spec.observation_size == self.network.spec.observation_size:
             return replace(self, network=network)

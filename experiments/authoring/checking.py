@@ -1,6 +1,7 @@
 """Trying a scenario before a learner does, so that a fault is reported by its method's name."""
 
 import copy
+import itertools
 import logging
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -16,7 +17,7 @@ from swarm.bridges import is_outside
 from swarm.bridges.outside import Outside
 from swarm.bridges.source import blamed_on
 from swarm.core.batch import map_tensors
-from swarm.core.env import Env, TeamSpec, View
+from swarm.core.env import TeamSpec, View
 from swarm.core.errors import UsageError
 from swarm.core.noise import Noise, episode_seeds
 from swarm.core.policy import Memory, Policy, Random, forget
@@ -92,9 +93,16 @@ def check_scenario(scenario: AnyScenario, engine: str | None = None) -> None:
         for policies in named.values():
             expect(policies, Mapping, "a dict of policies by name")
     metrics: set[str] = set()
+    placed = torch.zeros_like(env.world.active[0])
     for name in dict.fromkeys(["random", *(name for team in named.values() for name in team)]):
         cast = {team: named[team].get(name, Random(spec)) for team, spec in env.teams.items()}
-        metrics |= _play(scenario, env, name, cast)
+        metrics |= _play(scenario, env, name, cast, placed)
+    kinds = [body.kind for body in stage.bodies]
+    for kind in sorted(set(kinds) - set(itertools.compress(kinds, placed.tolist()))):
+        logging.getLogger("swarm").warning(
+            f"No {kind!r} was placed in the trial episodes. A body takes no part until it is "
+            "put or scattered, even a fixed one."
+        )
     for metric in sorted(metrics):
         if (renamed := reported_name(metric, metrics)) != metric:
             logging.getLogger("swarm").warning(
@@ -111,11 +119,14 @@ def check_scenario(scenario: AnyScenario, engine: str | None = None) -> None:
             play_uncompiled(scenario)
 
 
-def _play(scenario: Scenario, env: Env, name: str, cast: Mapping[str, Policy]) -> set[str]:
-    """Returns the names of the metrics."""
+def _play(
+    scenario: Scenario, env: Simulation, name: str, cast: Mapping[str, Policy], placed: Tensor
+) -> set[str]:
+    """Returns the names of the metrics, and marks in `placed` the bodies that were active."""
     views, memories = env.reset(), dict[str, Memory].fromkeys(cast)
     for _ in range(min(scenario.horizon + 1, MOST_STEPS)):
         actions = {}
+        placed |= env.world.active.any(0)
         for team, policy in cast.items():
             with _blaming(scenario, f"policies({team!r})[{name!r}]"):
                 actions[team], memories[team] = _act(

@@ -27,7 +27,8 @@ def why_unconverged(results: Results, variant: str) -> str | None:
     curves = [[row.get(metric, np.nan) for row in run.checkpoints(LAST_THIRD)] for run in runs]
     line = stats.linregress(np.linspace(0, 1, len(LAST_THIRD)), np.mean(curves, 0))
     if abs(line.slope) > max(results.margin, 2 * line.stderr):
-        return "was still improving" if results.criteria.sign * line.slope > 0 else "was declining"
+        is_improving = results.criteria.sign * line.slope > 0
+        return "was still improving" if is_improving else "was getting worse"
     return None
 
 

@@ -135,7 +135,8 @@ def _curves(axes: Axes, results: Results, scenario: str, axis: str) -> None:
         "return": results.runs(scenario)[0].baselines,
     }
     for name, level in levels.get(metric, {}).items():
-        baseline(axes, level, name if axis == "seconds" else "")
+        if name not in results.labels:
+            baseline(axes, level, name if axis == "seconds" else "")
     if logarithmic:
         axes.set_xscale("log")
         axes.xaxis.set_major_locator(LogLocator(numticks=6))

@@ -1,6 +1,7 @@
 """A comparison, or a run's curve, as pandas tables."""
 
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -34,4 +35,5 @@ def _read(file: Path) -> pd.DataFrame:
     if not file.read_bytes().strip():
         return pd.DataFrame()
     converters = dict.fromkeys(TEXT_COLUMNS, as_typed)
-    return pd.read_csv(file, converters=converters, keep_default_na=False, na_values=[""])
+    empty_is_missing: dict[str, Any] = {"keep_default_na": False, "na_values": [""]}
+    return pd.read_csv(file, converters=converters, dtype={"seed": "Int64"}, **empty_is_missing)

@@ -75,8 +75,8 @@ def _on_leader(results: Results) -> str:
     if not others:
         return f"At this budget, {leader} ends with a {results.overall_metric} of {value}."
     phrases = {
-        "better": "is better than {}",
         "worse": "is worse than {}",
+        "better": "is better than {}",
         "equivalent": f"is equivalent to {{}}, within {results.margin:g}",
         "not clear": "shows no clear difference from {}",
     }
@@ -85,7 +85,8 @@ def _on_leader(results: Results) -> str:
         for outcome, phrase in phrases.items()
         if outcome in others
     ]
-    return f"At this budget, {leader} ({results.overall_metric} {value}) {'. It '.join(claims)}."
+    text = f"At this budget, {leader} ({results.overall_metric} {value}) {'. It '.join(claims)}."
+    return text + " Lower is better." * results.criteria.lower_is_better
 
 
 def _on_families(results: Results) -> Iterator[str]:

@@ -19,8 +19,7 @@ from swarm.simulation.scenario import Outcome, Scenario
 from swarm.simulation.world import World
 
 TEAM = "agents"
-MOVES = ((0, 0), (-1, 0), (1, 0), (0, -1), (0, 1), (0, 0))  # none, north, south, west, east, load
-LOAD = 5
+NONE, NORTH, SOUTH, WEST, EAST, LOAD = CHOICES = range(6)
 HIGHEST_LEVEL = 2  # of an agent
 CELL = 0.2  # metres in the picture
 
@@ -46,7 +45,7 @@ class LevelBasedForaging(Scenario):
             raise UsageError(f"{self.agents} agents may leave no room for food on so small a grid")
 
     def stage(self) -> Stage:
-        controls = Controls(0, tuple((float(choice),) for choice in range(len(MOVES))))
+        controls = Controls(0, tuple((float(choice),) for choice in CHOICES))
         agent = Body("agent", 0.4 * CELL, colour="blue", team=TEAM, custom_controls=controls)
         food = Body("food", 0.3 * CELL, fixed=True, colour="red")
         side = self.size * CELL
@@ -106,7 +105,7 @@ class LevelBasedForaging(Scenario):
         choice, extras = after.command[:, : self.agents, 0].long(), after.extras
         cells, food_levels = extras["agent_cells"], extras["food_levels"]
 
-        wanted = cells + cells.new_tensor(MOVES)[choice]
+        wanted = cells + _move(choice)
         wanted = wanted.where(self._is_open(after, wanted)[..., None], cells)
         is_contested = (_steps_between(wanted, wanted) == 0).sum(-1) > 1
         cells = cells.where(is_contested[..., None], wanted)
@@ -132,7 +131,8 @@ class LevelBasedForaging(Scenario):
         cells, extras = world.extras["agent_cells"], world.extras
         first = world.present("food").long().argmax(1)[:, None, None]
         food = extras["food_cells"].take_along_dim(first, 1)
-        options = (cells[:, :, None] + cells.new_tensor(MOVES[:LOAD])).flatten(1, 2)
+        moves = _move(torch.arange(LOAD, device=cells.device))
+        options = (cells[:, :, None] + moves).flatten(1, 2)
         is_free = self._is_open(world, options) & (_steps_between(options, cells) > 0).all(-1)
         lots = world.noise.uniform("detour", self.agents * LOAD)
         cost = _steps_between(options, food)[..., 0] + 4 * lots
@@ -172,6 +172,13 @@ class LevelBasedForaging(Scenario):
         return world.remove("food", world.extras["food_levels"] == 0)
 
 
+def _move(choice: Tensor) -> Tensor:
+    """`[..., (row, column)]`. A table of moves would have to be copied to a GPU at each step."""
+    row = (choice == SOUTH).long() - (choice == NORTH).long()
+    column = (choice == EAST).long() - (choice == WEST).long()
+    return torch.stack([row, column], -1)
+
+
 def _steps_between(these: Tensor, those: Tensor) -> Tensor:
     """`[world, these, those]` Manhattan distances."""
     row, column = (these[:, :, None] - those[:, None]).abs().unbind(-1)
@@ -180,7 +187,6 @@ def _steps_between(these: Tensor, those: Tensor) -> Tensor:
 
 def _listed(cells: Tensor, levels: Tensor, is_seen: Tensor) -> Tensor:
     """(row, column, level) for each thing that is seen, in order, and then (-1, -1, 0)."""
-    entries = torch.cat([cells, levels.expand_as(is_seen)[..., None]], -1)
-    entries = entries.where(is_seen[..., None], cells.new_tensor([-1, -1, 0]))
+    entries = torch.cat([cells.where(is_seen[..., None], -1), (levels * is_seen)[..., None]], -1)
     seen_first = (~is_seen).argsort(stable=True)
     return entries.take_along_dim(seen_first[..., None], -2).flatten(-2).float()

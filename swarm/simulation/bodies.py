@@ -172,6 +172,7 @@ class Stage:
                 raise UsageError(
                     f"a stage's {name} must be a tuple such as ({kind.__name__}(...),)"
                 )
+        self.inner_walls  # noqa: B018  # so that a faulty wall is blamed on the stage
         self.joint_ends  # noqa: B018  # refuses a joint whose bodies are not there
         if self.outline is None:
             return
@@ -186,6 +187,10 @@ class Stage:
         """Each one's two ends, or its corners anticlockwise."""
         walls = []
         for wall in (self.walls,) if isinstance(self.walls, Rectangle | Polygon) else self.walls:
+            if isinstance(wall, tuple | list) and all(isinstance(x, int | float) for x in wall):
+                raise UsageError(
+                    f"walls is a tuple of walls, so write one alone as walls=({self.walls},)"
+                )
             points = as_points(wall, "a wall")
             walls.append(points if len(points) == 2 else Polygon(points).corners)
             if not is_convex(walls[-1]):

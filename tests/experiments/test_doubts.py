@@ -58,6 +58,18 @@ def test_what_the_check_passes_the_viewer_shows(swarm, edits):
     assert swarm("watch", NAME, "--record", "a.gif", "--duration", 0.1)[0] == 0
 
 
+def test_a_body_that_is_never_placed_is_a_warning(swarm, caplog):
+    write(swarm, ("self.robots, goal)", 'self.robots, goal, Body("pillar", 0.2, fixed=True))'))
+    assert swarm("check", NAME)[0] == 0
+    assert "No 'pillar' was placed" in caplog.text and "No 'goal'" not in caplog.text
+
+
+def test_a_wall_without_its_tuple_is_blamed_on_the_stage(swarm):
+    write(swarm, (SIZE, f"{SIZE}, walls=((0, -1), (0, 1))"))
+    status, _, error = swarm("check", NAME)
+    assert status == 2 and "walls=(((0, -1), (0, 1)),)" in error and "MyTask.stage" in error
+
+
 @pytest.mark.parametrize("named", [True, False])
 def test_a_stress_test_of_size_names_what_it_lacks(swarm, named):
     write(swarm, *[('size_option = "robots"', "")] * (not named))

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 import typer
 
-from swarm.experiments import evaluate, train, watch
+from swarm.experiments import compare, evaluate, train, watch
 from swarm.experiments.cli import app
 from swarm.experiments.training.trainer import Trainer
 
@@ -56,6 +56,8 @@ def test_a_pages_code_runs(page, swarm, monkeypatch):
     monkeypatch.setattr("swarm.experiments.comparison.films.SECONDS", 0.5)
     monkeypatch.setattr("swarm.experiments.demo.FILM_SECONDS", 0.5)
     monkeypatch.setitem(watch.__wrapped__.__kwdefaults__, "duration", 0.5)
+    monkeypatch.setitem(compare.__wrapped__.__kwdefaults__, "workers", 1)
+    monkeypatch.setattr("swarm.experiments.comparison.study.DEFAULT_SEEDS", 1)
     monkeypatch.setattr(sys, "argv", ["script", "--record", "film.gif"])
     for display in ("DISPLAY", "WAYLAND_DISPLAY"):
         monkeypatch.delenv(display, raising=False)

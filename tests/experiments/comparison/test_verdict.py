@@ -48,7 +48,8 @@ def test_a_clear_lead_is_better_at_this_budget():
         "MADRL or ES: ES is ahead at this budget. The best ES learner, ga, leads the best MADRL "
         f"learner, idqn, by {results.duels[0].lead:.3f} (p = 0.0079).",
     ]
-    assert "idqn (score 0.400) is better than ga" in text(results, lower_is_better=True)
+    reversed_verdict = text(results, lower_is_better=True)
+    assert "idqn (score 0.400) is better than ga (0.700). Lower is better." in reversed_verdict
 
 
 def test_mingled_runs_show_no_clear_difference():
@@ -67,7 +68,7 @@ def test_a_steady_gap_below_the_margin_is_equivalence():
     ("curve", "remark"),
     [
         ({"shape": lambda share: share}, "ga was still improving"),
-        ({"shape": lambda share: 2 - share}, "ga was declining"),
+        ({"shape": lambda share: 2 - share}, "ga was getting worse"),
         ({"grid": np.linspace(0, 1, 16)}, "ga made too few updates"),
         ({"shape": lambda share: min(2 * share, 1)}, None),
     ],
