@@ -225,7 +225,7 @@ def test_the_quick_functions_are_as_exact_as_they_say():
         (lambda: Floor((0.03, 0.0)), "two numbers"),
         (lambda: Rectangle((0, 0), 0.5), "two numbers"),
         (lambda: Stage((ROBOT,), outline=Disc((0, 0), 1)), "a Rectangle or a Polygon"),
-        (lambda: Stage((ROBOT,), walls=((0, 0), (1, 1))).all_walls, "each point of a wall"),
+        (lambda: Stage((ROBOT,), walls=((0, 0), (1, 1))).all_walls, "a tuple of walls"),
         (lambda: Disc((0, 0), -1), "radius"),
         (lambda: Patch(Disc((0, 0), 1), 255), "from 0"),
         (lambda: Stage((ROBOT,), patches=Patch(ELL, 0)), "must be a tuple"),
