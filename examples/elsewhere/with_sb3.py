@@ -6,18 +6,21 @@ pip install stable-baselines3 supersuit
 import supersuit
 from stable_baselines3 import PPO
 from stable_baselines3.common.evaluation import evaluate_policy
-from stable_baselines3.common.vec_env import VecMonitor
+from stable_baselines3.common.vec_env import VecMonitor, VecNormalize
 
 from swarm.scenarios import parallel_env
 
 
-def main(steps: int = 300_000) -> tuple[float, float]:
+def main(steps: int = 1_000_000) -> tuple[float, float]:
     """An agent's mean return, before and after training."""
-    one_world = supersuit.pettingzoo_env_to_vec_env_v1(parallel_env("spread"))
+    task = parallel_env("spread", continuous_actions=False)
+    one_world = supersuit.pettingzoo_env_to_vec_env_v1(task)
     env = VecMonitor(supersuit.concat_vec_envs_v1(one_world, 8, base_class="stable_baselines3"))
-    model = PPO("MlpPolicy", env, n_steps=100, batch_size=600, learning_rate=2e-3, gamma=0.9)
-    before, _ = evaluate_policy(model, env, n_eval_episodes=480)
-    after, _ = evaluate_policy(model.learn(steps), env, n_eval_episodes=480)
+    env = VecNormalize(env, norm_obs=False, gamma=0.9)  # the monitor still sees the true rewards
+    model = PPO("MlpPolicy", env, n_steps=200, batch_size=600, learning_rate=1e-3, gamma=0.9)
+    before, _ = evaluate_policy(model, env, n_eval_episodes=960, deterministic=False)
+    model.learn(steps)
+    after, _ = evaluate_policy(model, env, n_eval_episodes=960, deterministic=False)
     return before, after
 
 

@@ -73,7 +73,7 @@ def test_a_choice_that_an_agent_lacks_is_masked_and_becomes_its_first():
 
 def test_stable_baselines_runs_through_supersuit():
     before, after = runpy.run_path(str(EXAMPLES / "with_sb3.py"))["main"](steps=1)
-    assert -30 < before < -18 and after != before  # standing still gets about -24
+    assert -30 < before < -18 and after != before  # a random team gets about -27
 
 
 @pytest.mark.slow
