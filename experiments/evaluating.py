@@ -1,7 +1,6 @@
 """`swarm eval`: scoring a run or a scenario's policy, and recording its episodes."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -20,7 +19,7 @@ from swarm.experiments.evaluation.evaluator import (
     play,
     usual_episodes,
 )
-from swarm.experiments.evaluation.opponents import Subject, Who, choose_players
+from swarm.experiments.evaluation.opponents import Players, Subject, Who, choose_players
 from swarm.experiments.runs.folder import Run, is_run
 from swarm.experiments.scope import command_scope
 from swarm.experiments.training.plan import make_plan
@@ -58,15 +57,13 @@ def evaluate(
         subject, policy, options=options, engine=engine, team=team, opponents=opponents, mute=mute
     )
     with one_thread():
-        if sample:
-            drawing = _sampling_policy(policy or subject, players.team, players.policy)
-            players = replace(players, policy=drawing)
+        acting = _sampling_policy(policy or subject, players) if sample else players.policy
         count = checked.episodes or 4 * usual_episodes(players.task, players.team)
         seeds = episode_seeds(count, "evaluation", checked.seed)
         if opponents:
-            result = figures(play(players.match, players.policy, seeds))
+            result = figures(play(players.match, acting, seeds))
         else:
-            result = Evaluator(players.task, players.team, seeds)(players.policy)
+            result = Evaluator(players.task, players.team, seeds)(acting)
     check_finite(result["return"], players.team)
     return result
 
@@ -98,14 +95,14 @@ def trajectories(
         subject, policy, options=options, engine=engine, team=team, opponents=opponents, mute=mute
     )
     with one_thread():
-        acting = players.policy
-        acting = _sampling_policy(policy or subject, players.team, acting) if sample else acting
+        acting = _sampling_policy(policy or subject, players) if sample else players.policy
         seeds = episode_seeds(checked.episodes or RECORDED_EPISODES, "evaluation", checked.seed)
         return record(players.match, acting, seeds)
 
 
-def _sampling_policy(source: object, team: str, policy: Policy) -> Policy:
-    """`policy`, which came from the run `source`, drawing its actions as it did in training."""
+def _sampling_policy(source: object, players: Players) -> Policy:
+    """The team's policy, which came from the run `source`, drawing its actions as in training."""
+    team, policy = players.team, players.policy
     if not (isinstance(source, str | Path) and is_run(source) and isinstance(policy, NeuralPolicy)):
         raise UsageError("--sample needs a run folder, whose checkpoint holds the distribution")
     run = Run.open(source)

@@ -93,12 +93,13 @@ def check_scenario(scenario: AnyScenario, engine: str | None = None) -> None:
         for policies in named.values():
             expect(policies, Mapping, "a dict of policies by name")
     metrics: set[str] = set()
-    placed = torch.zeros_like(env.world.active[0])
+    placed: set[str] = set()
     for name in dict.fromkeys(["random", *(name for team in named.values() for name in team)]):
         cast = {team: named[team].get(name, Random(spec)) for team, spec in env.teams.items()}
-        metrics |= _play(scenario, env, name, cast, placed)
-    kinds = [body.kind for body in stage.bodies]
-    for kind in sorted(set(kinds) - set(itertools.compress(kinds, placed.tolist()))):
+        reported, active_kinds = _play(scenario, env, name, cast)
+        metrics |= reported
+        placed |= active_kinds
+    for kind in sorted({body.kind for body in stage.bodies} - placed):
         logging.getLogger("swarm").warning(
             f"No {kind!r} was placed in the trial episodes. A body takes no part until it is "
             "put or scattered, even a fixed one."
@@ -120,13 +121,14 @@ def check_scenario(scenario: AnyScenario, engine: str | None = None) -> None:
 
 
 def _play(
-    scenario: Scenario, env: Simulation, name: str, cast: Mapping[str, Policy], placed: Tensor
-) -> set[str]:
-    """Returns the names of the metrics, and marks in `placed` the bodies that were active."""
+    scenario: Scenario, env: Simulation, name: str, cast: Mapping[str, Policy]
+) -> tuple[set[str], set[str]]:
+    """Returns the names of the metrics, and the kinds of body that were ever active."""
     views, memories = env.reset(), dict[str, Memory].fromkeys(cast)
+    was_active = torch.zeros_like(env.world.active[0])
     for _ in range(min(scenario.horizon + 1, MOST_STEPS)):
         actions = {}
-        placed |= env.world.active.any(0)
+        was_active |= env.world.active.any(0)
         for team, policy in cast.items():
             with _blaming(scenario, f"policies({team!r})[{name!r}]"):
                 actions[team], memories[team] = _act(
@@ -135,7 +137,9 @@ def _play(
         step = env.step(actions)
         ended, views = step.terminated | step.truncated, step.views
         memories = {team: forget(memory, ended) for team, memory in memories.items()}
-    return {metric.rpartition(".")[2] for metric in step.metrics}
+    metrics = {metric.rpartition(".")[2] for metric in step.metrics}
+    active_bodies = itertools.compress(env.stage.bodies, was_active.tolist())
+    return metrics, {body.kind for body in active_bodies}
 
 
 def _act(policy: Policy, spec: TeamSpec, view: View, memory: Memory) -> tuple[Tensor, Memory]:

@@ -115,9 +115,14 @@ def evaluate(
 ) -> None:
     """Score a run, or a scenario's policy, on held-out episodes."""
     arguments: dict[str, Any] = {
-        **{"episodes": episodes, "seed": seed or 0, "engine": engine, "team": team},
-        **{"options": assignments(options, "--set"), "mute": mute, "sample": sample},
+        "episodes": episodes,
+        "seed": seed or 0,
+        "options": assignments(options, "--set"),
+        "engine": engine,
+        "team": team,
         "opponents": assignments(opponent, "--opponent"),
+        "mute": mute,
+        "sample": sample,
     }
     if trajectories:
         from swarm.experiments.reporting.tables import write_frame

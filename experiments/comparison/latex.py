@@ -22,7 +22,7 @@ def latex_table(results: Results) -> str:
     lines = [
         r"% It needs \usepackage{booktabs}.",
         f"% Interquartile means with 95% intervals, after {fairness.budget(results)}.",
-        *["% Lower is better."] * results.criteria.lower_is_better,
+        *(["% Lower is better."] if results.criteria.lower_is_better else []),
         "% A dagger marks a learner that had not converged.",
         rf"\begin{{tabular}}{{l{'c' * len(places)}}}",
         r"\toprule",

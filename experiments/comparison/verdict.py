@@ -86,7 +86,7 @@ def _on_leader(results: Results) -> str:
         if outcome in others
     ]
     text = f"At this budget, {leader} ({results.overall_metric} {value}) {'. It '.join(claims)}."
-    return text + " Lower is better." * results.criteria.lower_is_better
+    return f"{text} Lower is better." if results.criteria.lower_is_better else text
 
 
 def _on_families(results: Results) -> Iterator[str]:

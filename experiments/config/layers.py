@@ -25,15 +25,22 @@ def reading(
     path: str | Path | None, table: Mapping[str, Any], *named: Any
 ) -> AbstractContextManager[None]:
     """Within it, a config that a run stored imports only the Python that is `named` again."""
-    for names in filter(None, named):
-        names = names.split(",") if isinstance(names, str) else names
-        names = names.values() if isinstance(names, Mapping) else names
-        names = names if isinstance(names, Iterable) else [names]
-        trust(*(name if isinstance(name, str | Path | type) else type(name) for name in names))
+    for argument in filter(None, named):
+        for item in _items(argument):
+            trust(item if isinstance(item, str | Path | type) else type(item))
     stored = Path(path) if path and "format" in table else None
     if stored:
         check_format(table["format"], stored)
     return asking(stored)
+
+
+def _items(argument: Any) -> Iterable[Any]:
+    """Of names with commas, of a dict by label, of a list, or of one class or object."""
+    if isinstance(argument, str):
+        return argument.split(",")
+    if isinstance(argument, Mapping):
+        return argument.values()
+    return argument if isinstance(argument, Iterable) else [argument]
 
 
 def assignments(texts: Iterable[str] | None, flag: str) -> dict[str, str]:

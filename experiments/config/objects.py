@@ -25,10 +25,10 @@ def settings_of(key: str, given: Any) -> dict[str, Any]:
 
 
 def cast_of(opponents: Mapping[str, Any] | None) -> dict[str, Any]:
-    """The same for each opposing team."""
+    """The settings of each opposing team, under `opponent.TEAM`."""
     return merge(*(settings_of(f"opponent.{team}", who) for team, who in (opponents or {}).items()))
 
 
 def names_in(table: Mapping[str, Any]) -> dict[str, Any]:
     """Its entries that say which scenario, learner or opponent, without their options."""
-    return {k: v for k, v in table.items() if k.count(".") == k.startswith("opponent.")}
+    return {key: name for key, name in table.items() if "." not in key.removeprefix("opponent.")}

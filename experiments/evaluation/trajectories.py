@@ -40,7 +40,9 @@ def record(match: Match, policy: Policy, seeds: Tensor) -> pd.DataFrame:
     table = pd.DataFrame({name: _joined(parts, name) for name in names}, copy=False)
     table = table.sort_values("episode", kind="stable", ignore_index=True)
     labels = pd.DataFrame({"kind": bodies.kinds, "team": bodies.teams}, dtype="category")
-    table = table.join(labels, on="body")[[*list(names)[:3], *labels, *list(names)[3:]]]
+    table = table.join(labels, on="body")
+    leading = ["episode", "step", "body", "kind", "team"]
+    table = table[leading + [name for name in names if name not in leading]]
     return table.astype({"action": "Int64"}) if "action" in table else table
 
 
@@ -64,7 +66,7 @@ class _Bodies:
         view = next(iter(views.values()))
         columns = {"step": view.step[:, None], "body": torch.arange(len(self.kinds))}
         if view.world is None:
-            return columns | {"active": self.spread({t: v.alive for t, v in views.items()}) == 1}
+            return columns | {"active": self.per_body({t: v.alive for t, v in views.items()}) == 1}
         x, y, heading = view.world.pose.unbind(-1)
         return columns | {"active": view.world.active, "x": x, "y": y, "heading": heading}
 
@@ -78,9 +80,9 @@ class _Bodies:
             for index, command in enumerate(action.unbind(-1)):
                 exists = alive & (index < torch.tensor(self.specs[team].commands))
                 columns.setdefault(f"action_{index}", {})[team] = command.where(exists, math.nan)
-        return {name: self.spread(by_team) for name, by_team in columns.items()}
+        return {name: self.per_body(by_team) for name, by_team in columns.items()}
 
-    def spread(self, by_team: Mapping[str, Tensor]) -> Tensor:
+    def per_body(self, by_team: Mapping[str, Tensor]) -> Tensor:
         """From each team's `[world, agent]` to `[world, body]`, with NaN for the other bodies."""
         column = torch.full((len(next(iter(by_team.values()))), len(self.kinds)), math.nan)
         for team, values in by_team.items():
@@ -101,7 +103,7 @@ def _steps(
         before = bodies.states(views) | bodies.actions(views, actions)
         before = {name: column.clone() for name, column in before.items()}
         step = match.env.step(actions)
-        yield before | {"reward": bodies.spread(step.rewards)} | metrics, running
+        yield before | {"reward": bodies.per_body(step.rewards)} | metrics, running
 
         taken = {*before, "episode", "kind", "reward"}
         metrics = {

@@ -13,17 +13,17 @@ Trials = dict[tuple[str, int], dict[str, Any]]  # by learner and number
 Setup = Mapping[str, Mapping[str, Any]]  # by learner, all that its trials depend on
 
 
-def write(stem: Path, setup: Setup, rows: Sequence[Mapping[str, Any]]) -> None:
+def write(file: Path, setup: Setup, rows: Sequence[Mapping[str, Any]]) -> None:
     journal = {"format": FORMAT, "setup": setup, "trials": rows}
-    write_whole(stem.with_name(f"{stem.name}.json"), json.dumps(journal, default=str).encode())
+    write_whole(file, json.dumps(journal, default=str).encode())
 
 
-def read(stem: Path, setup: Setup, configs: Sequence[Path]) -> Trials:
+def read(file: Path, setup: Setup, outputs: Sequence[Path]) -> Trials:
     """The trials of an earlier search with the same setup. Other work in its place is refused."""
-    file = stem.with_name(f"{stem.name}.json")
     if not file.exists():
-        for taken in filter(Path.exists, (*configs, file.with_suffix(".csv"))):
-            raise UsageError(f"{taken} exists already; choose another --out")
+        for output in outputs:
+            if output.exists():
+                raise UsageError(f"{output} exists already; choose another --out")
         return {}
     with expecting(file, "search's journal"):
         journal = json.loads(file.read_bytes())

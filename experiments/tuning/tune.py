@@ -77,7 +77,9 @@ def tune(
         if not out:
             logging.getLogger("swarm").info(f"To resume this search, add --out {record.parent}")
         setup = {one.label: one.setup for one in searches}
-        earlier = journal.read(record, setup, files)
+        journal_file = record.with_name(f"{record.name}.json")
+        table_file = record.with_name(f"{record.name}.csv")
+        earlier = journal.read(journal_file, setup, [*files, table_file])
         trials = max([trials, *(number for _, number in earlier)])
         for start in range(0, trials, AT_ONCE):
             asked = [(s, s.ask()) for _ in range(min(AT_ONCE, trials - start)) for s in searches]
@@ -94,8 +96,8 @@ def tune(
             if not batch and start + AT_ONCE < trials:
                 continue  # the files hold later trials too
             rows = [row for one in searches for row in one.rows]
-            journal.write(record, setup, rows)
-            write_csv(record.with_name(f"{record.name}.csv"), rows)
+            journal.write(journal_file, setup, rows)
+            write_csv(table_file, rows)
             for one, path in zip(searches, files, strict=True):
                 if one.best:
                     write_whole(path, tomli_w.dumps(one.config()).encode())

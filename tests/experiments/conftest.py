@@ -17,3 +17,10 @@ def swarm(capsys):
         return status, *capsys.readouterr()
 
     return run
+
+
+@pytest.fixture
+def unillustrated(monkeypatch):
+    """A comparison without its figures and films, which take most of its time."""
+    monkeypatch.setattr("swarm.experiments.comparison.report._draw", lambda *_: {})
+    monkeypatch.setattr("swarm.experiments.comparison.films.record_missing", lambda *_: None)

@@ -33,12 +33,6 @@ class Mine(GA):
 """
 
 
-@pytest.fixture
-def unillustrated(monkeypatch):
-    monkeypatch.setattr("swarm.experiments.comparison.report._draw", lambda *_: {})
-    monkeypatch.setattr("swarm.experiments.comparison.films.record_missing", lambda *_: None)
-
-
 def run_cell(text, monkeypatch):
     """As IPython does it."""
     file, module = f"<cell {hash(text)}>", types.ModuleType("cells")

@@ -68,12 +68,6 @@ def folder(tmp_path_factory):
     return compare(config=home / "mine.toml", out=home / "out", workers=1, tensorboard=True)
 
 
-@pytest.fixture
-def unillustrated(monkeypatch):
-    monkeypatch.setattr("swarm.experiments.comparison.report._draw", lambda *_: {})
-    monkeypatch.setattr(films, "record_missing", lambda *_: None)
-
-
 def test_the_report_stands_alone_and_keeps_names_as_text(folder):
     page = Page(folder / "report.html")
     assert HOSTILE in page.text

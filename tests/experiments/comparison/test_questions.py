@@ -23,11 +23,6 @@ def unfilmed(monkeypatch):
     monkeypatch.setattr(films, "record_missing", lambda *_: None)
 
 
-@pytest.fixture
-def unillustrated(monkeypatch):
-    monkeypatch.setattr("swarm.experiments.comparison.report._draw", lambda *_: {})
-
-
 def test_a_sweep_trains_each_value_and_draws_at_the_width_of_a_page():
     folder = compare(
         "spread", {"g_a & 5%": "ga"}, sweep="scenario.horizon=2,3", figure_width="8.5cm", **QUICK
