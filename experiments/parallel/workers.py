@@ -121,7 +121,9 @@ class Processes(Remote):
 def pack(task: Callable[..., Any], arguments: tuple[Any, ...], keywords: dict[str, Any]) -> bytes:
     """A call, with the users' files and classes that it may need on a machine that lacks them."""
     call = cloudpickle.dumps((task, arguments, keywords))
-    return pickle.dumps((plugins.loaded(), classes.packed(), cells.packed(), call))
+    # Code that libraries generate looks like a cell, and is not worth sending on its own.
+    users_cells = cells.packed() if classes.any_without_file() else {}
+    return pickle.dumps((plugins.loaded(), classes.packed(), users_cells, call))
 
 
 def unpack_and_run(parcel: bytes, *more_arguments: Any) -> bytes:

@@ -15,7 +15,7 @@ def digest(cls: type) -> str | None:
     bases = [base for base in cls.__mro__ if base.__module__ == cls.__module__]
     members = [member for base in bases for member in vars(base).values()]
     files = [member.__code__.co_filename for member in members if inspect.isfunction(member)]
-    texts = {"".join(linecache.getlines(file)) for file in files if file in packed()}
+    texts = {"".join(linecache.getlines(file)) for file in packed().keys() & files}
     if not texts:
         return None
     values = [member for member in members if isinstance(member, _PLAIN)]

@@ -75,6 +75,10 @@ def find(name: str, base: type[T]) -> type[T]:
     return found
 
 
+def any_without_file() -> bool:
+    return any(name.startswith(NO_FILE) for name in _known)
+
+
 def packed() -> dict[str, bytes]:
     """The classes that this process knows, as `adopt` takes them."""
     parcels = {name: _pickled(found) for name, found in _known.items()}

@@ -1,4 +1,5 @@
 import json
+import linecache
 import os
 import socket
 import subprocess
@@ -18,7 +19,7 @@ from swarm.experiments.parallel.launch import open_workers
 from swarm.experiments.parallel.shards import Shards
 from swarm.experiments.parallel.workers import Remote, WorkerLost, unpack_and_run
 from swarm.experiments.runs.folder import Run
-from swarm.io import plugins
+from swarm.io import classes, plugins
 from swarm.rollout.match import WORLDS_AT_ONCE
 
 LOOPBACK = ("--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--no-dashboard")
@@ -200,6 +201,9 @@ def test_no_candidates_weights_travel(monkeypatch):
     counted = Counted()
     monkeypatch.setattr("swarm.experiments.parallel.launch.Processes", lambda _: counted)
     monkeypatch.setattr(plugins, "_loaded", {})
+    monkeypatch.setattr(classes, "_known", {})
+    generated = (100_000, None, ["#" * 100_000], "<a library's code>")  # it must not travel either
+    monkeypatch.setitem(linecache.cache, generated[-1], generated)
     options = TWO_SHARDS | {"learner.hidden": "128,128", "scenario.horizon": 2}
     run = train("spread", "openai-es", steps=1, options=options, workers=2, progress=False)
     vector = 4 * load_policy(run).weights.numel()
