@@ -86,7 +86,7 @@ def network_actor(
         embedding=design.embedding,
         encoder_at=network.layers.size,
     )
-    statistics = map(_numbers_of, normalisers or [policy.normaliser])
+    statistics = map(numbers_of, normalisers or [policy.normaliser])
     return Actor(
         discrete=design.actions == "discrete",
         network=kernel.run_network,
@@ -132,7 +132,8 @@ def _encoded_slices(network: TeamNetwork) -> tuple[list[tuple[int, int]], int]:
     return slices, layout.size + max(slots * (units + columns) for slots, columns in sets)
 
 
-def _numbers_of(normaliser: Normaliser) -> Tensor:
+def numbers_of(normaliser: Normaliser) -> Tensor:
+    """Its clip, means and inverse standard deviations, as `network.standardise` takes them."""
     mean, inv_std = normaliser.mean_and_inv_std
     if isinstance(mean, Tensor) and isinstance(inv_std, Tensor):
         return torch.cat([mean.new_tensor([CLIP]), mean, inv_std])

@@ -151,7 +151,7 @@ def _gather(
             body, start = u32(team.start + agent), team.features_before + agent * features
             seen, inputs = part(world.readings, start, start + features), features
             standard = part(spare, 0, features) if shape.slices else part(x, at, at + features)
-            _standardise(seen, normaliser, standard)
+            standardise(seen, normaliser, standard)
             if shape.slices:
                 own = copies[agent * shape.groups // agents] * shape.copy_size
                 own += desk.members[place] * shape.member_size + shape.encoder_at
@@ -187,7 +187,7 @@ def _encode(
 
 
 @device
-def _standardise(seen: Array, normaliser: Array, out: Array) -> None:
+def standardise(seen: Array, normaliser: Array, out: Array) -> None:
     lanes, clip, features, column = zeros(REGISTER_LANES), normaliser[0], len(seen), 0
     while column < features:
         column = max(min(column, features - width(lanes)), 0)  # a whole vector, if it can be

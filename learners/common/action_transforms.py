@@ -1,6 +1,7 @@
 """The actions of off-policy actors, as vectors that a critic takes and gradients pass through."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -125,8 +126,13 @@ class GumbelSoftmax(Stateful):
 
     def rsample(self, outputs: Tensor, legal: Tensor, generator: torch.Generator) -> Drawn:
         logits = choices_first(outputs, legal)
-        uniform = torch.rand(logits.shape, generator=generator).clamp_min_(1e-10)
-        noisy = logits - uniform.log_().neg_().log_()
+        noisy = logits + gumbel_noise(logits.shape, generator)
         soft = noisy.softmax(0).movedim(0, -1)
         entropy = -(logits.softmax(0) * logits.log_softmax(0)).sum(0) if self.soft else 0.0
         return self.vector(noisy.max(0).indices) + (soft - soft.detach()), entropy
+
+
+def gumbel_noise(shape: Sequence[int], generator: torch.Generator) -> Tensor:
+    """-log(-log u), for uniform u."""
+    uniform = torch.rand(shape, generator=generator).clamp_min_(1e-10)
+    return uniform.log_().neg_().log_().neg_()

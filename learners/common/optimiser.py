@@ -29,18 +29,22 @@ class Adam(Stateful):
         return self.step(weights, gradient, max_grad_norm)
 
     def step(self, weights: Tensor, gradient: Tensor, max_grad_norm: float = math.inf) -> Tensor:
-        self.updates += 1
         gradient = gradient.detach().flatten()
         self.grad_norm = torch.linalg.vector_norm(gradient, keepdim=True)
         if self.clipped_apart:
             parts = gradient.split_with_sizes(self.clipped_apart)
             gradient = torch.cat([_clipped(part, max_grad_norm) for part in parts])
             max_grad_norm = math.inf
-        # The paper's faster form, in which both bias corrections move into the two constants.
+        return self._update(weights.detach(), gradient, max_grad_norm, *self.next_step())
+
+    def next_step(self) -> tuple[float, float]:
+        """Count one more step, and return its step size and its epsilon.
+
+        This is the paper's faster form, in which both bias corrections move into these constants.
+        """
+        self.updates += 1
         correction = (1 - BETA2**self.updates) ** 0.5
-        step_size = self.lr * correction / (1 - BETA1**self.updates)
-        epsilon = self.epsilon * correction
-        return self._update(weights.detach(), gradient, max_grad_norm, step_size, epsilon)
+        return self.lr * correction / (1 - BETA1**self.updates), self.epsilon * correction
 
     @accelerated_by("swarm.learners.kernels.adam.update")
     def _update(

@@ -41,7 +41,7 @@ class Preprocessor(Stateful):
     def __call__(self, sequences: Sequences, policy: NeuralPolicy) -> Sequences:
         sequences = self.deaths(sequences)
         steps = self._standardised(sequences.steps, policy)
-        reward, posthumous, reward_rms = steps.reward, sequences.posthumous, self._reward_rms()
+        reward, posthumous, reward_rms = steps.reward, sequences.posthumous, self.reward_rms()
         if self.bonus:
             bonus = self.bonus(steps) * (steps.view.alive & steps.reached.alive)
             reward = reward + self.bonus_weight * reward_rms * bonus
@@ -74,7 +74,7 @@ class Preprocessor(Stateful):
     def normalisers(self, both: list[Normaliser]) -> None:
         self.state_normaliser, self.reward_normaliser = both
 
-    def _reward_rms(self) -> Tensor:
+    def reward_rms(self) -> Tensor:
         count, _, squares = self.reward_normaliser.moments.float()
         return (squares / count.clamp_min(1)).sqrt().clamp_min(MIN_REWARD_RMS)
 

@@ -31,7 +31,7 @@ class ReplayBuffer:
         sequence_bytes = sum(tensor.nbytes for tensor in tensors(example))
         self.bytes = self.capacity * sequence_bytes
         self._check_memory()
-        self._store = map_tensors(  # [sequence, time, ...], so that each is one run of memory
+        self.store = map_tensors(  # [sequence, time, ...], so that each is one run of memory
             lambda like: like.new_empty(self.capacity, len(like), *like.shape[2:]), example
         )
         self._priorities = torch.zeros(self.capacity if options.per_alpha else 0)
@@ -42,33 +42,42 @@ class ReplayBuffer:
 
     def add(self, sequences: Sequences) -> None:
         count = min(sequences.steps.reward.shape[1], self.capacity)
-        index = torch.arange(self.added, self.added + count) % self.capacity
-        for stored, new in zip(tensors(self._store), tensors(sequences), strict=True):
-            stored.index_copy_(0, index, new[:, :count].transpose(0, 1))
+        start = self.added % self.capacity
+        fitting = min(count, self.capacity - start)  # the rest go to the buffer's beginning
+        for stored, new in zip(tensors(self.store), tensors(sequences), strict=True):
+            stored[start : start + fitting] = new[:, :fitting].transpose(0, 1)
+            if fitting < count:
+                stored[: count - fitting] = new[:, fitting:count].transpose(0, 1)
         if self.options.per_alpha:
-            self._priorities[index] = self._max_priority
+            self._priorities[torch.arange(start, start + count) % self.capacity] = (
+                self._max_priority
+            )
         self.added += count
 
     def sample(self, count: int, generator: torch.Generator, per_beta: float = 1.0) -> Sequences:
         if not self.options.per_alpha:
-            return self._gather(torch.randint(len(self), (count,), generator=generator))
+            return self.gather(self.uniform_index(count, generator))
         cumulative = self._priorities[: len(self)].cumsum(0, dtype=torch.float64)
         draws = torch.rand(count, generator=generator) * cumulative[-1]
         index = torch.searchsorted(cumulative, draws).clamp_max(len(self) - 1)
         importance = self._priorities[index] ** -per_beta
         importance = (importance / importance.mean())[None, :, None]
-        return replace(self._gather(index), index=index[None], importance=importance)
+        return replace(self.gather(index), index=index[None], importance=importance)
+
+    def uniform_index(self, count: int, generator: torch.Generator) -> Tensor:
+        return torch.randint(len(self), (count,), generator=generator)
+
+    def round_sizes(self) -> list[int]:
+        """For speed, up to `updates_per_target` batches are drawn and get their targets at once."""
+        updates, most = self.options.updates, self.options.updates_per_target
+        return [min(most, updates - done) for done in range(0, updates, most)]
 
     def train_batches(
         self, add_targets: Callable[[Sequences], B], generator: torch.Generator, env_steps: int
     ) -> Iterator[B]:
-        """A batch for each of the updates that follow a rollout.
-
-        For speed, up to `updates_per_target` batches are drawn and given their targets at once.
-        """
+        """A batch for each of the updates that follow a rollout."""
         options, per_beta = self.options, self.options.per_beta(env_steps)
-        for done in range(0, options.updates, options.updates_per_target):
-            count = min(options.updates_per_target, options.updates - done)
+        for count in self.round_sizes():
             sequences = self.sample(count * options.batch_size, generator, per_beta)
             with torch.no_grad():
                 batch = add_targets(sequences)
@@ -84,16 +93,16 @@ class ReplayBuffer:
         self._max_priority = self._max_priority.maximum(priorities.max())
 
     def state_dict(self) -> dict[str, Any]:
-        filled = [stored[: len(self)] for stored in (*tensors(self._store), self._priorities)]
+        filled = [stored[: len(self)] for stored in (*tensors(self.store), self._priorities)]
         return {"added": self.added, "max_priority": self._max_priority, "tensors": filled}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.added, self._max_priority = state["added"], state["max_priority"]
-        everything = *tensors(self._store), self._priorities
+        everything = *tensors(self.store), self._priorities
         for stored, saved in zip(everything, state["tensors"], strict=True):
             stored[: len(self)] = saved
 
-    def _gather(self, index: Tensor) -> Sequences:
+    def gather(self, index: Tensor) -> Sequences:
         @functools.cache
         def rows(length: int) -> Tensor:
             return (index * length + torch.arange(length)[:, None]).flatten()
@@ -102,7 +111,7 @@ class ReplayBuffer:
             steps = stored.flatten(0, 1).index_select(0, rows(stored.shape[1]))
             return steps.unflatten(0, (stored.shape[1], len(index)))
 
-        return map_tensors(gathered, self._store)
+        return map_tensors(gathered, self.store)
 
     def _check_memory(self) -> None:
         options, cpu = self.options, torch.device("cpu")

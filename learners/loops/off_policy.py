@@ -24,6 +24,7 @@ import torch
 from torch import Tensor
 
 from swarm.agents.policy import NeuralPolicy
+from swarm.backend.accelerate import accelerated_by
 from swarm.core.env import TeamSpec, View
 from swarm.core.layout import Layout
 from swarm.core.noise import Noise, generator
@@ -179,8 +180,13 @@ class OffPolicy(Stateful):
 
     def learn(self, env_steps: int) -> dict[str, float]:
         """The updates that follow one rollout, so many `env_steps` into the run."""
+        self.actor_adam.lr = self.critic_adam.lr = self.recipe.lr_at(env_steps)
+        return self._learn(env_steps)
+
+    @accelerated_by("swarm.learners.kernels.updates.ddpg.learn")
+    def _learn(self, env_steps: int) -> dict[str, float]:
+        """Returns metrics of the last update, for the log."""
         recipe, metrics = self.recipe, {}
-        self.actor_adam.lr = self.critic_adam.lr = recipe.lr_at(env_steps)
         add_targets = partial(self._add_targets, env_steps=env_steps)
         for batch in self.replay.train_batches(add_targets, self.generator, env_steps):
             metrics["loss"], q = self._update_critics(batch)

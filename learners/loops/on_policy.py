@@ -23,6 +23,7 @@ from swarm.agents.networks.base import Network
 from swarm.agents.networks.factory import make_network
 from swarm.agents.normaliser import Normaliser, moments
 from swarm.agents.policy import NeuralPolicy
+from swarm.backend.accelerate import accelerated_by
 from swarm.core.env import TeamSpec, View
 from swarm.core.errors import UsageError
 from swarm.core.noise import generator
@@ -164,12 +165,11 @@ class OnPolicy(Stateful):
     def improve(self, arena: Arena) -> dict[str, float]:
         self.adam.lr = self.recipe.lr_at(arena.steps)
         sequences, outputs = self._collect(arena)
-        batch, metrics = self._add_advantages(self.preprocessor(sequences, self.policy), outputs)
-        metrics |= self._update(batch)
+        metrics = self._learn(sequences, outputs)
         # Only now do the normalisers move, so that the epochs saw the inputs that gave the actions.
         self.policy = self.preprocessor.update(sequences.steps, self.policy)
         self.policy = self.policy.with_weights(self.weights[: self.policy.network.size])
-        return {name: metric.item() for name, metric in metrics.items()}
+        return metrics
 
     def sampling_policy(self, policy: NeuralPolicy) -> Policy:
         """For scoring: `policy`, which may be for a team of another size, drawing its actions."""
@@ -183,6 +183,13 @@ class OnPolicy(Stateful):
     def adopt_critic(self, state: CriticState) -> None:
         self.weights = torch.cat([self.weights[: self.sizes[0]], state.weights])
         self.preprocessor.state_normaliser, self.return_normaliser = state.normalisers
+
+    @accelerated_by("swarm.learners.kernels.updates.ppo.learn")
+    def _learn(self, sequences: Sequences, outputs: Tensor) -> dict[str, float]:
+        """All that is learned from one rollout. Returns metrics for the log."""
+        batch, metrics = self._add_advantages(self.preprocessor(sequences, self.policy), outputs)
+        metrics |= self._update(batch)
+        return {name: metric.item() for name, metric in metrics.items()}
 
     def _update(self, rollout: OnPolicyBatch) -> dict[str, Tensor]:
         """The epochs. Returns metrics of the last minibatch, for the log."""

@@ -30,6 +30,7 @@ from swarm.agents.networks.base import Network
 from swarm.agents.networks.factory import make_network
 from swarm.agents.networks.heads import Head
 from swarm.agents.policy import NeuralPolicy
+from swarm.backend.accelerate import accelerated_by
 from swarm.core.env import TeamSpec, View
 from swarm.core.errors import UsageError
 from swarm.core.noise import derive_seed, generator
@@ -186,18 +187,15 @@ class QLearning(Stateful):
         self._collect(arena)
 
         self.adam.lr = recipe.lr_at(env_steps)
-        for batch in self.replay.train_batches(self._add_targets, self.generator, env_steps):
-            weights = with_grad(self.weights)
-            q = self._q_taken(weights, batch)
-            td_loss = recipe.td_loss(q, batch)
-            loss = batch.mean(td_loss)
-            self.weights = self.adam.minimise(loss, weights, recipe.max_grad_norm)
-            self.target_weights = self.target_weights.lerp(self.weights, recipe.tau)
-            self.replay.update_priorities(batch, td_loss)
-
+        metrics = self._learn(env_steps)
         weights = self.weight_layout.of_policy(self.weights, recipe.fingerprint(env_steps))
         self.policy = self.policy.with_weights(weights)
-        return {"loss": loss.item()} | self._diagnostics(q.detach(), batch, env_steps)
+
+        if recipe.exploration == "epsilon":
+            metrics["epsilon"] = recipe.annealed(recipe.epsilon, env_steps)
+        if recipe.exploration == "boltzmann":
+            metrics["temperature"] = recipe.annealed(recipe.temperature, env_steps)
+        return metrics
 
     @property
     def critic_state(self) -> CriticState:
@@ -210,6 +208,23 @@ class QLearning(Stateful):
         *others, _ = self.weights.split_with_sizes(self.weight_layout.sizes)
         self.weights = self.target_weights = torch.cat([*others, state.weights])
         self.preprocessor.normalisers = state.normalisers
+
+    @accelerated_by("swarm.learners.kernels.updates.q_learning.learn")
+    def _learn(self, env_steps: int) -> dict[str, float]:
+        """The updates that follow one rollout. Returns metrics of the last, for the log."""
+        for batch in self.replay.train_batches(self._add_targets, self.generator, env_steps):
+            q, td_loss = self._update(batch)
+            self.replay.update_priorities(batch, td_loss)
+        return {"loss": batch.mean(td_loss).item()} | self._diagnostics(q, batch)
+
+    def _update(self, batch: QBatch) -> tuple[Tensor, Tensor]:
+        """One step of Adam. Returns the values and their TD loss."""
+        recipe, weights = self.recipe, with_grad(self.weights)
+        q = self._q_taken(weights, batch)
+        td_loss = recipe.td_loss(q, batch)
+        self.weights = self.adam.minimise(batch.mean(td_loss), weights, recipe.max_grad_norm)
+        self.target_weights = self.target_weights.lerp(self.weights, recipe.tau)
+        return q.detach(), td_loss.detach()
 
     def _q_taken(self, weights: Tensor, batch: QBatch) -> Tensor:
         """Q(s, a) for the actions that were taken: `[time, sequence, agent or 1, count]`."""
@@ -319,21 +334,16 @@ class QLearning(Stateful):
             sequences = replace(sequences, action_prob=torch.stack(action_probs).where(alive, 1))
         return sequences
 
-    def _diagnostics(self, q: Tensor, batch: QBatch, env_steps: int) -> dict[str, float]:
-        """Of the last update, in the units of the scaled rewards."""
-        recipe, head, target = self.recipe, self.network.head, batch.target
+    def _diagnostics(self, q: Tensor, batch: QBatch) -> dict[str, float]:
+        """In the units of the scaled rewards."""
+        head, target = self.network.head, batch.target
         q = head.summary(q)
         target = target @ head.atoms() if head.kind == "categorical" else target.mean(-1)
-        metrics = {
+        return {
             "td_error": batch.mean((target - q).abs()).item(),
             "mean_q": batch.mean(q).item(),
             "grad_norm": self.adam.grad_norm.item(),
         }
-        if recipe.exploration == "epsilon":
-            metrics["epsilon"] = recipe.annealed(recipe.epsilon, env_steps)
-        if recipe.exploration == "boltzmann":
-            metrics["temperature"] = recipe.annealed(recipe.temperature, env_steps)
-        return metrics
 
 
 def _at(q: Tensor, action: Tensor) -> Tensor:
