@@ -15,7 +15,7 @@ from swarm.agents.choices import pick
 from swarm.agents.kernels.actors import acting_greedily, best_of, greedy_actor, network_actor
 from swarm.agents.kernels.tiles import tanh
 from swarm.agents.policy import NeuralPolicy
-from swarm.backend.kernel import ONE, ZERO, Array, Function, device, f32
+from swarm.backend.kernel import ONE, TWO, ZERO, Array, Function, device, f32
 from swarm.core.env import TeamSpec
 from swarm.core.noise import draw, draw_normal
 from swarm.learners.common import action_transforms, distributions
@@ -129,6 +129,12 @@ def _std(seat: Seat, action: Array, column: int) -> float:
     return seat.parameters[first + seat.agent * len(action) + column]
 
 
+@device
+def _precise_tanh(x: float) -> float:
+    """Precise enough near 1 for `unsquash` to invert it, and several times as fast as libm's."""
+    return math.copysign(ONE - TWO / (f32(math.exp(TWO * abs(x))) + ONE), x)
+
+
 @for_each_agent
 def _softmax_choice(logits: Array, seat: Seat, action: Array) -> None:
     action[0] = _sample(logits, seat, seat.parameters[-1])
@@ -161,8 +167,7 @@ def _gaussian(outputs: Array, seat: Seat, action: Array) -> None:
 def _squashed_gaussian(outputs: Array, seat: Seat, action: Array) -> None:
     for column in range(len(action)):
         sample = outputs[column] + _std(seat, action, column) * _noise(seat, action, column)
-        # The exact tanh, since `unsquash` takes the atanh of it.
-        action[column] = sample if abs(sample) > _SATURATED else math.tanh(sample)
+        action[column] = sample if abs(sample) > _SATURATED else _precise_tanh(sample)
 
 
 @for_each_agent

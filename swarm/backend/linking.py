@@ -93,11 +93,10 @@ def prepare(body: Function, job: Any, scratch: Sequence[Struct]) -> Callable[[in
     return lambda count: run(count, *[struct.address for struct in structs])
 
 
-def call(body: Function, job: Any) -> None:
-    """Run `body(job)` once, on a CPU. `job` is a named tuple of arrays and whole numbers."""
-    struct = Struct([job])
-    address = _compiled(False, body, (struct.type,)).address
-    ctypes.CFUNCTYPE(None, ctypes.c_int64)(address)(struct.address)
+def call(body: Function, job: Struct) -> None:
+    """Run `body(job)` once, on a CPU."""
+    address = _compiled(False, body, (job.type,)).address
+    ctypes.CFUNCTYPE(None, ctypes.c_int64)(address)(job.address)
 
 
 @functools.cache

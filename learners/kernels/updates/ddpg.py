@@ -8,6 +8,7 @@ from torch import Tensor
 
 from swarm.agents.networks.team import TeamNetwork
 from swarm.backend.linking import call
+from swarm.backend.structs import Struct
 from swarm.learners.common.action_transforms import gumbel_noise
 from swarm.learners.kernels.stock import is_fused
 from swarm.learners.kernels.updates import ddpg_kernel as kernel
@@ -49,7 +50,7 @@ def learn(learner: OffPolicy, env_steps: int) -> Any:
             target=torch.empty(len(steps.cells), agents),
             metrics=np.zeros(updates, kernel.METRICS),
         )  # fmt: skip
-        call(kernel.run_round, job)
+        call(kernel.run_round, Struct([job]))
         learner.policy = learner.policy.with_weights(job.actor_adam.weights)
         learner.actor_target = job.actor_adam.target
         learner.critic_weights = job.critic_adam.weights[None]

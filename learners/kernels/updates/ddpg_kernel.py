@@ -21,6 +21,7 @@ from swarm.learners.kernels.updates.steps import (
     living_share,
     read_observation,
     read_state,
+    standardise_views,
     take_block,
 )
 
@@ -48,6 +49,8 @@ class DDPGJob(NamedTuple):
 def run_round(job: DDPGJob) -> None:
     """As `OffPolicy._learn`."""
     steps, options, batch_size = job.steps, job.round.options[0], job.round.batch_size
+    standardise_views(steps, steps.seen, 0, len(steps.cells))
+    standardise_views(steps, steps.reached, 0, len(steps.cells))
     _next_values(job)
     lambda_returns(steps, job.target, options.gamma, options.td_lambda, options.scale, False)
 
@@ -199,15 +202,15 @@ def _write_critic_inputs(job: DDPGJob, views: Views, teams: int) -> None:
     steps, critic, values = job.steps, job.critic, job.critic.dense.values[0]
     agents, size = len(critic.tags), job.actor.outputs
     for team in range(teams):
-        cell = cell_of(steps, 0, team)
+        slot, cell = steps.block[0, team], cell_of(steps, 0, team)
         for agent in range(agents):
             at = inputs_at(critic, team, agent)
             copy(job.actions[team, agent], 0, values, at, size)
-            at = read_observation(steps, views, cell, agent, values, at + size)
-            at = read_state(steps, views, cell, values, at)
+            at = read_observation(steps, views, slot, agent, values, at + size)
+            at = read_state(views, slot, values, at)
             for other in range(agent + 1, agent + agents if job.sees_teammates else 0):
                 teammate = other - agents if other >= agents else other
-                action_at = read_observation(steps, views, cell, teammate, values, at)
+                action_at = read_observation(steps, views, slot, teammate, values, at)
                 copy(job.actions[team, teammate], 0, values, action_at, size)
                 if not views.alive[cell, teammate]:
                     fill_with_zeros(values, at, action_at + size - at)

@@ -10,15 +10,13 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from swarm.agents.kernels.tiles import LINEAR, product, times_derivative
+from swarm.agents.kernels.tiles import LINEAR, WIDE, product, times_derivative
 from swarm.backend.kernel import Array, Record, device, not_inlined, record
 from swarm.backend.structs import columns, flat, matrix
 from swarm.backend.vectors import (
-    REGISTER_LANES,
     clear,
     copy,
     load_first,
-    multiply_add,
     total,
     width,
     zeros,
@@ -185,14 +183,14 @@ def _add_weight_gradient(
 
 @device
 def _dot_products(out: Array, x: Array, transpose: Array, bias: Array) -> None:
-    lanes, inputs = zeros(REGISTER_LANES), x.shape[1]
-    for row in range(len(out)):
-        for output in range(out.shape[1]):
-            sums = lanes
-            for i in range(0, inputs, width(lanes)):
-                weights = load_first(lanes, transpose, (output, i), inputs - i)
-                sums = multiply_add(load_first(lanes, x, (row, i), inputs - i), weights, sums)
-            out[row, output] = total(sums) + bias[0, output]
+    lanes, inputs = zeros(WIDE), x.shape[1]
+    for output in range(out.shape[1]):
+        for i in range(0, inputs, width(lanes)):
+            weights = load_first(lanes, transpose, (output, i), inputs - i)
+            for row in range(len(out)):
+                so_far = out[row, output] if i else bias[0, output]
+                terms = weights * load_first(lanes, x, (row, i), inputs - i)
+                out[row, output] = so_far + total(terms)
 
 
 @device

@@ -27,7 +27,7 @@ from swarm.learners.kernels.updates.dense import (
     dense_of,
     padded,
 )
-from swarm.learners.kernels.updates.steps import Steps, Views, cell_of, read_state
+from swarm.learners.kernels.updates.steps import Steps, Views, read_state
 from swarm.learners.marl.qmix import QMixer
 
 UNMIXED, SUM, MONOTONIC = range(3)
@@ -75,8 +75,7 @@ def mix(mixer: Mixer, steps: Steps, views: Views, time: int, teams: int) -> None
     elif mixer.kind == MONOTONIC:
         dense = mixer.hypernetwork
         for team in range(teams):
-            cell = cell_of(steps, time, team)
-            read_state(steps, views, cell, dense.values[0], team * dense.columns)
+            read_state(views, steps.block[time, team], dense.values[0], team * dense.columns)
         affine(dense, 0, 0, teams, RELU)
         affine(dense, 1, 0, teams, LINEAR)
         for team in range(teams):

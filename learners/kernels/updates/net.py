@@ -1,6 +1,8 @@
 """Where the layers of a TeamNetwork keep their values in a block of teams."""
 
+import functools
 import itertools
+import threading
 from typing import NamedTuple
 
 import numpy as np
@@ -50,6 +52,11 @@ def block_shape(network: TeamNetwork, length: int) -> tuple[int, int]:
 
 def net_of(network: TeamNetwork, block: tuple[int, int], action_size: int = 0) -> Net:
     """With `action_size`, the backward pass gives the gradient by so many of the first inputs."""
+    return _net_of(network, block, action_size, threading.get_ident())
+
+
+@functools.lru_cache(8)
+def _net_of(network: TeamNetwork, block: tuple[int, int], action_size: int, thread: int) -> Net:
     design, spec, (times, teams) = network.design, network.spec, block
     state_size = design.hidden[-1] if design.memory == "gru" else 0
     plain_layers = len(design.hidden) - bool(state_size)

@@ -19,10 +19,10 @@ def observe(net: Net, steps: Steps, views: Views, time: int, teams: int) -> None
     """Each agent's observation and tags: see `Network._inputs`."""
     values = net.dense.values[time]
     for team in range(teams):
-        cell = cell_of(steps, time, team)
+        slot, cell = steps.block[time, team], cell_of(steps, time, team)
         for agent in range(len(net.tags)):
             start = inputs_at(net, team, agent)
-            end = read_observation(steps, views, cell, agent, values, start)
+            end = read_observation(steps, views, slot, agent, values, start)
             end = write_tags(net, agent, values, end)
             if net.hides_dead and not views.alive[cell, agent]:
                 fill_with_zeros(values, start, end - start)

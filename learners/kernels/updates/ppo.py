@@ -10,9 +10,11 @@ from torch import Tensor
 from swarm.agents.networks.team import TeamNetwork
 from swarm.agents.normaliser import moments
 from swarm.backend.linking import call
+from swarm.backend.structs import Struct
 from swarm.learners.common.batches import Sequences
 from swarm.learners.kernels.stock import is_fused
 from swarm.learners.kernels.updates import ppo_kernel as kernel
+from swarm.learners.kernels.updates.distributions import distribution_of
 from swarm.learners.kernels.updates.net import block_shape, net_of
 from swarm.learners.kernels.updates.optimiser import optimiser_of
 from swarm.learners.kernels.updates.steps import steps_of
@@ -23,10 +25,11 @@ def learn(learner: OnPolicy, sequences: Sequences, outputs: Tensor) -> Any:
     if not is_fused(learner):
         return NotImplemented
     job = _job(learner, sequences, outputs)
-    call(kernel.estimate_returns, job)
+    struct = Struct([job])
+    call(kernel.estimate_returns, struct)
     alive = sequences.steps.view.alive.transpose(0, 1).flatten(0, 1)
     metrics = _standardise(learner, job.rollout, alive)
-    call(kernel.run_epochs, job)
+    call(kernel.run_epochs, struct)
     learner.weights = job.adam.weights
 
     last = dict(zip(job.metrics.dtype.names, job.metrics[-1].tolist(), strict=True))
@@ -55,7 +58,6 @@ def _job(learner: OnPolicy, sequences: Sequences, outputs: Tensor) -> kernel.PPO
     )
     mean, inv_std = map(float, learner.return_normaliser.mean_and_inv_std)
     options = recipe.gamma, recipe.gae_lambda, recipe.clip, recipe.entropy_coef, mean, 1 / inv_std
-    commands = actor.spec.commands if sample.is_floating_point() else [0] * agents
     return kernel.PPOJob(
         options=np.array([options], kernel.OPTIONS),
         steps=steps,
@@ -64,16 +66,11 @@ def _job(learner: OnPolicy, sequences: Sequences, outputs: Tensor) -> kernel.PPO
         actor=net_of(actor, block),
         critic=net_of(critic, block),
         critic_at=learner.sizes[0],
-        gaussians=kernel.Gaussians(
-            log_std_at=actor.size + actor.outputs * actor.spec.role_index,
-            commands=np.array(commands),
-            inv_std=torch.zeros(agents, actor.outputs),
-        ),
+        distribution=distribution_of(actor, teams=block[1]),
         adam=optimiser_of(learner.adam, len(minibatches), learner.weights, recipe.max_grad_norm),
         worlds=torch.arange(worlds),
         minibatches=torch.cat(minibatches),
         starts=np.cumsum([0, *map(len, minibatches)]),
-        scratch=torch.zeros(2, actor.outputs),
         metrics=np.zeros(len(minibatches), kernel.METRICS),
     )
 

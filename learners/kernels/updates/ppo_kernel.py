@@ -7,8 +7,8 @@ from swarm.backend.kernel import HALF, ONE, ZERO, Array, Record, device, f32, no
 from swarm.backend.structs import flat, part
 from swarm.backend.vectors import clear, copy
 from swarm.learners.kernels.updates.dense import load_weights, store_gradient
+from swarm.learners.kernels.updates.distributions import Distribution, evaluate, evaluate_backward
 from swarm.learners.kernels.updates.net import Net, inputs_at, outputs_at, write_tags
-from swarm.learners.kernels.updates.operations import fill_with_zeros, softmax
 from swarm.learners.kernels.updates.optimiser import Optimiser, adam_step
 from swarm.learners.kernels.updates.passes import backward, forward, observe
 from swarm.learners.kernels.updates.steps import (
@@ -20,20 +20,13 @@ from swarm.learners.kernels.updates.steps import (
     lambda_returns,
     read_observation,
     read_state,
+    standardise_views,
     take_block,
 )
 from swarm.learners.losses import MAX_LOG_RATIO
 
 OPTIONS = record(floats="gamma gae_lambda clip entropy_coef return_mean return_std")
 METRICS = record(floats="policy_loss value_loss entropy_loss approx_kl clip_fraction")
-
-
-class Gaussians(NamedTuple):
-    """For continuous actions."""
-
-    log_std_at: Array  # [agent] where its log standard deviations start in the weights
-    commands: Array  # [agent] how many it has
-    inv_std: Array  # [agent, command]
 
 
 class Rollout(NamedTuple):
@@ -55,12 +48,11 @@ class PPOJob(NamedTuple):
     actor: Net
     critic: Net
     critic_at: int  # in the weights
-    gaussians: Gaussians
+    distribution: Distribution
     adam: Optimiser
     worlds: Array  # all of them
     minibatches: Array  # their worlds, laid end to end
     starts: Array  # of each minibatch there, and the last one's end
-    scratch: Array  # [(by log_prob, by entropy), output] the gradients by an agent's outputs
     metrics: Array  # METRICS for each minibatch
 
 
@@ -68,22 +60,14 @@ class PPOJob(NamedTuple):
 def estimate_returns(job: PPOJob) -> None:
     """As `OnPolicy._add_advantages`, up to the returns."""
     steps, rollout, options = job.steps, job.rollout, job.options[0]
+    standardise_views(steps, steps.seen, 0, len(steps.cells))
     load_weights(job.critic.dense, job.adam.weights, job.critic_at)
     for block in range(blocks_in(steps, job.worlds)):
         teams = take_block(steps, job.worlds, block)
         _store_values(job, steps.seen, teams, rollout.value)
+        _old_log_probs(job, teams)
     _next_values(job)
     lambda_returns(steps, rollout.target, options.gamma, options.gae_lambda, ONE, False)
-
-    _read_stds(job)
-    for slot, cell in enumerate(steps.cells):
-        for agent in range(rollout.value.shape[1]):
-            log_prob = entropy = ZERO
-            if steps.seen.alive[cell, agent]:
-                log_prob, entropy = _log_prob_and_entropy(
-                    job, job.outputs[cell, agent], cell, agent
-                )
-            rollout.old_log_prob[slot, agent], rollout.entropy[slot, agent] = log_prob, entropy
 
 
 @device
@@ -95,7 +79,6 @@ def run_epochs(job: PPOJob) -> None:
         share = ONE / f32(len(worlds) * steps.length * job.rollout.value.shape[1])  # of each term
         load_weights(job.actor.dense, adam.weights, 0)
         load_weights(job.critic.dense, adam.weights, job.critic_at)
-        _read_stds(job)
         clear(adam.gradient)
         metrics = job.metrics[update]
 
@@ -118,30 +101,43 @@ def run_epochs(job: PPOJob) -> None:
 @device
 def _policy_loss(job: PPOJob, teams: int, share: float, metrics: Record) -> None:
     """The gradient of the clipped loss and the entropy bonus, by the actor's outputs."""
-    actor, rollout = job.actor, job.rollout
+    distribution, rollout, agents = job.distribution, job.rollout, len(job.actor.tags)
     clip, entropy_coef = job.options[0].clip, job.options[0].entropy_coef
-    values, by_values = actor.dense.values[0], actor.dense.by_values
+    evaluate(distribution, job.actor, job.steps, job.adam.weights, teams)
     for team in range(teams):
-        slot, cell = job.steps.block[0, team], cell_of(job.steps, 0, team)
-        for agent in range(len(actor.tags)):
-            at, weight = outputs_at(actor, team, agent), share * rollout.weight[slot, agent]
-            if not weight:
-                fill_with_zeros(by_values, at, actor.outputs)
-                continue
-            outputs = part(values, at, at + actor.outputs)
-            log_prob, entropy = _log_prob_and_entropy(job, outputs, cell, agent)
-            log_ratio = log_prob - rollout.old_log_prob[slot, agent]
+        slot = job.steps.block[0, team]
+        for agent in range(agents):
+            row, weight = team * agents + agent, share * rollout.weight[slot, agent]
+            log_ratio = distribution.log_prob[row] - rollout.old_log_prob[slot, agent]
             ratio = math.exp(min(log_ratio, f32(MAX_LOG_RATIO)))
             advantage = rollout.advantage[slot, agent]
             loss, least_loss = -ratio * advantage, -advantage - clip * abs(advantage)
             is_flat = (loss < least_loss) | (log_ratio > MAX_LOG_RATIO)
-            by_log_prob, by_entropy = ZERO if is_flat else weight * loss, -weight * entropy_coef
-            _distribution_backward(job, agent, by_log_prob, by_entropy, at)
+            distribution.by_log_prob[row] = ZERO if is_flat else weight * loss
+            distribution.by_entropy[row] = -weight * entropy_coef
 
             metrics.policy_loss += weight * max(loss, least_loss)
-            metrics.entropy_loss += by_entropy * entropy
+            metrics.entropy_loss -= weight * entropy_coef * distribution.entropy[row]
             metrics.approx_kl += weight * (ratio - ONE - log_ratio)
             metrics.clip_fraction += weight * f32(abs(ratio - ONE) > clip)
+    evaluate_backward(distribution, job.actor, job.steps, job.adam.gradient, teams)
+
+
+@device
+def _old_log_probs(job: PPOJob, teams: int) -> None:
+    """From the outputs that the actor gave when it played."""
+    steps, actor, rollout, agents = job.steps, job.actor, job.rollout, len(job.actor.tags)
+    for team in range(teams):
+        cell = cell_of(steps, 0, team)
+        for agent in range(agents):
+            at = outputs_at(actor, team, agent)
+            copy(job.outputs[cell, agent], 0, actor.dense.values[0], at, actor.outputs)
+    evaluate(job.distribution, actor, steps, job.adam.weights, teams)
+    for team in range(teams):
+        slot = steps.block[0, team]
+        for agent in range(agents):
+            rollout.old_log_prob[slot, agent] = job.distribution.log_prob[team * agents + agent]
+            rollout.entropy[slot, agent] = job.distribution.entropy[team * agents + agent]
 
 
 @device
@@ -157,66 +153,14 @@ def _value_loss(job: PPOJob, teams: int, share: float, metrics: Record) -> None:
 
 
 @not_inlined
-def _log_prob_and_entropy(
-    job: PPOJob, outputs: Array, cell: int, agent: int
-) -> tuple[float, float]:
-    """It leaves the gradient of each by the outputs in `job.scratch`."""
-    of_log_prob, of_entropy, steps = job.scratch[0], job.scratch[1], job.steps
-    log_prob = entropy = ZERO
-    if len(steps.choice):
-        legal, chosen, probs = steps.seen.legal[cell, agent], steps.choice[cell, agent], of_log_prob
-        logsumexp = softmax(outputs, legal, probs)
-        for choice in range(len(outputs)):
-            entropy -= probs[choice] * (outputs[choice] - logsumexp)
-        for choice in range(len(outputs)):
-            of_entropy[choice] = -probs[choice] * (outputs[choice] - logsumexp + entropy)
-            of_log_prob[choice] = f32(choice == chosen) - probs[choice]
-        return outputs[chosen] - logsumexp, entropy
-
-    for command in range(len(outputs)):
-        inv_std = job.gaussians.inv_std[agent, command]
-        noise = (steps.command[cell, agent, command] - outputs[command]) * inv_std
-        if command < job.gaussians.commands[agent]:
-            log_prob -= HALF * noise * noise
-            entropy += job.adam.weights[job.gaussians.log_std_at[agent] + command]
-        of_log_prob[command] = noise * inv_std
-    return log_prob - entropy, entropy
-
-
-@device
-def _distribution_backward(
-    job: PPOJob, agent: int, by_log_prob: float, by_entropy: float, at: int
-) -> None:
-    """To the agent's outputs, which start `at`, and to any log standard deviations."""
-    of_log_prob, of_entropy, gaussians = job.scratch[0], job.scratch[1], job.gaussians
-    for i in range(len(of_log_prob)):
-        job.actor.dense.by_values[at + i] = (
-            by_log_prob * of_log_prob[i] + by_entropy * of_entropy[i]
-        )
-    for command in range(gaussians.commands[agent]):
-        noise = of_log_prob[command] / gaussians.inv_std[agent, command]
-        by_log_std = by_log_prob * (noise * noise - ONE) + by_entropy
-        job.adam.gradient[gaussians.log_std_at[agent] + command] += by_log_std
-
-
-@not_inlined
-def _read_stds(job: PPOJob) -> None:
-    gaussians = job.gaussians
-    for agent in range(len(gaussians.commands)):
-        for command in range(gaussians.commands[agent]):
-            log_std = job.adam.weights[gaussians.log_std_at[agent] + command]
-            gaussians.inv_std[agent, command] = math.exp(-log_std)
-
-
-@not_inlined
 def _critic_forward(job: PPOJob, views: Views, teams: int) -> None:
     """On `agent_features`."""
     critic, steps, values = job.critic, job.steps, job.critic.dense.values[0]
     for team in range(teams):
-        cell = cell_of(steps, 0, team)
+        slot = steps.block[0, team]
         for agent in range(len(critic.tags)):
-            at = read_observation(steps, views, cell, agent, values, inputs_at(critic, team, agent))
-            write_tags(critic, agent, values, read_state(steps, views, cell, values, at))
+            at = read_observation(steps, views, slot, agent, values, inputs_at(critic, team, agent))
+            write_tags(critic, agent, values, read_state(views, slot, values, at))
     forward(critic, steps, views, teams)
 
 
@@ -242,6 +186,7 @@ def _next_values(job: PPOJob) -> None:
         for agent in range(agents):
             differs = differs or is_truncated(steps, slot, agent)
         if differs:
+            standardise_views(steps, steps.reached, slot, slot + 1)
             steps.block[0, teams] = slot
             teams += 1
         if teams == steps.block.shape[1] or slot + 1 == len(value):

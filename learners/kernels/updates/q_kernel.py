@@ -19,6 +19,7 @@ from swarm.learners.kernels.updates.steps import (
     is_alive,
     lambda_returns,
     living_share,
+    standardise_views,
     take_block,
 )
 
@@ -42,6 +43,8 @@ def run_round(job: QJob) -> None:
     """As `QLearning._learn`."""
     steps, adam, options = job.steps, job.adam, job.round.options[0]
     as_team = job.mixer.kind != UNMIXED
+    standardise_views(steps, steps.seen, 0, len(steps.cells))
+    standardise_views(steps, steps.reached, 0, len(steps.cells))
     _look_ahead(job, adam.weights, is_online=True)
     _look_ahead(job, adam.target, is_online=False)
     lambda_returns(steps, job.target, options.gamma, options.td_lambda, options.scale, as_team)

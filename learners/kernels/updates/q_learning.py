@@ -7,6 +7,7 @@ import torch
 
 from swarm.agents.networks.team import TeamNetwork
 from swarm.backend.linking import call
+from swarm.backend.structs import Struct
 from swarm.learners.kernels.stock import is_fused
 from swarm.learners.kernels.updates import q_kernel as kernel
 from swarm.learners.kernels.updates.mixer import mixer_of
@@ -39,7 +40,7 @@ def learn(learner: QLearning, env_steps: int) -> Any:
             target=torch.empty(len(steps.cells), mixer.mixed.shape[1]),
             metrics=np.zeros(this_round.updates, kernel.METRICS),
         )
-        call(kernel.run_round, job)
+        call(kernel.run_round, Struct([job]))
         learner.weights, learner.target_weights = adam.weights, adam.target
 
     last = dict(zip(job.metrics.dtype.names, job.metrics[-1].tolist(), strict=True))

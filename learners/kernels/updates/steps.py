@@ -1,8 +1,7 @@
 """Sequences of steps as the kernels read them, and their lambda-returns.
 
-The kernels read experience where it is stored, and standardise it as they go. A `cell` is a step's
-place in that store. A `slot` is its place among the sequences that were drawn for an update, which
-is sequence x length + time.
+The kernels read experience where it is stored. A `cell` is a step's place in that store. A `slot` is
+its place among the sequences that were drawn for the updates, which is sequence x length + time.
 """
 
 from typing import NamedTuple
@@ -14,13 +13,14 @@ from swarm.agents.kernels.actors import numbers_of
 from swarm.agents.kernels.network import standardise
 from swarm.agents.normaliser import Normaliser
 from swarm.backend.kernel import ONE, ZERO, Array, device, f32, not_inlined
-from swarm.backend.structs import part
+from swarm.backend.structs import flat
+from swarm.backend.vectors import copy
 from swarm.core.env import View
 from swarm.learners.common.batches import Sequences
 
 
 class Views(NamedTuple):
-    """The fields of a View, by cell."""
+    """The fields of a View, by cell, and room for two of them once they are standardised."""
 
     observation: Array
     state: Array
@@ -29,6 +29,8 @@ class Views(NamedTuple):
     neighbours: Array
     seed: Array
     step: Array
+    standard_observation: Array  # [slot, agent x feature]
+    standard_state: Array  # [slot, feature]
 
 
 class Steps(NamedTuple):
@@ -40,8 +42,9 @@ class Steps(NamedTuple):
     terminated: Array
     truncated: Array
     first_memory: Array  # [sequence of a replay buffer, controller x feature], or empty
-    observation_normaliser: Array
+    observation_normaliser: Array  # for a whole team's
     state_normaliser: Array
+    features: int  # in an agent's observation
     length: int
     cells: Array  # [slot]
     posthumous: Array  # [slot, agent], or empty
@@ -59,16 +62,17 @@ def steps_of(
     steps, memory = stored.steps, stored.first_memory
     action, is_discrete = _by_cell(steps.action), not steps.action.is_floating_point()
     return Steps(
-        seen=_views(steps.view),
-        reached=_views(steps.reached),
+        seen=_views(steps.view, cells.numel()),
+        reached=_views(steps.reached, cells.numel()),
         choice=action if is_discrete else torch.empty(0, 0, dtype=torch.int64),
         command=torch.empty(0, 0, 0) if is_discrete else action,
         reward=_by_cell(steps.reward),
         terminated=_by_cell(steps.terminated),
         truncated=_by_cell(steps.truncated),
         first_memory=torch.empty(0, 0) if memory is None else _by_cell(memory).flatten(1),
-        observation_normaliser=numbers_of(normalisers[0]),
+        observation_normaliser=_repeated(numbers_of(normalisers[0]), steps.reward.shape[-1]),
         state_normaliser=numbers_of(normalisers[1]),
+        features=steps.view.observation.shape[-1],
         length=cells.shape[1],
         cells=_by_cell(cells),
         posthumous=torch.empty(0, 0)
@@ -78,9 +82,16 @@ def steps_of(
     )
 
 
-def _views(view: View) -> Views:
-    view = view.but(observation=view.observation.float(), state=view.state.float())
-    return Views(*(_by_cell(getattr(view, name)) for name in Views._fields))
+def _views(view: View, slots: int) -> Views:
+    observation, state = _by_cell(view.observation).flatten(1).float(), _by_cell(view.state).float()
+    others = map(_by_cell, (view.alive, view.legal, view.neighbours, view.seed, view.step))
+    room = (torch.empty(slots, raw.shape[1]) for raw in (observation, state))
+    return Views(observation, state, *others, *room)
+
+
+def _repeated(normaliser: Tensor, agents: int) -> Tensor:
+    clip, statistics = normaliser[:1], normaliser[1:].view(2, -1)
+    return torch.cat([clip, statistics.repeat(1, agents).flatten()])
 
 
 def _by_cell(tensor: Tensor) -> Tensor:
@@ -114,20 +125,31 @@ def cell_of(steps: Steps, time: int, team: int) -> int:
     return steps.cells[steps.block[time, team]]
 
 
+@not_inlined
+def standardise_views(steps: Steps, views: Views, start: int, stop: int) -> None:
+    """Those of these slots. In a loop of its own, the waits for the store's memory overlap."""
+    for slot in range(start, stop):
+        observation = views.observation[steps.cells[slot]]
+        standardise(observation, steps.observation_normaliser, views.standard_observation[slot])
+    for slot in range(start, stop):
+        state = views.state[steps.cells[slot]]
+        standardise(state, steps.state_normaliser, views.standard_state[slot])
+
+
 @device
-def read_observation(steps: Steps, views: Views, cell: int, agent: int, out: Array, at: int) -> int:
+def read_observation(steps: Steps, views: Views, slot: int, agent: int, out: Array, at: int) -> int:
     """Write it, standardised, into `out` from `at` on. Returns where it ends."""
-    seen = views.observation[cell, agent]
-    standardise(seen, steps.observation_normaliser, part(out, at, at + len(seen)))
-    return at + len(seen)
+    rows, size = views.standard_observation, steps.features
+    copy(flat(rows), slot * rows.shape[1] + agent * size, out, at, size)
+    return at + size
 
 
 @device
-def read_state(steps: Steps, views: Views, cell: int, out: Array, at: int) -> int:
+def read_state(views: Views, slot: int, out: Array, at: int) -> int:
     """The same for the state."""
-    state = views.state[cell]
-    standardise(state, steps.state_normaliser, part(out, at, at + len(state)))
-    return at + len(state)
+    size = views.standard_state.shape[1]
+    copy(flat(views.standard_state), slot * size, out, at, size)
+    return at + size
 
 
 @device
