@@ -37,14 +37,16 @@ ROWS = (
     Row("aggregation", "on_vmas:flocking", 300),
     Row("transport", "on_vmas:transport", 20),
     Row("one_world", "one_world:tag", 10),
-    Row("mappo", "on_benchmarl:mappo", 5, seconds=6),
-    Row("qmix", "on_benchmarl:qmix", 5, seconds=6),
-    Row("maddpg", "on_benchmarl:maddpg", 5, seconds=6),
-    Row("ippo", "on_jaxmarl:ippo", 1, seconds=6),
+    Row("mappo", "on_benchmarl:mappo", 9, seconds=6),
+    Row("qmix", "on_benchmarl:qmix", 15, seconds=6),
+    Row("maddpg", "on_benchmarl:maddpg", 15, seconds=6),
+    Row("ippo", "on_jaxmarl:ippo", 2.5, seconds=6),
+    Row("dial", "on_swarm:dial", 4, seconds=6),
+    Row("commnet", "on_swarm:commnet", 4, seconds=6),
     Row("openai_es", "on_vmas:openai_es", 30),
     Row("epuck_foraging", "on_vmas:flocking", 300, seconds=15),
     Row("main_scenarios", "on_swarm:main_scenarios", 6),
-    Row("reach_target", "on_jaxmarl:reach_target", 2),
+    Row("reach_target", "on_jaxmarl:reach_target", 10),
 )
 
 

@@ -106,6 +106,15 @@ def maddpg(job: Job) -> float:
     return off_policy(job, "maddpg", actions="continuous", critic_hidden=shared.HIDDEN)
 
 
+def dial(job: Job) -> float:
+    """With its defaults. It also runs on the last release, as does the next."""
+    return training(job, "dial")
+
+
+def commnet(job: Job) -> float:
+    return training(job, "commnet")
+
+
 def openai_es(job: Job) -> float:
     return training(
         job, "openai-es", actions="discrete", hidden=shared.ES_HIDDEN,
@@ -146,6 +155,6 @@ def curve(run: Path) -> list[dict[str, Any]]:
 
 
 serve(
-    predator_prey, aggregation, transport, one_world, ippo, mappo, qmix, maddpg, openai_es,
-    epuck_foraging, main_scenarios, reach_target,
+    predator_prey, aggregation, transport, one_world, ippo, mappo, qmix, maddpg, dial, commnet,
+    openai_es, epuck_foraging, main_scenarios, reach_target,
 )  # fmt: skip

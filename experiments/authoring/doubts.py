@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import fields
 
 import numpy as np
+import scipy  # it imports its slow parts only when they are used
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw
-from scipy import ndimage
 
 from swarm.core.errors import UsageError
 from swarm.core.noise import episode_seeds
@@ -69,7 +69,7 @@ def _sides(
     picture = Image.new("1", (PIXELS, PIXELS), 1)
     for ends in (walls / reach + 1) * PIXELS / 2:
         ImageDraw.Draw(picture).line(ends.ravel().tolist(), fill=0, width=3)
-    regions, _ = ndimage.label(np.array(picture))  # 0 on a wall, and 1 from the corner on
+    regions, _ = scipy.ndimage.label(np.array(picture))  # 0 on a wall, and 1 from the corner on
     column, row = ((points / reach + 1) * PIXELS / 2).astype(int).T
     return regions[row, column] > 1, regions[row, column] == 1
 

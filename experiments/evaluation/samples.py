@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-from scipy import stats
+import scipy  # it imports its slow parts only when they are used
 
 from swarm.core.errors import UsageError, choose
 from swarm.core.noise import episode_seeds
@@ -68,11 +68,12 @@ class Sample:
         """The mean: Wilson's interval for a share of the episodes, and otherwise Student's."""
         values = self.metrics[metric]
         if metric == "success" and np.isin(values, (0, 1)).all():
-            share = stats.binomtest(int(values.sum()), len(values))
+            share = scipy.stats.binomtest(int(values.sum()), len(values))
             return Estimate(values.mean(), *share.proportion_ci(CONFIDENCE, "wilson"))
         if len(values) < 2:
             return Estimate(values.mean(), np.nan, np.nan)
-        margin = stats.t.ppf((1 + CONFIDENCE) / 2, len(values) - 1) * stats.sem(values)
+        critical = scipy.stats.t.ppf((1 + CONFIDENCE) / 2, len(values) - 1)
+        margin = critical * scipy.stats.sem(values)
         return Estimate(values.mean(), values.mean() - margin, values.mean() + margin)
 
     def row(self, metric: str) -> dict[str, Any]:

@@ -15,8 +15,8 @@ It departs from irace, which the paper uses, in these ways:
 
 from dataclasses import dataclass, replace
 
+import scipy  # it imports its slow parts only when they are used
 import torch
-from scipy import stats
 from torch import Tensor
 
 from swarm.agents.networks.base import Network
@@ -118,7 +118,7 @@ class Race(Stateful):
 def is_worse_than_first(results: Tensor) -> Tensor:
     """`[runner]` by a two-sided paired t-test on `results [round, runner]`."""
     shortfall, rounds = results[:, :1] - results, len(results)
-    critical = float(stats.t.ppf(1 - SIGNIFICANCE / 2, rounds - 1))
+    critical = float(scipy.stats.t.ppf(1 - SIGNIFICANCE / 2, rounds - 1))
     return shortfall.mean(0) > critical * shortfall.std(0) / rounds**0.5
 
 

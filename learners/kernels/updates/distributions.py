@@ -99,9 +99,8 @@ def _categorical(policy: Distribution, actor: Net, steps: Steps, teams: int) -> 
         for agent in range(agents):
             row, at = team * agents + agent, outputs_at(actor, team, agent)
             for choice in range(actor.outputs):
-                policy.logits[choice, row] = (
-                    values[at + choice] if legal[agent, choice] else _ILLEGAL
-                )
+                logit = values[at + choice]
+                policy.logits[choice, row] = logit if legal[agent, choice] else _ILLEGAL
     for first in range(0, teams * agents, width(zeros(REGISTER_LANES))):
         _softmax(policy, first)
     for team in range(teams):

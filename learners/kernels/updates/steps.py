@@ -1,7 +1,7 @@
 """Sequences of steps as the kernels read them, and their lambda-returns.
 
-The kernels read experience where it is stored. A `cell` is a step's place in that store. A `slot` is
-its place among the sequences that were drawn for the updates, which is sequence x length + time.
+The kernels read experience where it is stored. A `cell` is a step's place in that store. A `slot`
+is its place among the sequences that were drawn for the updates, which is sequence x length + time.
 """
 
 from typing import NamedTuple
