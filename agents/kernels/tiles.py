@@ -25,6 +25,7 @@ from swarm.backend.vectors import (
 
 # Floats in a row of the widest tile whose sums leave a few registers free.
 WIDE = 64 if REGISTER_LANES == 16 else 16
+HALF_WIDE = WIDE // 2
 ROWS = 6
 LINEAR, RELU, TANH = range(3)
 
@@ -88,20 +89,24 @@ def _polynomial(x: Vector, terms: tuple[float, ...]) -> Vector:
 
 @not_inlined
 def _product(out: Array, left: Array, right: Array, start: Array, activation: int) -> None:
-    slim, narrow, wide = zeros(LANES), zeros(REGISTER_LANES), zeros(WIDE)
+    slim, narrow, half, wide = zeros(LANES), zeros(REGISTER_LANES), zeros(HALF_WIDE), zeros(WIDE)
     floor, column = ZERO if activation == RELU else _NO_FLOOR, 0
     while column < out.shape[1]:
         remaining = out.shape[1] - column
+        is_wide = remaining > WIDE - REGISTER_LANES
+        is_half = remaining > REGISTER_LANES and not is_wide
         for row in range(0, len(out), ROWS):
-            if remaining <= width(slim):
-                _tile(slim, out, left, right, start, floor, row, column)
-            elif 2 * remaining <= width(wide):
-                _tile(narrow, out, left, right, start, floor, row, column)
-            elif row + 1 == len(out):
+            if is_wide and row + 1 == len(out):
                 _row(wide, out, left, right, start, floor, row, column)
-            else:
+            elif is_wide:
                 _tile(wide, out, left, right, start, floor, row, column)
-        column += width(wide) if 2 * remaining > width(wide) else width(narrow)
+            elif is_half:
+                _tile(half, out, left, right, start, floor, row, column)
+            elif remaining > width(slim):
+                _tile(narrow, out, left, right, start, floor, row, column)
+            else:
+                _tile(slim, out, left, right, start, floor, row, column)
+        column += width(wide) if is_wide else width(half) if is_half else width(narrow)
     if activation == TANH:
         for row in range(len(out)):
             for column in range(0, out.shape[1], width(narrow)):

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor
 
-from swarm.backend.memory import check_memory
+from swarm.backend.memory import check_memory, large_empty
 from swarm.core.batch import map_tensors
 from swarm.learners.common.batches import Sequences, TrainBatch, minibatches, tensors
 from swarm.learners.common.options import ReplayOptions
@@ -32,8 +32,9 @@ class ReplayBuffer:
         self.bytes = self.capacity * sequence_bytes
         self._check_memory()
         self.store = map_tensors(  # [sequence, time, ...], so that each is one run of memory
-            lambda like: like.new_empty(self.capacity, len(like), *like.shape[2:]), example
+            lambda like: large_empty(like, (self.capacity, len(like), *like.shape[2:])), example
         )
+        self._fields = tensors(self.store)
         self._priorities = torch.zeros(self.capacity if options.per_alpha else 0)
         self._max_priority = torch.ones(())
 
@@ -44,7 +45,7 @@ class ReplayBuffer:
         count = min(sequences.steps.reward.shape[1], self.capacity)
         start = self.added % self.capacity
         fitting = min(count, self.capacity - start)  # the rest go to the buffer's beginning
-        for stored, new in zip(tensors(self.store), tensors(sequences), strict=True):
+        for stored, new in zip(self._fields, tensors(sequences), strict=True):
             stored[start : start + fitting] = new[:, :fitting].transpose(0, 1)
             if fitting < count:
                 stored[: count - fitting] = new[:, fitting:count].transpose(0, 1)
@@ -93,12 +94,12 @@ class ReplayBuffer:
         self._max_priority = self._max_priority.maximum(priorities.max())
 
     def state_dict(self) -> dict[str, Any]:
-        filled = [stored[: len(self)] for stored in (*tensors(self.store), self._priorities)]
+        filled = [stored[: len(self)] for stored in (*self._fields, self._priorities)]
         return {"added": self.added, "max_priority": self._max_priority, "tensors": filled}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.added, self._max_priority = state["added"], state["max_priority"]
-        everything = *tensors(self.store), self._priorities
+        everything = *self._fields, self._priorities
         for stored, saved in zip(everything, state["tensors"], strict=True):
             stored[: len(self)] = saved
 

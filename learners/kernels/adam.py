@@ -1,6 +1,7 @@
 """Adam's update in one kernel. On small vectors, calling torch costs more than its arithmetic."""
 
 import math
+from typing import Any
 
 from torch import Tensor
 
@@ -12,7 +13,9 @@ MEAN_RATE, SQUARE_RATE = f32(1 - BETA1), f32(1 - BETA2)
 
 def update(
     adam: Adam, weights: Tensor, gradient: Tensor, max_norm: float, step_size: float, epsilon: float
-) -> Tensor:
+) -> Any:
+    if isinstance(step_size, Tensor):  # within a CUDA graph, which makes torch's calls cheap
+        return NotImplemented
     weights = weights.clone()
     tensors = weights.view(-1), gradient, adam.grad_norm, adam.mean, adam.square
     launch(_update, weights.numel(), *tensors, f32(max_norm), f32(step_size), f32(epsilon))

@@ -78,7 +78,7 @@ DEFINITIONS = (
     *(f"learners/common/{name}.py" for name in ("preprocessing", "replay")),
     *(f"agents/networks/{name}.py" for name in ("team", "layers")),
 )
-TESTED_DIGEST = "1b820a2de8d8"
+TESTED_DIGEST = "2d9713ac8dba"
 
 
 def is_fused(learner: Loop) -> bool:

@@ -189,27 +189,30 @@ class OffPolicy(Stateful):
         recipe, metrics = self.recipe, {}
         add_targets = partial(self._add_targets, env_steps=env_steps)
         for batch in self.replay.train_batches(add_targets, self.generator, env_steps):
-            metrics["loss"], q = self._update_critics(batch)
+            q, td_loss = self._update_critics(batch)
+            self.replay.update_priorities(batch, td_loss)
             if (self.critic_adam.updates - 1) % recipe.policy_delay == 0:
                 metrics["actor_loss"] = self._update_actor(batch)
                 metrics["actor_grad_norm"] = self.actor_adam.grad_norm
 
+        metrics["loss"] = batch.mean(td_loss)
         metrics["td_error"] = batch.mean((batch.target - q).abs().mean(0))
         metrics["mean_q"] = batch.mean(q.mean(0))
         metrics["grad_norm"] = self.critic_adam.grad_norm
         return {name: metric.item() for name, metric in metrics.items()}
 
+    @accelerated_by("swarm.learners.kernels.graphs.critics")
     def _update_critics(self, batch: OffPolicyBatch) -> tuple[Tensor, Tensor]:
-        """Returns the loss and the values, for the log."""
+        """One step of Adam. Returns the values and their TD loss."""
         recipe, weights = self.recipe, with_grad(self.critic_weights)
         q = self.q_values(weights, batch.critic_input, batch.view)
         td_loss = recipe.critic_loss(q, batch)
         loss = batch.mean(td_loss)
         self.critic_weights = self.critic_adam.minimise(loss, weights, recipe.max_grad_norm)
         self.critic_target = self.critic_target.lerp(self.critic_weights, recipe.tau)
-        self.replay.update_priorities(batch, td_loss)
-        return loss, q.detach()
+        return q.detach(), td_loss.detach()
 
+    @accelerated_by("swarm.learners.kernels.graphs.actor")
     def _update_actor(self, batch: OffPolicyBatch) -> Tensor:
         """Each agent's own action is chosen anew. Its teammates' stay as they were played."""
         recipe, weights = self.recipe, with_grad(self.policy.weights)

@@ -194,20 +194,26 @@ class OnPolicy(Stateful):
     def _update(self, rollout: OnPolicyBatch) -> dict[str, Tensor]:
         """The epochs. Returns metrics of the last minibatch, for the log."""
         for batch in self._epochs(rollout):
-            weights = with_grad(self.weights)
-            prediction = self._predict(weights, batch)
-            terms = self.recipe.loss_terms(prediction, batch)
-            loss = batch.mean(_total(terms, batch))
-            self.weights = self.adam.minimise(loss, weights, self.recipe.max_grad_norm)
+            loss, terms, log_prob = self._minimise(batch)
 
         with torch.no_grad():
             metrics = {name: batch.mean(term) for name, term in terms.items()}
-            log_ratio = prediction.log_prob - batch.old_log_prob
+            log_ratio = log_prob - batch.old_log_prob
             metrics["approx_kl"] = batch.mean(losses.approx_kl(log_ratio))
             if isinstance(self.recipe, ClipOptions):
                 clipped = (log_ratio.exp() - 1).abs() > self.recipe.clip
                 metrics["clip_fraction"] = batch.mean(clipped.float())
         return metrics | {"loss": loss, "grad_norm": self.adam.grad_norm}
+
+    @accelerated_by("swarm.learners.kernels.graphs.on_policy")
+    def _minimise(self, batch: OnPolicyBatch) -> tuple[Tensor, dict[str, Tensor], Tensor]:
+        """One step of Adam. Returns the loss, its terms and the log-probabilities, for the log."""
+        weights = with_grad(self.weights)
+        prediction = self._predict(weights, batch)
+        terms = self.recipe.loss_terms(prediction, batch)
+        loss = batch.mean(_total(terms, batch))
+        self.weights = self.adam.minimise(loss, weights, self.recipe.max_grad_norm)
+        return loss, terms, prediction.log_prob
 
     def _predict(self, weights: Tensor, batch: OnPolicyBatch) -> Prediction:
         actor_weights, critic_weights = weights.split_with_sizes(self.sizes)

@@ -217,6 +217,7 @@ class QLearning(Stateful):
             self.replay.update_priorities(batch, td_loss)
         return {"loss": batch.mean(td_loss).item()} | self._diagnostics(q, batch)
 
+    @accelerated_by("swarm.learners.kernels.graphs.q_learning")
     def _update(self, batch: QBatch) -> tuple[Tensor, Tensor]:
         """One step of Adam. Returns the values and their TD loss."""
         recipe, weights = self.recipe, with_grad(self.weights)

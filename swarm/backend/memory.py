@@ -1,12 +1,15 @@
 """Refusing what cannot fit in memory, before any is taken."""
 
 import contextlib
+import math
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
 import psutil
 import torch
+from torch import Tensor
 
 from swarm.core.errors import UsageError
 
@@ -65,3 +68,10 @@ def _left_by_cgroups() -> Iterator[int]:
                 figures = dict(map(str.split, (group / "memory.stat").read_text().splitlines()))
                 cached = (figures.get(f"total_{key}", figures.get(key, 0)) for key in _FILE_CACHE)
                 yield limit - use + sum(map(int, cached))
+
+
+def large_empty(like: Tensor, shape: tuple[int, ...]) -> Tensor:
+    """For a large tensor that is read at random. numpy asks Linux for huge pages, and torch not."""
+    if not like.is_cpu:
+        return like.new_empty(shape)
+    return torch.from_numpy(np.empty(math.prod(shape), like.numpy().dtype)).reshape(shape)

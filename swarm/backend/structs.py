@@ -106,7 +106,7 @@ def _write(fields: tuple[Any, ...], words: list[int], dtypes: list[Any]) -> None
             words += field.tensor.data_ptr(), *field.tensor.shape[:-1]
         else:
             assert field.flags.c_contiguous
-            words += field.__array_interface__["data"][0], *field.shape
+            words += field.ctypes.data, *field.shape
         dtypes.append(field.dtype)
 
 

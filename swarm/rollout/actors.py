@@ -5,6 +5,7 @@ network, which leaves its outputs at the start of `Desk.work`, and a chooser, wh
 them. Both take `(job, arrays, desk, team)`, and work on all the worlds that the desk lists.
 """
 
+import functools
 import pkgutil
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -113,8 +114,11 @@ def actor_of(policy: Policy, spec: TeamSpec) -> Actor:
             return Actor(discrete=False, chooser=_random_commands)
         return Actor(discrete=True, chooser=_random_choices)
     if name := getattr(vars(kind).get("act"), "compiled_by", None):
-        return pkgutil.resolve_name(name)(policy, spec)
+        return _resolved(name)(policy, spec)
     raise SlowPath(f"the policy of {spec.name}, a {kind.__name__}, is Python or tensor code")
+
+
+_resolved = functools.cache(pkgutil.resolve_name)
 
 
 @by_address

@@ -1,6 +1,7 @@
 """The CUDA path, as far as it can be checked without a GPU. benchmarks/cuda.py does the rest."""
 
 import dataclasses
+from functools import partial
 
 import pytest
 import torch
@@ -11,6 +12,8 @@ from swarm.core.batch import map_tensors
 from swarm.core.noise import Noise
 from swarm.experiments import evaluate, resume, train
 from swarm.learners.catalog import LEARNERS
+from swarm.rollout.arena import Arena
+from swarm.rollout.match import Match
 from swarm.scenarios import make
 from swarm.scenarios.catalog import SCENARIOS, named_policies
 
@@ -134,6 +137,47 @@ def test_a_run_trains_and_resumes_on_one_device_and_plays_on_the_other(
         assert load_policy(run / "policies/predators.safetensors").weights.device == gpu.device
         there = evaluate(run, episodes=2)
     assert there["return"] == pytest.approx(here["return"], abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("learner", "options", "graphs"),
+    [
+        ("mappo", {"minibatches": 2, "separate_grad_clip": True}, 1),
+        ("qmix", {"per_alpha": 0.5}, 1),
+        ("dial", {}, 1),
+        ("maddpg", {}, 2),
+        ("maddpg", {"actions": "discrete"}, 1),
+        ("idqn", {"exploration": "noisy"}, 0),
+        ("a2c", {}, 0),
+    ],
+)
+def test_a_graph_of_an_update_gives_the_weights_of_its_definition(
+    gpu, monkeypatch, learner, options, graphs
+):
+    """The learning rate falls quickly, so a graph that kept its first step size would show."""
+
+    def weights():
+        recipe = LEARNERS[learner](**small_options | options)
+        make_env = partial(make, "spread", radio=recipe.uses_radio)
+        with gpu.default():
+            arena = Arena(Match(make_env, "agents", {}), seed=0)
+            trained = recipe.for_team(arena.spec).build(arena, recipe.new_policy(arena.spec, 0))
+            metrics = [trained.improve(arena) for _ in range(3)]
+            return trained.policy.weights.cpu(), metrics
+
+    def counted_replay(graph):
+        replays.append(graph)
+        replay(graph)
+
+    small_options = {"hidden": (8, 8), "worlds": 4, "rollout_length": 3, "lr_half_life": 10}
+    if hasattr(LEARNERS[learner], "updates"):
+        small_options |= {"updates": 2, "batch_size": 4, "buffer_size": 100}
+    replays, replay = [], torch.cuda.CUDAGraph.replay
+    monkeypatch.setattr(torch.cuda.CUDAGraph, "replay", counted_replay)
+    replayed = weights()
+    assert len(set(replays)) == graphs and len(replays) >= 6 * graphs
+    monkeypatch.setattr("swarm.learners.kernels.graphs.replaced_part", lambda learner: "all")
+    torch.testing.assert_close(replayed, weights(), atol=1e-5, rtol=1e-4)
 
 
 @pytest.mark.parametrize(

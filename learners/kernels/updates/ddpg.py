@@ -57,12 +57,8 @@ def learn(learner: OffPolicy, env_steps: int) -> Any:
         learner.critic_target = job.critic_adam.target[None]
 
     last = dict(zip(job.metrics.dtype.names, job.metrics[-1].tolist(), strict=True))
-    return {
-        "loss": last["loss"],
-        "actor_loss": last["actor_loss"],
+    return last | {
         "actor_grad_norm": learner.actor_adam.grad_norm.item(),
-        "td_error": last["td_error"],
-        "mean_q": last["mean_q"],
         "grad_norm": learner.critic_adam.grad_norm.item(),
     }
 

@@ -1,8 +1,11 @@
 """The team's value from its agents' values, and its gradient: VDN's sum, or the stock QMixer."""
 
+import functools
+import threading
 from typing import NamedTuple
 
 import torch
+from torch import nn
 
 from swarm.agents.kernels.tiles import LINEAR, RELU
 from swarm.backend.kernel import ONE, ZERO, Array, device, f32, not_inlined
@@ -45,13 +48,16 @@ class Mixer(NamedTuple):
 
 
 def mixer_of(mixer: FlatMixer | None, teams: int, agents: int) -> Mixer:
-    kind, layers, units, row_size = SUM if mixer else UNMIXED, [], 0, 0
-    if mixer and isinstance(mixer.module, QMixer):
-        kind, units = MONOTONIC, mixer.module.width
-        state, (terms, hidden) = (
-            mixer.module.hyper_in.in_features,
-            mixer.module.hyper_out.weight.shape,
-        )
+    return _mixer_of(mixer and mixer.module, teams, agents, threading.get_ident())
+
+
+@functools.lru_cache(4)
+def _mixer_of(module: nn.Module | None, teams: int, agents: int, thread: int) -> Mixer:
+    kind, layers, units, row_size = UNMIXED if module is None else SUM, [], 0, 0
+    if isinstance(module, QMixer):
+        kind, units = MONOTONIC, module.width
+        hidden, state = module.hyper_in.weight.shape
+        terms = module.hyper_out.out_features
         hidden_at, terms_at = padded(state), padded(state) + padded(hidden)
         layers = [
             Layer(state, hidden, 0, hidden_at, first_wanted=0, wanted=0),
@@ -59,7 +65,7 @@ def mixer_of(mixer: FlatMixer | None, teams: int, agents: int) -> Mixer:
         ]
         row_size = terms_at + padded(terms)
     q, by_q = torch.empty(2, teams, agents)
-    mixed, by_mixed = torch.empty(2, teams, 1) if mixer else (q, by_q)
+    mixed, by_mixed = (q, by_q) if kind == UNMIXED else torch.empty(2, teams, 1)
     hypernetwork = dense_of(layers, [0], (1, teams, row_size))
     return Mixer(kind, hypernetwork, units, torch.empty(teams, units), q, mixed, by_q, by_mixed)
 

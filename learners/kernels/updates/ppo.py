@@ -1,4 +1,4 @@
-"""`OnPolicy._learn` for IPPO, MAPPO and CommNet, by the kernels of `ppo_kernel.py`."""
+"""`OnPolicy._learn` for IPPO, MAPPO and CommNet, in two launches."""
 
 from dataclasses import replace
 from typing import Any
@@ -8,15 +8,17 @@ import torch
 from torch import Tensor
 
 from swarm.agents.networks.team import TeamNetwork
-from swarm.agents.normaliser import moments
+from swarm.backend.kernel import Array
 from swarm.backend.linking import call
 from swarm.backend.structs import Struct
 from swarm.learners.common.batches import Sequences
 from swarm.learners.kernels.stock import is_fused
-from swarm.learners.kernels.updates import ppo_kernel as kernel
 from swarm.learners.kernels.updates.distributions import distribution_of
 from swarm.learners.kernels.updates.net import block_shape, net_of
 from swarm.learners.kernels.updates.optimiser import optimiser_of
+from swarm.learners.kernels.updates.ppo_advantages import add_advantages
+from swarm.learners.kernels.updates.ppo_epochs import run_epochs
+from swarm.learners.kernels.updates.ppo_job import METRICS, OPTIONS, SUMMARY, PPOJob, Rollout
 from swarm.learners.kernels.updates.steps import steps_of
 from swarm.learners.loops.on_policy import OnPolicy
 
@@ -26,18 +28,25 @@ def learn(learner: OnPolicy, sequences: Sequences, outputs: Tensor) -> Any:
         return NotImplemented
     job = _job(learner, sequences, outputs)
     struct = Struct([job])
-    call(kernel.estimate_returns, struct)
-    alive = sequences.steps.view.alive.transpose(0, 1).flatten(0, 1)
-    metrics = _standardise(learner, job.rollout, alive)
-    call(kernel.run_epochs, struct)
+    call(add_advantages, struct)
+    learner.return_normaliser = learner.return_normaliser.including(job.return_moments[:, None])
+    _set_return_scale(learner, job.options)
+    call(run_epochs, struct)
     learner.weights = job.adam.weights
 
     last = dict(zip(job.metrics.dtype.names, job.metrics[-1].tolist(), strict=True))
     loss = last["policy_loss"] + last["value_loss"] + last["entropy_loss"]
-    return metrics | last | {"loss": loss, "grad_norm": learner.adam.grad_norm.item()}
+    of_rollout = dict(zip(job.summary.dtype.names, job.summary[0].tolist(), strict=True))
+    return of_rollout | last | {"loss": loss, "grad_norm": learner.adam.grad_norm.item()}
 
 
-def _job(learner: OnPolicy, sequences: Sequences, outputs: Tensor) -> kernel.PPOJob:
+def _set_return_scale(learner: OnPolicy, options: Array) -> None:
+    options["return_mean"], options["return_inv_std"] = map(
+        float, learner.return_normaliser.mean_and_inv_std
+    )
+
+
+def _job(learner: OnPolicy, sequences: Sequences, outputs: Tensor) -> PPOJob:
     recipe: Any = learner.recipe
     actor, critic, preprocessor = (
         learner.actor.network,
@@ -56,13 +65,14 @@ def _job(learner: OnPolicy, sequences: Sequences, outputs: Tensor) -> kernel.PPO
         posthumous=preprocessor.deaths(sequences).posthumous,
         block=block,
     )
-    mean, inv_std = map(float, learner.return_normaliser.mean_and_inv_std)
-    options = recipe.gamma, recipe.gae_lambda, recipe.clip, recipe.entropy_coef, mean, 1 / inv_std
-    return kernel.PPOJob(
-        options=np.array([options], kernel.OPTIONS),
+    given = recipe.gamma, recipe.gae_lambda, recipe.clip, recipe.entropy_coef
+    options = np.array([(*given, 0, 1)], OPTIONS)
+    _set_return_scale(learner, options)
+    return PPOJob(
+        options=options,
         steps=steps,
         outputs=outputs.flatten(0, 1),
-        rollout=kernel.Rollout(*torch.empty(len(kernel.Rollout._fields), worlds * length, agents)),
+        rollout=Rollout(*torch.empty(len(Rollout._fields), worlds * length, agents)),
         actor=net_of(actor, block),
         critic=net_of(critic, block),
         critic_at=learner.sizes[0],
@@ -71,7 +81,9 @@ def _job(learner: OnPolicy, sequences: Sequences, outputs: Tensor) -> kernel.PPO
         worlds=torch.arange(worlds),
         minibatches=torch.cat(minibatches),
         starts=np.cumsum([0, *map(len, minibatches)]),
-        metrics=np.zeros(len(minibatches), kernel.METRICS),
+        return_moments=torch.zeros(3, dtype=torch.float64),
+        summary=np.zeros(1, SUMMARY),
+        metrics=np.zeros(len(minibatches), METRICS),
     )
 
 
@@ -85,24 +97,3 @@ def _minibatches(learner: OnPolicy) -> list[Tensor]:
             parts = torch.randperm(recipe.worlds, generator=generator).tensor_split(count)
         minibatches += [parts[i] for i in torch.randperm(count, generator=generator).tolist()]
     return minibatches
-
-
-def _standardise(learner: OnPolicy, rollout: kernel.Rollout, alive: Tensor) -> dict[str, float]:
-    """Make the weights, advantages and targets from the returns. Returns metrics for the log."""
-    returns, weight = rollout.target, rollout.weight.copy_(alive)
-    weight /= weight.mean().clamp_min(1e-6)
-
-    def mean_of(values: Tensor) -> float:
-        return float(values.flatten() @ weight.flatten()) / weight.numel()
-
-    advantage = torch.sub(returns, rollout.value, out=rollout.advantage)
-    advantage -= mean_of(advantage)
-    variance = torch.tensor(mean_of(advantage.square()))
-    advantage /= variance.sqrt() + 1e-8
-    explained_variance = 1 - variance / mean_of((returns - mean_of(returns)).square())
-
-    seen = moments(returns[..., None], alive)
-    learner.return_normaliser = learner.return_normaliser.including(seen)
-    mean, inv_std = learner.return_normaliser.mean_and_inv_std
-    returns.sub_(mean).mul_(inv_std)
-    return {"entropy": mean_of(rollout.entropy), "explained_variance": explained_variance.item()}

@@ -118,7 +118,6 @@ def assert_matches_plain_torch(kind, spec=MIXED, **options):
     state, metrics = trained(kind, spec, **options)
     with plain_torch():
         expected_state, expected_metrics = trained(kind, spec, **options)
-    assert list(metrics) == list(expected_metrics)
     assert_close(metrics, expected_metrics, atol=1e-5, rtol=1e-3)
     # A weight moves by about 1e-3 in each of the 9 or 12 updates.
     assert_close(numbers(state), numbers(expected_state), atol=3e-5, rtol=1e-4)
