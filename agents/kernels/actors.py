@@ -23,7 +23,9 @@ from swarm.backend import vectors
 from swarm.backend.kernel import Array, device
 from swarm.backend.vectors import LANES, at_least, load_first, store_first, width, zeros
 from swarm.core.env import TeamSpec
+from swarm.core.noise import purpose_id
 from swarm.rollout.actors import CACHE_LINE, Actor, Seat, SlowPath, for_each_agent
+from swarm.rollout.radio import MOST_LINKS
 
 COMPILED_ENCODERS = ("none", "mean")
 HEADS = {
@@ -46,15 +48,19 @@ def acting_greedily(actor: Actor) -> Actor:
 
 
 def network_actor(
-    policy: NeuralPolicy, spec: TeamSpec, sums_up: bool, normalisers: Sequence[Normaliser] = ()
-) -> Actor:
+    policy: NeuralPolicy, spec: TeamSpec, sums_up: bool, normalisers: Sequence[Normaliser] = (),
+    channel_noise: float | None = None,
+) -> Actor:  # fmt: skip
     """An Actor without a chooser: for `policy.outputs` if it `sums_up`, and else for `policy.raw`.
 
     With `normalisers`, one for each row of the weights, an episode's seed picks the row.
+    `channel_noise` says that the network's `relax_bits` is DIAL's unit with this deviation.
     """
     network, head, design = policy.network, policy.network.head, policy.network.design
     _check(policy, spec, sums_up)
     assert isinstance(network, TeamNetwork)
+    if network.bits and network.relax_bits and channel_noise is None:
+        raise SlowPath(f"the bits of {spec.name} are relaxed in a way of your own")
     slices, encoder_work = _encoded_slices(network)
     weights = policy.weights.detach().reshape(-1, network.size)
     weights = pad(weights, (0, -network.size % CACHE_LINE))
@@ -65,7 +71,11 @@ def network_actor(
     if network.copies > 1:
         by_role = [spec.role_names.index(role) for role in spec.roles]
         copies = by_role if design.sharing == "role" else list(range(minds))
-    widest = max(*widths, 3 * widths[-2] * has_gru)
+    is_networked = design.control == "networked"
+    rounds = design.rounds if is_networked and not network.bits else 0
+    widest = max(*widths, 3 * widths[-2] * has_gru, 2 * widths[-2] * bool(rounds))
+    region = -(-minds * widest // CACHE_LINE) * CACHE_LINE
+    work = kernel.REGIONS * region + encoder_work
     shape = kernel.Shape(
         layers=len(widths) - 1,
         activation=RELU if design.activation == "relu" else TANH,
@@ -78,23 +88,32 @@ def network_actor(
         member_size=weights.shape[1],
         by_seed=bool(normalisers),
         normalisers=len(normalisers) or 1,
-        region=-(-minds * widest // CACHE_LINE) * CACHE_LINE,
+        region=region,
         head=HEADS[head.kind] if sums_up else -1,
         head_count=head.count,
         dueling=head.dueling,
         slices=len(slices),
         embedding=design.embedding,
         encoder_at=network.layers.size,
+        rounds=rounds,
+        bits=network.bits,
+        channel=-1 if channel_noise is None else purpose_id(network.spec.name + "channel"),
+        heard_at=work * is_networked,
     )
     statistics = map(numbers_of, normalisers or [policy.normaliser])
     return Actor(
         discrete=design.actions == "discrete",
         network=kernel.run_network,
-        numbers=(weights, *statistics, network.tags, torch.tensor([head.v_max])),
+        numbers=(
+            weights,
+            *statistics,
+            network.tags,
+            torch.tensor([head.v_max, channel_noise or 0.0]),
+        ),
         integers=(*map(int, shape), *widths, *copies, *itertools.chain(*slices)),
         memory=(minds, network.memory_size),
         outputs=network.outputs if sums_up else head.width(network.outputs),
-        work=kernel.REGIONS * shape.region + encoder_work,
+        work=work + is_networked * minds * MOST_LINKS,
     )
 
 
@@ -108,8 +127,10 @@ def _check(policy: NeuralPolicy, spec: TeamSpec, sums_up: bool) -> None:
         raise SlowPath(f"the network of {spec.name} has encoder={network.design.encoder}")
     if type(policy) is not NeuralPolicy or type(network) is not TeamNetwork:
         raise SlowPath(f"the network of {spec.name} is a {type(network).__name__}")
-    if network.design.uses_radio:
-        raise SlowPath("a team talks by radio")
+    if network.bits and (network.last_action or network.outputs_bits):
+        raise SlowPath(
+            f"the network of {spec.name} is told its last action, or has its bits chosen"
+        )
     if network.head.prior and sums_up:
         raise SlowPath(f"the network of {spec.name} has a random prior")
     if max(network.design.hidden, default=0) > WIDEST and policy.weights.is_cpu:

@@ -1,12 +1,14 @@
-"""A TeamNetwork inside a compiled rollout: its normaliser, encoder, layers, GRU and head."""
+"""A TeamNetwork inside a compiled rollout: its normaliser, encoder, layers, GRU, radio, head."""
 
 import math
 from typing import NamedTuple
 
 from swarm.agents.kernels.members import embed_set
+from swarm.agents.kernels.messages import hear, list_all_neighbours, recall_bits, send_bits
+from swarm.agents.kernels.operations import add_and_activate
 from swarm.agents.kernels.tiles import LINEAR, product, sigmoid, tanh
 from swarm.backend.kernel import FAR, ONE, TWO, ZERO, Array, Record, device, f32, not_inlined, u32
-from swarm.backend.structs import matrix, nth, part
+from swarm.backend.structs import flat, matrix, nth, part
 from swarm.backend.vectors import (
     REGISTER_LANES,
     Vector,
@@ -31,7 +33,7 @@ class Shape(NamedTuple):
     A slice is a vector or a set of the observation: its size, and for a set the size of a slot.
 
     Its numbers are each member's weights, each normaliser (its clip, means and inverse standard
-    deviations), the agents' tags, and the head's v_max.
+    deviations), the agents' tags, the head's v_max, and the noise on any bits.
     """
 
     layers: int  # of the perceptron, where a GRU counts as one
@@ -52,6 +54,10 @@ class Shape(NamedTuple):
     slices: int  # 0 without an encoder
     embedding: int  # the width of each set's
     encoder_at: int  # where its weights start in a copy
+    rounds: int  # in which hidden vectors are exchanged
+    bits: int
+    channel: int  # the purpose of the noise on soft bits, or -1 if they are hard
+    heard_at: int  # times the slots, where the neighbours are listed in `Desk.work`; or 0
 
 
 FIELDS = len(Shape._fields)
@@ -66,33 +72,62 @@ def run_network(job: Record, arrays: Record, desk: Desk, number: int) -> None:
     copies = part(integers, FIELDS + len(widths), FIELDS + len(widths) + shape.groups)
     slices = matrix(integers, FIELDS + len(widths) + len(copies), shape.slices, 2)
     size, rows = shape.region * len(desk.slots), count * shape.minds
+    agents = team.stop - team.start
     _choose_members(job, arrays, desk, shape)
     _gather(arrays, desk, team, shape, numbers, copies, slices)
 
     x, at = matrix(desk.work, size, rows, widths[0]), 0
+    constants = part(numbers, _tags_at(team, shape) + agents * shape.tags, len(numbers))
+    if shape.heard_at:
+        list_all_neighbours(arrays, desk, team, actor, shape)
+    if shape.bits:
+        recall_bits(job, arrays, desk, team, actor, shape, x)
     for layer in range(1, len(widths)):
         is_last, units = layer == shape.layers, widths[layer]
         start = 0 if is_last and shape.head < 0 else (1 + layer % 2) * size
-        out = matrix(desk.work, start, rows, units)
+        out = matrix(desk.work, 3 * size if is_last and shape.bits else start, rows, units)
+        if is_last and shape.rounds:
+            at = _exchange(x, numbers, at, actor, shape, copies, desk)
+            x = matrix(desk.work, 4 * size, rows, x.shape[1])
         if shape.has_gru and layer == shape.layers - 1:
             of_input = matrix(desk.work, 3 * size, rows, 3 * units)
             of_state = matrix(desk.work, 4 * size, rows, 3 * units)
-            _move_states(job, desk, actor, start, True)
+            _move_states(job, desk, actor, shape, start, True)
             at = _affine(of_input, x, numbers, at, LINEAR, shape, copies, desk)
             at = _affine(of_state, out, numbers, at, LINEAR, shape, copies, desk)
             _gru(of_input, of_state, out)
-            _move_states(job, desk, actor, start, False)
+            _move_states(job, desk, actor, shape, start, False)
         else:
             activation = LINEAR if is_last else shape.activation
             at = _affine(out, x, numbers, at, activation, shape, copies, desk)
         x = out
+        if is_last and shape.bits:
+            x = matrix(desk.work, start, rows, units - 2 * shape.bits)
+            send_bits(job, arrays, desk, actor, shape, constants[1], out, x)
     if shape.head >= 0:
-        agents = count * (team.stop - team.start)
-        raw = matrix(desk.work, (1 + shape.layers % 2) * size, agents, x.size // agents)
-        outputs = matrix(desk.work, 0, agents, actor.outputs)
-        v_max = numbers[_tags_at(team, shape) + (team.stop - team.start) * shape.tags]
-        for agent in range(agents):
-            _sum_up(raw[agent], shape, v_max, outputs[agent])
+        raw = matrix(flat(x), 0, count * agents, x.size // (count * agents))
+        outputs = matrix(desk.work, 0, len(raw), actor.outputs)
+        for agent in range(len(raw)):
+            _sum_up(raw[agent], shape, constants[0], outputs[agent])
+
+
+@device
+def _exchange(
+    own: Array, weights: Array, at: int, actor: Record, shape: Shape, copies: Array, desk: Desk
+) -> int:
+    """CommNet's rounds, from `own` into the last region. Returns where the next layer starts."""
+    (rows, units), size = own.shape, shape.region * len(desk.slots)
+    both, out = (
+        matrix(desk.work, 3 * size, rows, 2 * units),
+        matrix(desk.work, 4 * size, rows, units),
+    )
+    for number in range(shape.rounds):
+        for row in range(rows):
+            copy(out[row] if number else own[row], 0, both[row], 0, units)
+        hear(desk, actor, shape, both, 0, units)
+        at = _affine(out, both, weights, at, LINEAR, shape, copies, desk)
+        add_and_activate(flat(own), 0, flat(out), 0, out.size, shape.activation)
+    return at
 
 
 @device
@@ -100,6 +135,7 @@ def _shape(i: Array) -> Shape:
     return Shape(
         i[0], i[1], i[2], i[3], i[4], i[5], i[6], i[7],
         i[8], i[9], i[10], i[11], i[12], i[13], i[14], i[15], i[16], i[17],
+        i[18], i[19], i[20], i[21],
     )  # fmt: skip
 
 
@@ -117,14 +153,23 @@ def _choose_members(job: Record, arrays: Record, desk: Desk, shape: Shape) -> No
 
 
 @device
-def _move_states(job: Record, desk: Desk, actor: Record, start: int, inwards: bool) -> None:
-    """The GRU's, between the job and `desk.work` from `start` on."""
+def _move_states(
+    job: Record, desk: Desk, actor: Record, shape: Shape, start: int, inwards: bool
+) -> None:
+    """The GRU's, between the job and `desk.work` from `start` on. Any bits follow each."""
+    stride = actor.memory // shape.minds
+    units = stride - shape.bits
     for place in range(desk.count[0]):
-        kept, at = job.memory[desk.worlds[place]], start + place * actor.memory
-        if inwards:
-            copy(kept, actor.memory_at, desk.work, at, actor.memory)
-        else:
-            copy(desk.work, at, kept, actor.memory_at, actor.memory)
+        kept = job.memory[desk.worlds[place]]
+        for mind in range(shape.minds):
+            at, kept_at = (
+                start + (place * shape.minds + mind) * units,
+                actor.memory_at + mind * stride,
+            )
+            if inwards:
+                copy(kept, kept_at, desk.work, at, units)
+            else:
+                copy(desk.work, at, kept, kept_at, units)
 
 
 @device
@@ -139,7 +184,8 @@ def _gather(
 ) -> None:  # fmt: skip
     """Each agent's inputs, one after another in the second region: see `Network._inputs`."""
     features, agents, size = team.features, team.stop - team.start, shape.region * len(desk.slots)
-    hides_dead, tags_at = shape.has_gru or shape.minds < agents, _tags_at(team, shape)
+    hides_dead = shape.has_gru or shape.minds < agents or shape.heard_at
+    tags_at = _tags_at(team, shape)
     x, spare = part(desk.work, size, 2 * size), part(desk.work, REGIONS * size, len(desk.work))
     at = 0
     for place in range(desk.count[0]):
@@ -161,7 +207,7 @@ def _gather(
             if hides_dead and not world.scene.shapes[body].active:
                 for index in range(at, at + inputs + shape.tags):
                     x[index] = 0
-            at += inputs + shape.tags
+            at += inputs + shape.tags + 2 * shape.bits
 
 
 @not_inlined

@@ -22,6 +22,7 @@ from swarm.learners.common import action_transforms, distributions
 from swarm.learners.common.actor import Sampler
 from swarm.learners.common.exploration import Explorer, boltzmann, epsilon_greedy
 from swarm.learners.common.league import Ensemble
+from swarm.learners.kernels.stock import channel_noise
 from swarm.rollout.actors import Actor, Seat, SlowPath, for_each_agent, key_of, random_choice
 from swarm.rollout.steps import Transition
 
@@ -41,7 +42,7 @@ def ensemble(policy: Ensemble, spec: TeamSpec) -> Actor:
 
 def sampler(policy: Sampler, spec: TeamSpec) -> Actor:
     distribution, kept = policy.distribution, policy.outputs
-    actor = network_actor(policy.policy, spec, sums_up=False)
+    actor = _training_actor(policy.policy, spec, sums_up=False)
     if kept is not None:
         actor = replace(actor, keep_outputs=lambda outputs, steps: kept.extend(outputs))
     if type(distribution) is distributions.Categorical:
@@ -72,7 +73,7 @@ def q_explorer(policy: Explorer, spec: TeamSpec) -> Actor:
         probs = policy.probs(q, steps.view.legal).movedim(0, -1)
         policy.action_probs.extend(pick(probs, steps.action))
 
-    actor = network_actor(policy.q_values.__self__, spec, sums_up=True)  # type: ignore[attr-defined]
+    actor = _training_actor(policy.q_values.__self__, spec, sums_up=True)  # type: ignore[attr-defined]
     actor = replace(actor, keep_outputs=keep_probs if policy.keeps_probs else None)
     return _choosing(
         actor, _softmax_choice if rule is boltzmann else _epsilon_greedy, *settings.values()
@@ -88,7 +89,7 @@ def off_policy_explorer(policy: Any, spec: TeamSpec) -> Actor:
     }
     if type(transform) not in choosers:
         raise SlowPath(f"the learner explores by a {type(transform).__name__}")
-    actor = replace(network_actor(policy.policy, spec, False), chooser=choosers[type(transform)])
+    actor = replace(_training_actor(policy.policy, spec, False), chooser=choosers[type(transform)])
     if not isinstance(transform, action_transforms.Deterministic):
         return replace(actor, parameters=torch.tensor([float(policy.noise)]))
     shape, last = (spec.agents, max(spec.commands)), transform.last_noise
@@ -98,6 +99,10 @@ def off_policy_explorer(policy: Any, spec: TeamSpec) -> Actor:
         carried=last if last.shape[1:] == shape else last.new_empty(0, *shape),
         keep_carried=partial(setattr, transform, "last_noise"),
     )
+
+
+def _training_actor(policy: NeuralPolicy, spec: TeamSpec, sums_up: bool) -> Actor:
+    return network_actor(policy, spec, sums_up, channel_noise=channel_noise(policy.network))
 
 
 def _choosing(actor: Actor, chooser: Function, parameter: float) -> Actor:

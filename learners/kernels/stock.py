@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 import torch
 
 from swarm.agents.kernels.perceptron import WIDEST
+from swarm.agents.networks.base import Network
 from swarm.agents.networks.heads import PLAIN
 from swarm.agents.networks.team import TeamNetwork
 from swarm.backend import vectors
@@ -109,6 +110,14 @@ def replaced_part(learner: Loop) -> str | None:
     if any(type(network) is not TeamNetwork for network in _networks(learner)):
         return "a network is your own"
     return "the code that defines the learners has been edited" if is_edited() else None
+
+
+def channel_noise(network: Network) -> float | None:
+    """The deviation of the noise on its bits, if they pass through the stock `losses.dru`."""
+    relax = getattr(network.relax_bits, "func", network.relax_bits)
+    if not (network.relax_bits and relax is losses.dru and _is_ours(relax)) or is_edited():
+        return None
+    return float(getattr(network.relax_bits, "keywords", {}).get("sigma", losses.DRU_SIGMA))
 
 
 def is_edited() -> bool:

@@ -10,6 +10,7 @@ from swarm.agents.networks.base import Network
 from swarm.agents.networks.team import TeamNetwork
 from swarm.core.env import View
 from swarm.learners.common.critics import Critic
+from swarm.rollout import radio
 from swarm.rollout.arena import Arena
 from swarm.rules.simulation import FusedSimulation
 from swarm.simulation.simulation import Simulation
@@ -75,7 +76,10 @@ class Sizes:
         env, network = self.arena.match.env, self.network
         is_stock = type(network) is TeamNetwork and max(network.design.hidden, default=0) <= WIDEST
         is_stock &= network.design.encoder in COMPILED_ENCODERS
-        return isinstance(env, FusedSimulation) and is_stock and not (env.radio or self.is_slow)
+        if not (isinstance(env, FusedSimulation) and is_stock) or self.is_slow:
+            return False
+        is_told_more = network.last_action or network.outputs_bits
+        return not (is_told_more or radio.why_not_compiled(env))
 
     @property
     def outputs(self) -> int:

@@ -49,9 +49,12 @@ ACTOR = record(
             "outputs most_choices",  # of the network for each agent, and of any agent
             "recorded agents_before features_before actions_before",  # its place on the tape
             "numbers_at integers_at",  # where its own start in the job's
+            "links links_before",  # how many an agent may hear, and the lists' place on the tape
+            "hears_nearest radio",  # or else all of them; and the purpose of the draws for losses
             *PURPOSES,
         ]
-    )
+    ),
+    floats="radio_range message_loss",
 )
 
 

@@ -17,6 +17,7 @@ from swarm.core.env import Env, View
 from swarm.core.noise import purpose_id
 from swarm.core.policy import Memory, Policy
 from swarm.io.notices import say_once
+from swarm.rollout import radio
 from swarm.rollout.actors import (
     ACTOR,
     CACHE_LINE,
@@ -63,8 +64,8 @@ def _check(env: Env, state: bool) -> None:
         raise SlowPath(why_not_fused(env.scenario, env.engine_name) or "it is a plain Simulation")
     if method := batched_override(env.scenario, "legal", *["state"] * state):
         raise SlowPath(f"{type(env.scenario).__name__}.{method} is tensor code")
-    if env.radio:
-        raise SlowPath("a team talks by radio")
+    if reason := radio.why_not_compiled(env):
+        raise SlowPath(reason)
 
 
 class Rollout:
@@ -138,6 +139,8 @@ class Rollout:
         row["carried"] = 0 if actor.carried is None else actor.carried.shape[1:].numel()
         row["discrete"], row["forgiving"] = actor.discrete, actor.forgiving
         row["outputs"], row["most_choices"] = actor.outputs, max(self.env.teams[team].choices)
+        if self.env.radio:
+            radio.describe_radio(row, self.env.scenario, team, self.env.teams[team].agents)
         for purpose in PURPOSES:
             row[purpose] = purpose_id(team + purpose)
 

@@ -11,6 +11,7 @@ from swarm.backend.structs import flat, nth, part
 from swarm.backend.vectors import clear, copy, lowest_bit, without_lowest
 from swarm.core.noise import next_seed
 from swarm.rollout.actors import Desk, call_actor
+from swarm.rollout.radio import list_neighbours
 from swarm.rollout.tape import RUNNING, TERMINATED, TRUNCATED, Tape, Views
 from swarm.rules.arrays import STATE, Arrays, hand_over_fault, run
 from swarm.rules.episode import (
@@ -207,6 +208,9 @@ def _record_views(job: RolloutJob, world: Arrays, views: Views, row: int, w: int
             write_view(
                 world, team, views.observation, at, views.alive, cells * actor.agents_before + first
             )
+        if actor.recorded and actor.links:
+            at = cells * actor.links_before + cell * (team.stop - team.start) * actor.links
+            list_neighbours(world, team, actor, part(views.neighbours, at, len(views.neighbours)))
     if views.state.shape[2]:
         run(world, STATE, STATE, 1)
         copy(world.state, 0, views.state[row, w], 0, len(world.state))

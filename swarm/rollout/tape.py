@@ -21,6 +21,7 @@ class Views(NamedTuple):
 
     observation: Array  # flat
     alive: Array  # flat
+    neighbours: Array  # flat
     state: Array  # [row, world, feature], with no features if it is not wanted
     seed: Array  # [row, world]
     step: Array
@@ -51,12 +52,14 @@ def blank_tape(
     recording: Recording, specs: Mapping[str, TeamSpec], actors: Array, worlds: int, restarts: bool
 ) -> Tape:
     """It also writes each team's place on the tape into its row of `actors`."""
-    agents = features = actions = 0
+    agents = features = actions = links = 0
     for actor, (team, spec) in zip(actors, specs.items(), strict=True):
         actor["recorded"], actor["agents_before"] = team in recording.teams, agents
         actor["features_before"], actor["actions_before"] = features, actions
+        actor["links_before"] = links
         if team in recording.teams:
             agents += spec.agents
+            links += spec.agents * int(actor["links"])
             features += spec.agents * spec.observation_size
             actions += spec.agents * (1 if actor["discrete"] else max(spec.commands))
     # Where episodes do not restart, the kernel leaves out those that have ended.
@@ -66,6 +69,7 @@ def blank_tape(
         return Views(
             observation=new(rows * worlds * features),
             alive=new(rows * worlds * agents, dtype=torch.bool),
+            neighbours=new(rows * worlds * links, dtype=torch.int64),
             state=new(rows, worlds, recording.state_size),
             seed=new(rows, worlds, dtype=torch.int64),
             step=new(rows, worlds, dtype=torch.int64),
@@ -94,7 +98,7 @@ def view_on(views: Views, spec: TeamSpec, actor: Any) -> View:
         state=views.state,
         alive=_of_team(views.alive, seats, actor["agents_before"]),
         legal=spec.legal.expand(*seats, -1),
-        neighbours=views.seed.new_empty(*seats, 0),
+        neighbours=_of_team(views.neighbours, (*seats, int(actor["links"])), actor["links_before"]),
         seed=views.seed,
         step=views.step,
     )

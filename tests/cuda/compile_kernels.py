@@ -44,6 +44,8 @@ LEARNERS = [
     ("maddpg", {"actions": "discrete"}),
     ("masac", {"actions": "continuous"}),
     ("commnet", {}),
+    ("qmix", {"dueling": True}),  # a fused update would leave out the kernels that a GPU uses
+    ("ippo", {"actions": "discrete", "separate_grad_clip": True}),
 ]
 
 

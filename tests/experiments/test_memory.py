@@ -76,7 +76,8 @@ def estimate_and_peak(plan):
         return total(trainer.needs)
 
     two_updates()  # kernels are loaded, and modules imported
-    if plan.settings.learner.name == "cma-es":  # pycma's arrays are numpy's
+    recipe = next(iter(plan.recipes.values()))
+    if plan.settings.learner.name == "cma-es" or hasattr(recipe, "buffer_size"):  # numpy's arrays
         tracemalloc.start()
     with torch.autograd.profiler.profile(profile_memory=True) as profile:
         estimate = two_updates()

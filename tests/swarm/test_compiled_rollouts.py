@@ -17,6 +17,7 @@ from swarm.agents.policy import NeuralPolicy
 from swarm.backend.accelerate import plain_torch
 from swarm.core.batch import stack
 from swarm.io import notices
+from swarm.learners import losses
 from swarm.learners.common import action_transforms, distributions
 from swarm.learners.common.actor import Sampler
 from swarm.learners.common.exploration import Explorer, boltzmann, epsilon_greedy
@@ -177,6 +178,38 @@ def test_collected_steps_are_alike_across_restarts_and_a_checkpoint(name, explor
     assert found[1]["steps"]["truncated"].any()
 
 
+MELEE = {"defenders": 8, "attackers": 30, "arena": 2.0, "horizon": 30}
+RADIOS = [
+    ("tag", {}, {"rounds": 2, "activation": "tanh"}),
+    ("tag", {}, {"channel": "bits", "memory": "gru", "head": Head("values", 1, dueling=True)}),
+    ("speaker_listener", {}, {"channel": "bits", "bits": 3, "sharing": "role", "hidden": ()}),
+    ("aggregation", {"radio_range": 0.6, "message_loss": 0.3}, {"memory": "gru", "rounds": 3}),
+    ("aggregation", {"robots": 3, "inputs": "neighbours"}, {"encoder": "mean", "channel": "bits"}),
+    ("combat", MELEE | {"radio_links": 2}, {"sharing": "none"}),
+    ("combat", MELEE, {"channel": "bits", "bits": 2, "ids": True}),
+]
+
+
+@pytest.mark.parametrize(("name", "options", "design"), RADIOS, ids=str)
+@pytest.mark.parametrize("relax_bits", [None, partial(losses.dru, sigma=0.7)], ids=["hard", "soft"])
+def test_a_team_that_talks_by_radio_plays_alike(name, options, design, relax_bits, launches):
+    options = {"horizon": 7} | options
+
+    def collect(radio=True):
+        match = match_of(name, radio, **options)
+        policy = neural(match, actions="discrete", control="networked", **design)
+        policy = replace(policy, network=replace(policy.network, relax_bits=relax_bits))
+        explorer = Explorer(policy.network, policy.outputs, partial(boltzmann, temperature=1.0))
+        arena, steps = Arena(match, 0), options["horizon"] - 2
+        played = [tensors(arena.collect(explorer, n, 5, others=True)) for n in (steps, 4)]
+        return played, torch.stack(explorer.action_probs)
+
+    found, expected = on_both_paths(collect, launches)
+    close(found, expected)
+    assert (collect(radio=False)[1] - found[1]).abs().max() > 2e-3  # the messages matter
+    assert name != "combat" or not found[0][0]["steps"]["view"]["alive"].all()
+
+
 def test_frozen_opponents_are_picked_by_the_seed_alike(launches):
     match = match_of("predator_prey", horizon=5)
     rivals = Ensemble(tuple(neural(match, "prey", seed=seed, memory="gru") for seed in range(3)))
@@ -236,7 +269,8 @@ class Shy(NeuralPolicy):
     [
         ("switch_riddle", {}, "SwitchRiddle is written as tensor code"),
         ("predator_prey", {"engine": "pymunk"}, "the pymunk engine"),
-        ("predator_prey", {"radio": True}, "talks by radio"),
+        ("rendezvous", {"radio": True}, "Rendezvous.neighbours is tensor code"),
+        ("aggregation", {"radio": True, "robots": 65}, "over 64 agents talks by radio"),
         ("gym:CartPole-v1", {}, "an outside environment"),
         ("spread", {}, "a Shy, is Python or tensor code"),
     ],

@@ -2,13 +2,13 @@
 
 from typing import NamedTuple
 
+from swarm.agents.kernels.operations import best_choice, fill_with_zeros, softmax
 from swarm.agents.kernels.tiles import tanh
 from swarm.backend.kernel import ONE, TWO, ZERO, Array, Record, device, f32, not_inlined, record
 from swarm.backend.structs import part
 from swarm.backend.vectors import LANES, copy, load_first, store_first, width, zeros
 from swarm.learners.kernels.updates.dense import load_weights, store_gradient
 from swarm.learners.kernels.updates.net import Net, inputs_at, outputs_at, write_tags
-from swarm.learners.kernels.updates.operations import best_choice, fill_with_zeros, softmax
 from swarm.learners.kernels.updates.optimiser import Optimiser, adam_step
 from swarm.learners.kernels.updates.passes import backward, forward, observe
 from swarm.learners.kernels.updates.replay import Round

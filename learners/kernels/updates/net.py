@@ -13,7 +13,7 @@ from swarm.agents.networks.team import TeamNetwork
 from swarm.backend.kernel import Array, device
 from swarm.backend.vectors import copy
 from swarm.core.noise import purpose_id
-from swarm.learners import losses
+from swarm.learners.kernels.stock import channel_noise
 from swarm.learners.kernels.updates.dense import Dense, Layer, dense_of, padded
 
 ROWS = 72  # in a block
@@ -71,7 +71,6 @@ def _net_of(network: TeamNetwork, block: tuple[int, int], action_size: int, thre
     rows, row_size = teams * network.controllers, padded(sent_at + network.bits)
     row, member = np.divmod(np.arange(spec.agents), network.group_size)
     inputs, outputs = (n // network.group_size for n in (layers[0].inputs, layers[-1].outputs))
-    sigma = getattr(network.relax_bits, "keywords", {}).get("sigma", losses.DRU_SIGMA)
     return Net(
         dense=dense_of(layers, copies, (times, rows, row_size)),
         activation=RELU if design.activation == "relu" else TANH,
@@ -88,7 +87,7 @@ def _net_of(network: TeamNetwork, block: tuple[int, int], action_size: int, thre
         bits=network.bits,
         sent_at=sent_at,
         channel=purpose_id(spec.name + "channel"),
-        channel_noise=np.array([sigma], np.float32),
+        channel_noise=np.array([channel_noise(network) or 0], np.float32),
         last_action=network.memory_size - state_size - network.bits,
         memory=torch.empty(rows * network.memory_size),
         by_memory=torch.empty(rows * network.memory_size),

@@ -1,16 +1,16 @@
 """The forward and backward passes of a TeamNetwork without memory, through a block of teams."""
 
-from swarm.agents.kernels.tiles import LINEAR
-from swarm.backend.kernel import ONE, not_inlined
-from swarm.learners.kernels.updates.dense import affine, affine_backward
-from swarm.learners.kernels.updates.net import Net, inputs_at, write_tags
-from swarm.learners.kernels.updates.operations import (
+from swarm.agents.kernels.operations import (
     add,
     add_and_activate,
     fill_with_zeros,
     mean_message,
     mean_message_backward,
 )
+from swarm.agents.kernels.tiles import LINEAR
+from swarm.backend.kernel import ONE, not_inlined
+from swarm.learners.kernels.updates.dense import affine, affine_backward
+from swarm.learners.kernels.updates.net import Net, inputs_at, write_tags
 from swarm.learners.kernels.updates.steps import Steps, Views, cell_of, read_observation
 
 
@@ -69,7 +69,7 @@ def head_forward(net: Net, steps: Steps, views: Views, time: int, teams: int) ->
         affine(dense, number, time, rows, LINEAR)
         for row in range(0, rows * dense.columns, dense.columns):
             out = row + layer.output_at
-            add_and_activate(values, row + own, out, layer.outputs, net.activation)
+            add_and_activate(values, row + own, values, out, layer.outputs, net.activation)
     affine(dense, last, time, rows, LINEAR)
 
 

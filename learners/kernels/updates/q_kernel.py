@@ -2,12 +2,12 @@
 
 from typing import NamedTuple
 
+from swarm.agents.kernels.operations import best_choice, fill_with_zeros
 from swarm.backend.kernel import ONE, TWO, ZERO, Array, Record, device, f32, not_inlined, record
 from swarm.backend.structs import part
 from swarm.learners.kernels.updates.dense import load_weights, store_gradient
 from swarm.learners.kernels.updates.mixer import UNMIXED, Mixer, mix, mix_backward
 from swarm.learners.kernels.updates.net import Net, outputs_at
-from swarm.learners.kernels.updates.operations import best_choice, fill_with_zeros
 from swarm.learners.kernels.updates.optimiser import Optimiser, adam_step
 from swarm.learners.kernels.updates.recurrent import look, memory_size, step, step_backward
 from swarm.learners.kernels.updates.replay import Round

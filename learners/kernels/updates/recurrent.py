@@ -2,13 +2,7 @@
 
 import math
 
-from swarm.agents.kernels.tiles import LINEAR
-from swarm.backend.kernel import HALF, ONE, device, not_inlined
-from swarm.backend.vectors import clear, copy
-from swarm.core.noise import draw_normal, stream
-from swarm.learners.kernels.updates.dense import affine, affine_backward
-from swarm.learners.kernels.updates.net import Net, inputs_at, outputs_at
-from swarm.learners.kernels.updates.operations import (
+from swarm.agents.kernels.operations import (
     add,
     fill_with_zeros,
     gru,
@@ -16,6 +10,12 @@ from swarm.learners.kernels.updates.operations import (
     mean_message,
     mean_message_backward,
 )
+from swarm.agents.kernels.tiles import LINEAR
+from swarm.backend.kernel import HALF, ONE, device, not_inlined
+from swarm.backend.vectors import clear, copy
+from swarm.core.noise import draw_normal, stream
+from swarm.learners.kernels.updates.dense import affine, affine_backward
+from swarm.learners.kernels.updates.net import Net, inputs_at, outputs_at
 from swarm.learners.kernels.updates.passes import (
     body_backward,
     body_forward,

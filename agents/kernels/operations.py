@@ -6,7 +6,7 @@ They work on flat arrays, at the places that their whole-number arguments give.
 import math
 
 from swarm.agents.kernels.tiles import RELU, sigmoid, tanh
-from swarm.backend.kernel import ONE, ZERO, Array, device, f32, not_inlined
+from swarm.backend.kernel import ONE, ZERO, Array, device, f32, i64, not_inlined
 from swarm.backend.vectors import (
     REGISTER_LANES,
     at_least,
@@ -38,13 +38,15 @@ def fill_with_zeros(target: Array, at: int, count: int) -> None:
 
 
 @device
-def add_and_activate(values: Array, start: int, at: int, count: int, activation: int) -> None:
-    """The values from `at` on become the activation of their sum with those from `start` on."""
+def add_and_activate(
+    source: Array, start: int, target: Array, at: int, count: int, activation: int
+) -> None:
+    """As `add`, and then the activation of the sums."""
     lanes = zeros(REGISTER_LANES)
     for i in range(0, count, width(lanes)):
         left = count - i
-        x = load_first(lanes, values, at + i, left) + load_first(lanes, values, start + i, left)
-        store_first(at_least(x, ZERO) if activation == RELU else tanh(x), values, at + i, left)
+        x = load_first(lanes, target, at + i, left) + load_first(lanes, source, start + i, left)
+        store_first(at_least(x, ZERO) if activation == RELU else tanh(x), target, at + i, left)
 
 
 @not_inlined
@@ -102,7 +104,7 @@ def mean_message(neighbours: Array, values: Array, sent: int, size: int, row_siz
         fill_with_zeros(values, heard, size)
         for speaker in neighbours[agent]:
             if 0 <= speaker < len(neighbours):
-                add(values, sent + speaker * row_size, values, heard, size, share)
+                add(values, sent + i64(speaker) * row_size, values, heard, size, share)
 
 
 @not_inlined
@@ -114,7 +116,7 @@ def mean_message_backward(
         heard, share = sent + agent * row_size + size, _share(neighbours[agent])
         for speaker in neighbours[agent]:
             if 0 <= speaker < len(neighbours):
-                add(by_values, heard, by_values, sent + speaker * row_size, size, share)
+                add(by_values, heard, by_values, sent + i64(speaker) * row_size, size, share)
 
 
 @device
