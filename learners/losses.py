@@ -37,7 +37,6 @@ __all__ = [
 ]
 
 MAX_LOG_RATIO = 10  # keeps a probability ratio finite
-DRU_SIGMA = 2.0
 
 
 def td_loss(q: Tensor, target: Tensor) -> Tensor:
@@ -100,7 +99,7 @@ def deterministic_policy_loss(q: Tensor, outputs: Tensor, action_l2: float) -> T
     return action_l2 * (outputs * outputs).mean(-1) - q
 
 
-def dru(message: Tensor, noise: Tensor, sigma: float = DRU_SIGMA) -> Tensor:
+def dru(message: Tensor, noise: Tensor, sigma: float = 2.0) -> Tensor:
     """DIAL's discretise/regularise unit in training: sigmoid(m + sigma n), for standard normal n.
 
     Only a large |m| gets through the noise, so the soft bits that are trained become like the hard

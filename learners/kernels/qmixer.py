@@ -14,14 +14,14 @@ from swarm.agents.networks.layers import MLP
 from swarm.backend.accelerate import plain_gradients
 from swarm.backend.kernel import ONE, ZERO, Array, device, f32, launch, summing
 from swarm.learners.common.mixers import FlatMixer
-from swarm.learners.kernels.stock import is_edited
+from swarm.learners.kernels.stock import is_edited, is_patched
 from swarm.learners.marl.qmix import QMixer
 
 
 def mix(mixer: FlatMixer, weights: Tensor, q: Tensor, state: Tensor) -> Any:
     """`FlatMixer.__call__`, unless the module is anything but the stock one."""
     module = mixer.module
-    if type(module) is not QMixer or is_edited():
+    if type(module) is not QMixer or is_patched(QMixer) or is_edited():
         return NotImplemented
     first, last = module.hyper_in, module.hyper_out
     hypernetwork = MLP((first.in_features, first.out_features, last.out_features))

@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import inspect
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -15,8 +16,9 @@ from swarm.backend import vectors
 from swarm.io.notices import say_once
 from swarm.learners import losses
 from swarm.learners.common.action_transforms import Deterministic, GumbelSoftmax
-from swarm.learners.common.actor import Actor
+from swarm.learners.common.actor import CONTINUOUS, Actor
 from swarm.learners.common.critics import Critic
+from swarm.learners.common.distributions import Categorical
 from swarm.learners.common.optimiser import Adam
 from swarm.learners.common.pooling import is_pooled
 from swarm.learners.common.preprocessing import Preprocessor
@@ -32,8 +34,8 @@ from swarm.learners.marl.idqn import IDQN
 from swarm.learners.marl.ippo import IPPO
 from swarm.learners.marl.maddpg import MADDPG
 from swarm.learners.marl.mappo import MAPPO
-from swarm.learners.marl.qmix import QMIX
-from swarm.learners.marl.vdn import VDN
+from swarm.learners.marl.qmix import QMIX, PooledQMixer, QMixer
+from swarm.learners.marl.vdn import VDN, VDNMixer
 
 Loop: TypeAlias = OnPolicy | QLearning | OffPolicy
 
@@ -43,11 +45,13 @@ HOOKS = (
     *("policy_loss", "loss_terms", "td_target", "td_loss", "mixer", "training_network"),
     *("critic_input", "critic_loss", "actor_loss", "action_transform"),
 )
-# The classes of a learner's attributes, where it has them.
+# The classes of a learner's parts, where it has them.
 PARTS: dict[str, tuple[type, ...]] = {
     **dict.fromkeys(("adam", "actor_adam", "critic_adam"), (Adam,)),
     "actor": (Actor,),
+    "actor.distribution": (Categorical, *CONTINUOUS.values()),
     "critic": (Critic,),
+    "mixer.module": (VDNMixer, QMixer, PooledQMixer),
     "replay": (ReplayBuffer,),
     "preprocessor": (Preprocessor,),
     "action_transform": (Deterministic, GumbelSoftmax),
@@ -79,7 +83,7 @@ DEFINITIONS = (
     *(f"learners/common/{name}.py" for name in ("preprocessing", "replay")),
     *(f"agents/networks/{name}.py" for name in ("team", "layers")),
 )
-TESTED_DIGEST = "2d9713ac8dba"
+TESTED_DIGEST = "723f9fca019a"
 
 
 def is_fused(learner: Loop) -> bool:
@@ -97,6 +101,8 @@ def replaced_part(learner: Loop) -> str | None:
     stock = next((kind for kind in type(recipe).__mro__ if kind in RECIPES), None)
     if stock is None or type(learner) not in (OnPolicy, QLearning, OffPolicy):
         return f"{type(recipe).__name__} has an update of its own"
+    if is_patched(type(learner)):
+        return f"a method of {type(learner).__name__} is your own"
     for name in HOOKS:
         hook = getattr(type(recipe), name, None)
         if hook and not (hook is getattr(stock, name, None) and _is_ours(hook)):
@@ -105,7 +111,8 @@ def replaced_part(learner: Loop) -> str | None:
         if not _is_ours(getattr(losses, name)):
             return f"losses.{name} is your own"
     for name, kinds in PARTS.items():
-        if hasattr(learner, name) and type(getattr(learner, name)) not in kinds:
+        part = _part(learner, name)
+        if part is not None and (type(part) not in kinds or is_patched(type(part))):
             return f"its {name} is your own"
     if any(type(network) is not TeamNetwork for network in _networks(learner)):
         return "a network is your own"
@@ -117,7 +124,7 @@ def channel_noise(network: Network) -> float | None:
     relax = getattr(network.relax_bits, "func", network.relax_bits)
     if not (network.relax_bits and relax is losses.dru and _is_ours(relax)) or is_edited():
         return None
-    return float(getattr(network.relax_bits, "keywords", {}).get("sigma", losses.DRU_SIGMA))
+    return float(inspect.signature(network.relax_bits).parameters["sigma"].default)
 
 
 def is_edited() -> bool:
@@ -152,6 +159,18 @@ def _beyond_the_kernels(learner: Loop) -> str | None:
 def _networks(learner: Loop) -> list[Any]:
     critic = [] if isinstance(learner, QLearning) else [learner.critic.network]
     return [learner.policy.network, *critic]
+
+
+def _part(whole: object, path: str) -> object:
+    for name in path.split("."):
+        whole = getattr(whole, name, None)
+    return whole
+
+
+def is_patched(kind: type) -> bool:
+    """Whether a program has assigned another function to one of its methods."""
+    own = (each for name, each in vars(kind).items() if name == "__call__" or name[:2] != "__")
+    return not all(_is_ours(each) for each in own if inspect.isfunction(each))
 
 
 def _is_ours(function: object) -> bool:

@@ -79,6 +79,7 @@ TESTS = [
     *("-m", "pytest", "-q", "-p", "no:cacheprovider", "tests/agents/test_fused.py"),
     *("tests/swarm/test_vectors.py", "tests/swarm/test_sensors.py"),
     *("tests/scenarios/test_trajectories.py", "tests/swarm/test_compiled_rollouts.py"),
+    "tests/learners/madrl/test_fused_updates.py::test_so_it_does_for_one_agent[qmix]",
     *(
         "-k",
         "test_fused or numpy or brute or ray_casts or (recorded and aggregation) "

@@ -25,7 +25,7 @@ def learn(learner: OffPolicy, env_steps: int) -> Any:
     recipe, actor, critic = learner.recipe, learner.network, learner.critic.network
     assert isinstance(actor, TeamNetwork) and isinstance(critic, TeamNetwork)
     agents, size, is_discrete = actor.spec.agents, actor.outputs, recipe.actions == "discrete"
-    _, teams = block = block_shape(actor, recipe.rollout_length)
+    _, teams = block = block_shape(actor, recipe.rollout_length, recipe.batch_size)
     nets = net_of(actor, block), net_of(critic, block, action_size=size)
     for steps, this_round in rounds(learner, block):
         updates, max_norm = this_round.updates, recipe.max_grad_norm

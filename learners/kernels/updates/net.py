@@ -44,10 +44,10 @@ class Net(NamedTuple):
     by_memory: Array
 
 
-def block_shape(network: TeamNetwork, length: int) -> tuple[int, int]:
-    """The times and the teams of a block, for sequences of this length."""
+def block_shape(network: TeamNetwork, length: int, sequences: int) -> tuple[int, int]:
+    """The times and the teams of a block, for batches of so many sequences of this length."""
     teams = max(ROWS // network.spec.agents, FEWEST_SHARING if network.copies > 1 else 1)
-    return length if network.memory_size else 1, teams
+    return (length, min(teams, sequences)) if network.memory_size else (1, teams)
 
 
 def net_of(network: TeamNetwork, block: tuple[int, int], action_size: int = 0) -> Net:

@@ -55,7 +55,7 @@ def _job(learner: OnPolicy, sequences: Sequences, outputs: Tensor) -> PPOJob:
     )
     assert isinstance(actor, TeamNetwork) and isinstance(critic, TeamNetwork)
     length, worlds, agents = sequences.steps.reward.shape
-    block, minibatches = block_shape(actor, length), _minibatches(learner)
+    block, minibatches = block_shape(actor, length, worlds), _minibatches(learner)
 
     sample = learner.actor.distribution.unsquash(sequences.steps.action)
     steps = steps_of(

@@ -22,7 +22,7 @@ def learn(learner: QLearning, env_steps: int) -> Any:
         return NotImplemented
     recipe, network, agents = learner.recipe, learner.network, learner.network.spec.agents
     assert isinstance(network, TeamNetwork)
-    _, teams = block = block_shape(network, recipe.rollout_length)
+    _, teams = block = block_shape(network, recipe.rollout_length, recipe.batch_size)
     net, mixer = net_of(network, block), mixer_of(learner.mixer, teams, agents)
     for steps, this_round in rounds(learner, block):
         adam = optimiser_of(

@@ -276,6 +276,14 @@ def test_so_does_a_patched_loss(caplog, monkeypatch):
     assert learner.weights.equal(before)
 
 
+def test_so_does_a_patched_mixer(caplog, monkeypatch):
+    monkeypatch.setattr(QMixer, "mix", lambda self, q, hyper_outputs: 0 * q.sum(-1))
+    learner, arena = build("qmix")
+    before = learner.weights
+    assert reason_given(caplog, learner, arena) == "its mixer.module is your own."
+    assert learner.weights.equal(before)
+
+
 def test_so_does_an_edited_definition(caplog, monkeypatch):
     monkeypatch.setattr(stock, "digest", lambda: "that of other code")
     assert "has been edited" in reason_given(caplog, *build("qmix"))
