@@ -86,11 +86,12 @@ DEFINITIONS = (
 TESTED_DIGEST = "723f9fca019a"
 
 
-def is_fused(learner: Loop) -> bool:
+def is_fused(learner: Loop, quietly: bool = False) -> bool:
     """If a stock learner's update is not fused on a CPU, a line says why."""
     if not (isinstance(learner.recipe, RECIPES) and learner.policy.weights.is_cpu):
         return False
-    if reason := replaced_part(learner) or _beyond_the_kernels(learner):
+    reason = replaced_part(learner) or _beyond_the_kernels(learner)
+    if reason and not quietly:
         say_once(f"Updating in plain torch, which is slower than a fused update, because {reason}.")
     return not reason
 

@@ -19,6 +19,8 @@ from swarm.experiments.training.plan import make_plan
 from swarm.experiments.training.trainer import Trainer
 from swarm.learners.aliases import meanings
 from swarm.learners.catalog import LEARNERS
+from swarm.learners.common import replay
+from swarm.learners.kernels.updates import net
 from swarm.learners.memory.sizes import total
 
 UNPOOLED = "learner.pooling=none"
@@ -76,8 +78,8 @@ def estimate_and_peak(plan):
         return total(trainer.needs)
 
     two_updates()  # kernels are loaded, and modules imported
-    recipe = next(iter(plan.recipes.values()))
-    if plan.settings.learner.name == "cma-es" or hasattr(recipe, "buffer_size"):  # numpy's arrays
+    net._net_of.cache_clear()  # or the fused updates' workspace would not be counted
+    if plan.settings.learner.name == "cma-es":  # pycma's arrays are numpy's
         tracemalloc.start()
     with torch.autograd.profiler.profile(profile_memory=True) as profile:
         estimate = two_updates()
@@ -96,7 +98,9 @@ def estimate_and_peak(plan):
         if pair not in itertools.product(("q-learning", "sarsa"), ["memory and radio"])
     ],
 )
-def test_the_estimate_is_within_a_factor_of_two_of_the_peak(learner, case):
+def test_the_estimate_is_within_a_factor_of_two_of_the_peak(learner, case, monkeypatch):
+    # The profiler sees only torch's allocations.
+    monkeypatch.setattr(replay, "large_empty", torch.Tensor.new_empty)
     estimate, peak = estimate_and_peak(plan_of(learner, *CASES[case]))
     assert peak / 2 < estimate < 2 * peak
 
@@ -109,10 +113,14 @@ def eight_gigabytes(monkeypatch):
 @pytest.mark.parametrize(
     ("learner", "options", "remedy"),
     [
-        ("mappo", ["scenario.robots=1000", "scenario.arena=15", UNPOOLED], "learner.worlds"),
+        (
+            "mappo",
+            ["scenario.robots=1000", "scenario.arena=15", UNPOOLED, "learner.worlds=4096"],
+            "learner.worlds",
+        ),
         (
             "maddpg",
-            ["scenario.robots=300", "scenario.arena=9", UNPOOLED, "learner.batch_size=32"],
+            ["scenario.robots=300", "scenario.arena=9", UNPOOLED, "learner.batch_size=4096"],
             "batch",
         ),
         ("cma-es", ["learner.hidden=512,512", "learner.population=1000"], "learner.population"),

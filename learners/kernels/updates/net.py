@@ -9,6 +9,7 @@ import numpy as np
 import torch
 
 from swarm.agents.kernels.tiles import RELU, TANH
+from swarm.agents.networks.base import Network
 from swarm.agents.networks.team import TeamNetwork
 from swarm.backend.kernel import Array, device
 from swarm.backend.vectors import copy
@@ -44,7 +45,7 @@ class Net(NamedTuple):
     by_memory: Array
 
 
-def block_shape(network: TeamNetwork, length: int, sequences: int) -> tuple[int, int]:
+def block_shape(network: Network, length: int, sequences: int) -> tuple[int, int]:
     """The times and the teams of a block, for batches of so many sequences of this length."""
     teams = max(ROWS // network.spec.agents, FEWEST_SHARING if network.copies > 1 else 1)
     return (length, min(teams, sequences)) if network.memory_size else (1, teams)
