@@ -60,7 +60,7 @@ def network_actor(
     _check(policy, spec, sums_up)
     assert isinstance(network, TeamNetwork)
     if network.bits and network.relax_bits and channel_noise is None:
-        raise SlowPath(f"the bits of {spec.name} are relaxed in a way of your own")
+        raise SlowPath(f"the code that trains the bits of {spec.name} is your own, or edited")
     slices, encoder_work = _encoded_slices(network)
     weights = policy.weights.detach().reshape(-1, network.size)
     weights = pad(weights, (0, -network.size % CACHE_LINE))

@@ -1,4 +1,4 @@
-"""A GRU's gates, the mean of messages and a softmax, each beside its gradient.
+"""Small steps of a network in a kernel, such as a GRU's gates, beside their gradients.
 
 They work on flat arrays, at the places that their whole-number arguments give.
 """
@@ -139,12 +139,11 @@ def best_choice(values: Array, legal: Array) -> int:
 
 
 @device
-def softmax(logits: Array, legal: Array, probs: Array) -> float:
-    """Write the probabilities of the legal choices, and return the logsumexp of their logits."""
+def softmax(logits: Array, legal: Array, probs: Array) -> None:
+    """Over the legal choices."""
     highest, total = logits[best_choice(logits, legal)], ZERO
     for choice in range(len(legal)):
         probs[choice] = math.exp(logits[choice] - highest) if legal[choice] else ZERO
         total += probs[choice]
     for choice in range(len(legal)):
-        probs[choice] *= ONE / total
-    return highest + math.log(total)
+        probs[choice] /= max(total, ONE)  # it is less only if no choice is legal

@@ -17,6 +17,7 @@ from swarm.io.notices import say_once
 from swarm.learners import losses
 from swarm.learners.common.action_transforms import Deterministic, GumbelSoftmax
 from swarm.learners.common.actor import CONTINUOUS, Actor
+from swarm.learners.common.batches import Sequences, TrainBatch
 from swarm.learners.common.critics import Critic
 from swarm.learners.common.distributions import Categorical
 from swarm.learners.common.optimiser import Adam
@@ -42,9 +43,9 @@ Loop: TypeAlias = OnPolicy | QLearning | OffPolicy
 RECIPES = (IPPO, MAPPO, CommNet, IDQN, DRQN, DIAL, VDN, QMIX, IDDPG, MADDPG)
 # The methods by which a variant changes an update.
 HOOKS = (
-    *("policy_loss", "loss_terms", "td_target", "td_loss", "mixer", "training_network"),
-    *("critic_input", "critic_loss", "actor_loss", "action_transform"),
-)
+    "policy_loss", "loss_terms", "td_target", "td_loss", "mixer", "training_network",
+    "critic_input", "critic_loss", "actor_loss", "action_transform",
+)  # fmt: skip
 # The classes of a learner's parts, where it has them.
 PARTS: dict[str, tuple[type, ...]] = {
     **dict.fromkeys(("adam", "actor_adam", "critic_adam"), (Adam,)),
@@ -58,11 +59,9 @@ PARTS: dict[str, tuple[type, ...]] = {
 }
 # The values that the kernels can take, for those of these options that a recipe has.
 OPTIONS: dict[str, tuple[Any, ...]] = {
-    "encoder": ("none",),
     "bonus": ("none",),
     "returns": ("td-lambda",),
     "distribution": ("squashed",),
-    "separate_grad_clip": (False,),
     "per_alpha": (0,),
     "fingerprints": (False,),
     "exploration": ("epsilon", "boltzmann"),
@@ -73,17 +72,18 @@ OPTIONS: dict[str, tuple[Any, ...]] = {
 }
 
 # A kernel would ignore an edit to the code that it stands in for, so an edit turns it off. Once
-# the kernels agree with the new code, tests/learners/test_fused_updates.py gives the new digest.
-DEFINITIONS = (
-    "learners/losses.py",
-    *(f"learners/loops/{name}.py" for name in ("on_policy", "q_learning", "off_policy")),
-    *(f"learners/marl/{recipe.__name__.lower()}.py" for recipe in RECIPES),
-    *(f"learners/common/{name}.py" for name in ("actor", "critics", "batches", "optimiser")),
-    *(f"learners/common/{name}.py" for name in ("distributions", "action_transforms")),
-    *(f"learners/common/{name}.py" for name in ("preprocessing", "replay")),
-    *(f"agents/networks/{name}.py" for name in ("team", "layers")),
-)
-TESTED_DIGEST = "723f9fca019a"
+# the kernels agree with the new code, renew the digest: see docs/architecture.md.
+DEFINITIONS = {
+    "learners": ["losses"],
+    "learners/loops": ["on_policy", "q_learning", "off_policy", "distributional"],
+    "learners/marl": [recipe.__name__.lower() for recipe in RECIPES],
+    "learners/common": [
+        "action_transforms", "actor", "batches", "critics", "distributions", "mixers", "optimiser",
+        "preprocessing", "q_weights", "replay",
+    ],
+    "agents/networks": ["base", "layers", "team"],
+}  # fmt: skip
+TESTED_DIGEST = "7a90004fc81c"
 
 
 def is_fused(learner: Loop, quietly: bool = False) -> bool:
@@ -102,14 +102,18 @@ def replaced_part(learner: Loop) -> str | None:
     stock = next((kind for kind in type(recipe).__mro__ if kind in RECIPES), None)
     if stock is None or type(learner) not in (OnPolicy, QLearning, OffPolicy):
         return f"{type(recipe).__name__} has an update of its own"
-    if is_patched(type(learner)):
-        return f"a method of {type(learner).__name__} is your own"
+    for kind in (type(learner), Network, TeamNetwork, Sequences, TrainBatch):
+        if is_patched(kind):
+            return f"a method of {kind.__name__} is your own"
+    if shadowed := vars(learner).keys() & vars(type(learner)).keys():
+        return f"its {min(shadowed)} is your own"
     for name in HOOKS:
         hook = getattr(type(recipe), name, None)
         if hook and not (hook is getattr(stock, name, None) and _is_ours(hook)):
             return f"{type(recipe).__name__}.{name} is your own"
     for name in losses.__all__:
-        if not _is_ours(getattr(losses, name)):
+        loss = getattr(losses, name)
+        if not (_is_ours(loss) and loss.__name__ == name):
             return f"losses.{name} is your own"
     for name, kinds in PARTS.items():
         part = _part(learner, name)
@@ -135,7 +139,10 @@ def is_edited() -> bool:
 @functools.cache
 def digest() -> str:
     root = Path(losses.__file__).parents[1]
-    source = "".join((root / file).read_text("utf-8") for file in DEFINITIONS)
+    files = (
+        root / folder / f"{name}.py" for folder, names in DEFINITIONS.items() for name in names
+    )
+    source = "".join(file.read_text("utf-8") for file in files)
     return hashlib.sha256(source.encode()).hexdigest()[:12]
 
 
@@ -144,9 +151,13 @@ def _beyond_the_kernels(learner: Loop) -> str | None:
     for name, allowed in OPTIONS.items():
         if (value := getattr(recipe, name, allowed[0])) not in allowed:
             return f"it has {name}={str(value).lower()}"
+    if isinstance(learner, OnPolicy) and learner.adam.clipped_apart:
+        return "it has separate_grad_clip=true"
+    if networks[0].encoder:
+        return f"it has encoder={networks[0].design.encoder}"
     if is_pooled(recipe, networks[0].spec):
         return "it has pooling=mean"
-    if networks[0].head != PLAIN:
+    if networks[0].head != PLAIN or networks[0].outputs_bits:
         return "its network has another kind of output layer"
     if networks[0].memory_size and not isinstance(learner, QLearning):
         return "its actor has a memory"
@@ -175,4 +186,7 @@ def is_patched(kind: type) -> bool:
 
 
 def _is_ours(function: object) -> bool:
-    return getattr(function, "__module__", "").startswith("swarm.learners.")
+    """`functools.wraps` copies a `__module__`, so the globals count too. torch wraps some."""
+    defined_in = getattr(function, "__globals__", {}).get("__name__", "")
+    is_ours_or_torchs: bool = defined_in.startswith(("swarm.", "torch."))
+    return is_ours_or_torchs and function.__module__.startswith("swarm.")

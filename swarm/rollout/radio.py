@@ -9,7 +9,7 @@ from swarm.rules.simulation import FusedSimulation
 from swarm.simulation.scenario import RobotScenario, Scenario
 
 MOST_AGENTS = 64  # in a team; each looks at all the others, so the cost is quadratic
-MOST_LINKS = 64
+MOST_LINKS = 64  # a network's scratch has room for so many; a subclass could allow more
 
 
 def why_not_compiled(env: FusedSimulation) -> str | None:
@@ -19,7 +19,7 @@ def why_not_compiled(env: FusedSimulation) -> str | None:
     if batched_override(env.scenario, "neighbours"):
         return f"{type(env.scenario).__name__}.neighbours is tensor code"
     if max(spec.agents for spec in env.teams.values()) > MOST_AGENTS:
-        return f"a team of over {MOST_AGENTS} agents talks by radio"
+        return f"there is a radio, and a team of over {MOST_AGENTS} agents"
     if getattr(env.scenario, "radio_links", 0) > MOST_LINKS:
         return f"a robot hears over {MOST_LINKS} others"
     return None

@@ -270,7 +270,7 @@ class Shy(NeuralPolicy):
         ("switch_riddle", {}, "SwitchRiddle is written as tensor code"),
         ("predator_prey", {"engine": "pymunk"}, "the pymunk engine"),
         ("rendezvous", {"radio": True}, "Rendezvous.neighbours is tensor code"),
-        ("aggregation", {"radio": True, "robots": 65}, "over 64 agents talks by radio"),
+        ("aggregation", {"radio": True, "robots": 65}, "a radio, and a team of over 64 agents"),
         ("gym:CartPole-v1", {}, "an outside environment"),
         ("spread", {}, "a Shy, is Python or tensor code"),
     ],

@@ -26,13 +26,13 @@ def learn(learner: OffPolicy, env_steps: int) -> Any:
     assert isinstance(actor, TeamNetwork) and isinstance(critic, TeamNetwork)
     agents, size, is_discrete = actor.spec.agents, actor.outputs, recipe.actions == "discrete"
     _, teams = block = block_shape(actor, recipe.rollout_length, recipe.batch_size)
-    nets = net_of(actor, block), net_of(critic, block, action_size=size)
     for steps, this_round in rounds(learner, block):
         updates, max_norm = this_round.updates, recipe.max_grad_norm
         job = kernel.DDPGJob(
-            steps,
-            this_round,
-            *nets,
+            steps=steps,
+            round=this_round,
+            actor=net_of(actor, block),
+            critic=net_of(critic, block, action_size=size),
             sees_teammates=int(isinstance(recipe, MADDPG)),
             commands=np.array([0] * agents if is_discrete else actor.spec.commands),
             action_l2=np.array([recipe.action_l2], np.float32),

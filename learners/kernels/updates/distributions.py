@@ -7,7 +7,6 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-import torch
 
 from swarm.agents.choices import ILLEGAL_LOGIT
 from swarm.agents.networks.team import TeamNetwork
@@ -41,12 +40,18 @@ class Distribution(NamedTuple):
 
 def distribution_of(actor: TeamNetwork, teams: int) -> Distribution:
     spec, rows = actor.spec, padded(teams * actor.spec.agents)
-    log_prob, entropy, by_log_prob, by_entropy, total = np.zeros((5, rows), np.float32)
-    logits, probs, noise = np.zeros((3, actor.outputs, rows), np.float32)
-    log_std_at = actor.size + actor.outputs * spec.role_index
     return Distribution(
-        *(log_prob, entropy, by_log_prob, by_entropy, logits, probs, total),
-        *(np.array(spec.commands), log_std_at, torch.zeros(spec.agents, actor.outputs), noise),
+        log_prob=np.zeros(rows, np.float32),
+        entropy=np.zeros(rows, np.float32),
+        by_log_prob=np.zeros(rows, np.float32),
+        by_entropy=np.zeros(rows, np.float32),
+        logits=np.zeros((actor.outputs, rows), np.float32),
+        probs=np.zeros((actor.outputs, rows), np.float32),
+        total=np.zeros(rows, np.float32),
+        commands=np.array(spec.commands),
+        log_std_at=actor.size + actor.outputs * spec.role_index,
+        inv_std=np.zeros((spec.agents, actor.outputs), np.float32),
+        noise=np.zeros((actor.outputs, rows), np.float32),
     )
 
 

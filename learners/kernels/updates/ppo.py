@@ -61,7 +61,8 @@ def _job(learner: OnPolicy, sequences: Sequences, outputs: Tensor) -> PPOJob:
     steps = steps_of(
         replace(sequences, steps=sequences.steps.but(action=sample)),
         cells=torch.arange(length * worlds).view(length, worlds).T,
-        normalisers=(learner.policy.normaliser, preprocessor.state_normaliser),
+        policy=learner.policy,
+        state_normaliser=preprocessor.state_normaliser,
         posthumous=preprocessor.deaths(sequences).posthumous,
         block=block,
     )

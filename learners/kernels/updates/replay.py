@@ -26,10 +26,7 @@ class Round(NamedTuple):
 def rounds(learner: QLearning | OffPolicy, block: tuple[int, int]) -> Iterator[tuple[Steps, Round]]:
     """By the same draws as in `ReplayBuffer.train_batches`."""
     recipe, replay, preprocessor = learner.recipe, learner.replay, learner.preprocessor
-    length, normalisers = (
-        recipe.rollout_length,
-        (learner.policy.normaliser, preprocessor.state_normaliser),
-    )
+    length, state_normaliser = recipe.rollout_length, preprocessor.state_normaliser
     scale = 1 / preprocessor.reward_rms().item() if recipe.scale_rewards else 1.0
     options = np.array([(recipe.gamma, recipe.td_lambda, scale)], OPTIONS)
     for updates in replay.round_sizes():
@@ -38,5 +35,5 @@ def rounds(learner: QLearning | OffPolicy, block: tuple[int, int]) -> Iterator[t
         if not replay.store.steps.reached.alive.index_select(0, index).all():
             posthumous = preprocessor.deaths(replay.gather(index)).posthumous
         cells = index[:, None] * length + torch.arange(length)
-        steps = steps_of(replay.store, cells, normalisers, posthumous, block)
+        steps = steps_of(replay.store, cells, learner.policy, state_normaliser, posthumous, block)
         yield steps, Round(updates, recipe.batch_size, torch.arange(len(index)), options)

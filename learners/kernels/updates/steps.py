@@ -11,12 +11,16 @@ from torch import Tensor
 
 from swarm.agents.kernels.actors import numbers_of
 from swarm.agents.kernels.network import standardise
+from swarm.agents.networks.base import Network
 from swarm.agents.normaliser import Normaliser
+from swarm.agents.policy import NeuralPolicy
 from swarm.backend.kernel import ONE, ZERO, Array, device, f32, not_inlined
 from swarm.backend.structs import flat
 from swarm.backend.vectors import copy
 from swarm.core.env import View
+from swarm.core.errors import UsageError
 from swarm.learners.common.batches import Sequences
+from swarm.rollout.steps import Transition
 
 
 class Views(NamedTuple):
@@ -52,7 +56,7 @@ class Steps(NamedTuple):
 
 
 def steps_of(
-    stored: Sequences, cells: Tensor, normalisers: tuple[Normaliser, Normaliser],
+    stored: Sequences, cells: Tensor, policy: NeuralPolicy, state_normaliser: Normaliser,
     posthumous: Tensor | None, block: tuple[int, int],
 ) -> Steps:  # fmt: skip
     """`cells [sequence, time]` count along the first two axes of `stored`, whichever those are.
@@ -60,6 +64,7 @@ def steps_of(
     `posthumous` is `[time, sequence, agent]`, as `Sequences` has it.
     """
     steps, memory = stored.steps, stored.first_memory
+    _check_fit(steps, policy.network, state_normaliser)
     action, is_discrete = _by_cell(steps.action), not steps.action.is_floating_point()
     return Steps(
         seen=_views(steps.view, cells.numel()),
@@ -70,8 +75,8 @@ def steps_of(
         terminated=_by_cell(steps.terminated),
         truncated=_by_cell(steps.truncated),
         first_memory=torch.empty(0, 0) if memory is None else _by_cell(memory).flatten(1),
-        observation_normaliser=_repeated(numbers_of(normalisers[0]), steps.reward.shape[-1]),
-        state_normaliser=numbers_of(normalisers[1]),
+        observation_normaliser=_repeated(numbers_of(policy.normaliser), steps.reward.shape[-1]),
+        state_normaliser=numbers_of(state_normaliser),
         features=steps.view.observation.shape[-1],
         length=cells.shape[1],
         cells=_by_cell(cells),
@@ -80,6 +85,23 @@ def steps_of(
         else _by_cell(posthumous.transpose(0, 1)),
         block=torch.empty(block, dtype=torch.int64),
     )
+
+
+def _check_fit(steps: Transition, network: Network, state_normaliser: Normaliser) -> None:
+    """The kernels check no bounds."""
+    spec, view = network.spec, steps.view
+    is_discrete = network.design.actions == "discrete"
+    per_action = view.legal if is_discrete else steps.action
+    found = view.observation.shape[2:], view.state.shape[2], per_action.shape[3:]
+    wanted = (
+        (spec.agents, spec.observation_size),
+        state_normaliser.moments.shape[1],
+        (network.outputs,),
+    )
+    if found != wanted or is_discrete == steps.action.is_floating_point():
+        raise UsageError(
+            f"the policy, which has {network.signature}, does not fit the steps of team {spec.name}"
+        )
 
 
 def _views(view: View, slots: int) -> Views:

@@ -2,22 +2,27 @@
 
 import logging
 from dataclasses import dataclass, replace
+from functools import wraps
 
 import pytest
 import torch
 from torch import nn
 from torch.testing import assert_close
 
+from swarm.agents.networks.team import TeamNetwork
 from swarm.backend.accelerate import plain_torch
 from swarm.core.batch import overlay, stack
 from swarm.core.env import TeamSpec, View
+from swarm.core.layout import numbered
 from swarm.core.noise import Noise, generator
 from swarm.core.policy import forget
 from swarm.io.notices import afresh
 from swarm.learners import IPPO, MADDPG, QMIX, QMixer, losses
 from swarm.learners.catalog import LEARNERS
+from swarm.learners.common.batches import Sequences
 from swarm.learners.common.optimiser import Adam
 from swarm.learners.kernels import stock
+from swarm.learners.loops.q_learning import QLearning
 from swarm.rollout.arena import Trajectory
 from swarm.rollout.steps import Transition
 
@@ -248,6 +253,7 @@ def reason_given(caplog, learner, arena):
         ("mappo", {"memory": "gru"}, "its actor has a memory."),
         ("qmix", {"pooling": "mean"}, "it has pooling=mean."),
         ("qmix", {"per_alpha": 0.5}, "it has per_alpha=0.5."),
+        ("ippo", {"separate_grad_clip": True}, "it has separate_grad_clip=true."),
         ("idqn", {"dueling": True}, "it has dueling=true."),
         ("maddpg", {"n_critics": 2}, "it has n_critics=2."),
     ],
@@ -269,7 +275,7 @@ def test_so_does_a_swapped_part(caplog):
 
 
 def test_so_does_a_patched_loss(caplog, monkeypatch):
-    monkeypatch.setattr(losses, "td_loss", lambda q, target: 0 * q)
+    monkeypatch.setattr(losses, "td_loss", wraps(losses.td_loss)(lambda q, target: 0 * q))
     learner, arena = build("vdn")
     before = learner.weights
     assert reason_given(caplog, learner, arena) == "losses.td_loss is your own."
@@ -282,6 +288,24 @@ def test_so_does_a_patched_mixer(caplog, monkeypatch):
     before = learner.weights
     assert reason_given(caplog, learner, arena) == "its mixer.module is your own."
     assert learner.weights.equal(before)
+
+
+@pytest.mark.parametrize("kind", [TeamNetwork, Sequences, QLearning])
+def test_so_does_a_patched_method(caplog, monkeypatch, kind):
+    name = {TeamNetwork: "__call__", Sequences: "td_inputs", QLearning: "_add_targets"}[kind]
+    calls, original = [], getattr(kind, name)
+    monkeypatch.setattr(
+        kind, name, lambda *given, **named: calls.append(1) or original(*given, **named)
+    )
+    assert reason_given(caplog, *build("vdn")) == f"a method of {kind.__name__} is your own."
+    assert calls
+
+
+def test_the_policys_own_design_counts_and_not_the_recipes(caplog):
+    spec = replace(MIXED, layout=numbered([("own", (3,)), ("others", (4, 4))]))
+    arena, policy = Chaos(spec), IPPO(encoder="mean").new_policy(spec, 0)
+    learner = IPPO(worlds=8).build(arena, policy)
+    assert reason_given(caplog, learner, arena) == "it has encoder=mean."
 
 
 def test_so_does_an_edited_definition(caplog, monkeypatch):
