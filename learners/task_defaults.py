@@ -20,7 +20,7 @@ MOST_LENGTHENING = 4  # of a rollout
 EXPLORING_SHARE = 0.2  # of the budget
 GENERATIONS = 100  # that the budget should hold
 # What a budget in seconds is taken to buy: agents' steps in a second, on one core.
-GRADIENT_RATE, RECURRENT_RATE, EVOLUTION_RATE = 40_000, 8_000, 500_000
+GRADIENT_RATE, RECURRENT_RATE, EVOLUTION_RATE = 120_000, 40_000, 500_000
 
 
 @dataclass(frozen=True)
