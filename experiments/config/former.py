@@ -13,6 +13,7 @@ from swarm.learners.memory.defaults import SHRINKING
 FORMER_DEFAULTS: dict[int, dict[str, Any]] = {
     2: {
         "last_action": False,
+        "mixer_skip": False,
         "pooling": "none",
         "reshuffle": False,
         "separate_grad_clip": False,
@@ -30,8 +31,8 @@ def with_former_defaults(flat: Mapping[str, Any]) -> dict[str, Any]:
         if isinstance(stored_format, int) and stored_format < version:
             former |= defaults
     is_older = bool(former)
-    if "versions" in flat:  # a run spells out every option, so it had no pooling if it names none
-        former.setdefault("pooling", "none")
+    if "versions" in flat:  # a run spells out every option, so it had none that it does not name
+        former = {"pooling": "none", "mixer_skip": False} | former
     added: dict[str, Any] = {}
     for key, name in flat.items():
         names_a_learner = key == "learner" or key.rpartition(".")[0] == "opponent"

@@ -25,7 +25,8 @@ def mix(mixer: FlatMixer, weights: Tensor, q: Tensor, state: Tensor) -> Any:
         return NotImplemented
     first, last = module.hyper_in, module.hyper_out
     hypernetwork = MLP((first.in_features, first.out_features, last.out_features))
-    return _Mix.apply(hypernetwork(weights, state), q, module)  # type: ignore[no-untyped-call]
+    q_total = _Mix.apply(hypernetwork(weights, state), q, module)  # type: ignore[no-untyped-call]
+    return q_total + q.mean(-2, keepdim=True) if module.skip else q_total
 
 
 class _Mix(torch.autograd.Function):

@@ -83,7 +83,7 @@ DEFINITIONS = {
     ],
     "agents/networks": ["base", "layers", "team"],
 }  # fmt: skip
-TESTED_DIGEST = "7a90004fc81c"
+TESTED_DIGEST = "334811a18c18"
 
 
 def is_fused(learner: Loop, quietly: bool = False) -> bool:

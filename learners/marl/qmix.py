@@ -12,6 +12,8 @@ action. `loops/q_learning.py` has the update. It departs from the paper in these
 - One hypernetwork makes all four of W1, b1, w2 and b2.
 - Each weight is |1 + output| over its fan-in, not |output|, so that a team of any size starts
   near the plain mean of its agents' values.
+- The mean of q is added to Q_tot (`mixer_skip`). Where rewards are mostly negative, every elu
+  saturates, and without this skip connection the agents would get no gradient.
 - It uses Adam, double Q-learning, and the loop's TD(lambda) targets, scaled rewards and Polyak
   averaging. `td_lambda=0` with `scale_rewards=false` gives the y above.
 - It replays short sequences, not episodes. The agents have no memory unless `memory=gru`, no index
@@ -19,7 +21,7 @@ action. `loops/q_learning.py` has the update. It departs from the paper in these
 - Under `pooling=mean`, as for large teams, it mixes by `PooledQMixer`.
 """
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 
 import torch
 from torch import Tensor, nn
@@ -27,23 +29,30 @@ from torch.nn.functional import elu
 
 from swarm.core.env import TeamSpec
 from swarm.core.layout import masked, masked_mean
+from swarm.core.options import option
 from swarm.learners.common.pooling import PoolingOptions, is_pooled
 from swarm.learners.loops.q_learning import QLearningRecipe
 
 
 class QMixer(nn.Module):
     def __init__(
-        self, agents: int, state_size: int, width: int = 32, hyper_width: int = 64
+        self,
+        agents: int,
+        state_size: int,
+        width: int = 32,
+        hyper_width: int = 64,
+        skip: bool = False,
     ) -> None:
         super().__init__()
-        self.agents, self.width = agents, width
+        self.agents, self.width, self.skip = agents, width, skip
         self.sizes = [agents * width, width, width, 1]  # of W1, b1, w2 and b2
         self.hyper_in = nn.Linear(state_size, hyper_width)
         self.hyper_out = nn.Linear(hyper_width, sum(self.sizes))
 
     def forward(self, q: Tensor, state: Tensor) -> Tensor:
         """`[batch]` from `q [batch, agent]` and `state [batch, feature]`. A dead agent's q is 0."""
-        return self.mix(q, self.hyper_out(self.hyper_in(state).relu()))
+        q_total = self.mix(q, self.hyper_out(self.hyper_in(state).relu()))
+        return q_total + q.mean(-1) if self.skip else q_total
 
     def mix(self, q: Tensor, hyper_outputs: Tensor) -> Tensor:
         w1, b1, w2, b2 = hyper_outputs.split(self.sizes, -1)
@@ -70,8 +79,9 @@ class PooledQMixer(nn.Module):
 
     uses_observations = True
 
-    def __init__(self, observation_size: int, width: int = 32) -> None:
+    def __init__(self, observation_size: int, width: int = 32, skip: bool = False) -> None:
         super().__init__()
+        self.skip = skip
         self.sizes = [width, width, 1]  # of b1, w2 and b2
         self.embed = nn.Linear(observation_size, width)
         self.hyper_agent = nn.Linear(width, width)
@@ -85,16 +95,22 @@ class PooledQMixer(nn.Module):
         w1 = (1 + self.hyper_agent(e)).abs()
         w2 = (1 + w2).abs() / w2.shape[-1]
         hidden = elu(masked_mean(q[..., None] * w1, alive) + b1)
-        return (hidden * w2).sum(-1) + b2.squeeze(-1)
+        q_total = (hidden * w2).sum(-1) + b2.squeeze(-1)
+        return q_total + masked_mean(q[..., None], alive).squeeze(-1) if self.skip else q_total
 
 
 @dataclass(frozen=True)
 class QMIX(PoolingOptions, QLearningRecipe):
     """The team's value is a monotonic mix of its agents' values, weighted by the global state."""
 
+    _: KW_ONLY
+    mixer_skip: bool = option(
+        True, "add the agents' mean value to the mix, so that their gradients cannot vanish"
+    )
+
     teamwork = "decomposition"
 
     def mixer(self, spec: TeamSpec) -> nn.Module:
         if is_pooled(self, spec):
-            return PooledQMixer(spec.layout.averaged_size)
-        return QMixer(spec.agents, spec.state_size)
+            return PooledQMixer(spec.layout.averaged_size, skip=self.mixer_skip)
+        return QMixer(spec.agents, spec.state_size, skip=self.mixer_skip)

@@ -40,6 +40,7 @@ class Mixer(NamedTuple):
     kind: int
     hypernetwork: Dense  # a row for each team; without layers unless it is MONOTONIC
     width: int
+    skip: int  # 0 or 1
     hidden: Array  # [team, unit] of the mixing network
     q: Array  # [team, agent] 0 for the dead
     mixed: Array  # [team, agent or 1]
@@ -67,7 +68,8 @@ def _mixer_of(module: nn.Module | None, teams: int, agents: int, thread: int) ->
     q, by_q = torch.empty(2, teams, agents)
     mixed, by_mixed = (q, by_q) if kind == UNMIXED else torch.empty(2, teams, 1)
     hypernetwork = dense_of(layers, [0], (1, teams, row_size))
-    return Mixer(kind, hypernetwork, units, torch.empty(teams, units), q, mixed, by_q, by_mixed)
+    skip, hidden_values = int(isinstance(module, QMixer) and module.skip), torch.empty(teams, units)
+    return Mixer(kind, hypernetwork, units, skip, hidden_values, q, mixed, by_q, by_mixed)
 
 
 @not_inlined
@@ -128,6 +130,9 @@ def _mix(mixer: Mixer, team: int) -> None:
         hidden = load_first(lanes, mixer.hidden, (team, i), left)  # with zeros past its end
         weighted += hidden * magnitude(ONE + load_first(lanes, terms, w2 + i, left))
     mixer.mixed[team, 0] = total(weighted) / f32(units) + terms[b2]
+    if mixer.skip:
+        for q in mixer.q[team]:
+            mixer.mixed[team, 0] += q / f32(agents)
 
 
 @device
@@ -153,6 +158,8 @@ def _mix_backward(mixer: Mixer, team: int) -> None:
             store_first(_times_sign(by_term * mixer.q[team, agent], weight), by_terms, at, left)
             by_q += by_term * magnitude(weight)
         mixer.by_q[team, agent] = total(by_q)
+        if mixer.skip:
+            mixer.by_q[team, agent] += mixer.by_mixed[team, 0] / f32(agents)
 
 
 @device
