@@ -1,0 +1,54 @@
+"""Variants of the built-in tasks, each with one option that a claim needs to vary."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+from swarm import OneWorld, Stage, option
+from swarm.scenarios.robots.foraging import Foraging
+from swarm.scenarios.robots.trap import BACK, HALF_WIDTH, Trap
+
+
+@dataclass(frozen=True)
+class DelayedForaging(Foraging):
+    """Foraging whose rewards are saved up, and paid out every `delay` steps."""
+
+    respawn: bool = True  # so that no episode ends early, with rewards still unpaid
+    delay: int = option(1, "steps between payments; it should divide the horizon", ge=1)
+
+    @property
+    def extras(self) -> Mapping[str, int | None]:
+        return {**super().extras, "owed": self.robots}
+
+    def rules(self, world: OneWorld) -> None:
+        super().rules(world)
+        owed = world.extras["owed"]
+        for index, robot in enumerate(world.bodies("robots")):
+            owed[index] += robot.reward
+            robot.reward = 0.0
+            if world.step % self.delay == 0:
+                robot.reward, owed[index] = owed[index], 0.0
+
+
+@dataclass(frozen=True)
+class FineForaging(Foraging):
+    """Foraging for the usual 45 s, in steps a quarter as long."""
+
+    horizon: int = 600
+    respawn: bool = True
+
+    def stage(self) -> Stage:
+        stage = super().stage()
+        return replace(stage, dt=stage.dt / 4)
+
+
+@dataclass(frozen=True)
+class ShallowTrap(Trap):
+    """The trap, with shorter arms to its U."""
+
+    depth: float = option(0.5, "the arms' length, in half arenas", gt=0, le=0.5)
+
+    def stage(self) -> Stage:
+        back, mouth, side = (x * self.arena / 2 for x in (BACK, BACK - self.depth, HALF_WIDTH))
+        walls = pairwise([(mouth, side), (back, side), (back, -side), (mouth, -side)])
+        return replace(super().stage(), walls=tuple(walls))

@@ -1,0 +1,53 @@
+"""Train one study's runs and write their tables. `run.py` calls this in its copy of the code.
+
+It does what `swarm compare --config` does, but spends no time on films and figures.
+"""
+
+import sys
+from pathlib import Path
+
+import pandas as pd
+
+from swarm.experiments import evaluate
+from swarm.experiments.comparison.data import write_data
+from swarm.experiments.comparison.folder import claimed, entries_of
+from swarm.experiments.comparison.results import Results
+from swarm.experiments.comparison.running import run_all
+from swarm.experiments.comparison.study import Study
+from swarm.experiments.config.toml import read_toml
+from swarm.experiments.parallel.launch import open_workers
+from swarm.experiments.scope import command_scope
+
+STUDIES = Path(__file__).parent / "studies"
+
+
+@command_scope()
+def train_study(study: Study, folder: Path, workers: int) -> None:
+    plans = {(s, v): study.plan(s, v) for s in study.places for v in study.variants}
+    entries = entries_of(study, plans, folder)
+    with open_workers(workers, None) as pool, claimed(folder, study, entries, accept_edits=False):
+        run_all(entries, pool, progress=True)
+        results = Results.read(entries, [], study.criteria)
+        write_data(results, study, folder)
+    if results.failures:
+        sys.exit("\n".join(f"{entry}: {reason}" for entry, reason in results.failures))
+    if all(plan.task.name.startswith("epuck_") for plan in plans.values()):
+        add_pseudo_reality(results, folder / "results.csv")
+
+
+def add_pseudo_reality(results: Results, file: Path) -> None:
+    """A column with each run's objective under the noise that it did not train with."""
+    table, options = pd.read_csv(file), {"scenario.noise": "pseudo-reality"}
+    table["pseudo_reality"] = [
+        evaluate(run.entry.run.path, options=options)["objective"] for run in results.finished
+    ]
+    table.to_csv(file, index=False)
+
+
+def read_study(name: str) -> Study:
+    return Study.of(read_toml(STUDIES / f"{name}.toml"), None, None, None, {})
+
+
+if __name__ == "__main__":
+    study_name, out, processes = sys.argv[1:]
+    train_study(read_study(study_name), Path(out), int(processes))
