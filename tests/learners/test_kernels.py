@@ -33,9 +33,9 @@ def derivatives(function, *inputs):
     return function(*inputs), first, second
 
 
-@pytest.mark.parametrize("count", [1, 2])
-def test_the_mixer(count):
-    mixer, state = FlatMixer(QMixer(3, 5, width=4), generator("mixer")), randn(2, 6, 5)
+@pytest.mark.parametrize(("count", "skip"), [(1, False), (2, True)])
+def test_the_mixer(count, skip):
+    mixer, state = FlatMixer(QMixer(3, 5, width=4, skip=skip), generator("mixer")), randn(2, 6, 5)
 
     def loss(weights, q):
         return mixer(weights, q, state).square().mean()

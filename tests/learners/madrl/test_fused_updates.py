@@ -148,7 +148,7 @@ FUSED = [
     ("dial", {"bits": 3, "last_action": True, "channel_noise": 0.5, "sharing": "role"}),
     ("vdn", {"control": "networked", "memory": "gru", "hidden": (18,), "td_lambda": 0}),
     ("qmix", {"control": "centralized", "memory": "gru", "max_grad_norm": 100}),
-    ("qmix", {"sharing": "none", "rollout_length": 1}),
+    ("qmix", {"sharing": "none", "rollout_length": 1, "mixer_skip": False}),
     ("iddpg", DISCRETE | {"control": "networked"}),
     ("maddpg", DISCRETE | ODD | {"sharing": "role", "action_l2": 1}),
     ("maddpg", {"control": "centralized", "critic_hidden": (), "action_l2": 1}),

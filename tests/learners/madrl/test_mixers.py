@@ -1,5 +1,7 @@
 """VDN's and QMIX's mixers, and a user's own."""
 
+import statistics
+
 import pytest
 import torch
 from torch import nn
@@ -8,8 +10,10 @@ from torch.testing import assert_close
 from swarm import UsageError
 from swarm.backend.accelerate import plain_torch
 from swarm.core.noise import generator
+from swarm.experiments import evaluate, train
 from swarm.learners import QMixer, VDNMixer
 from swarm.learners.common.mixers import FlatMixer
+from swarm.learners.marl.qmix import PooledQMixer
 
 
 def test_the_mixers_by_hand():
@@ -28,6 +32,16 @@ def test_no_agents_value_lowers_the_teams_by_rising():
     q = (5 * torch.randn(500, 3, 1, generator=rng)).requires_grad_()
     mixer(weights, q, torch.randn(500, 5, generator=rng)).sum().backward()
     assert q.grad.min() >= 0 and q.grad.median() > 0
+
+
+@pytest.mark.parametrize(("skip", "gradient"), [(True, 1 / 3), (False, 0)])
+def test_only_a_skip_connection_passes_a_gradient_to_very_negative_values(skip, gradient):
+    for mixer, state in (QMixer(3, 6, skip=skip), 0.0), (PooledQMixer(1, skip=skip), 1.0):
+        for parameter in mixer.parameters():
+            nn.init.zeros_(parameter)
+        q = torch.full((1, 3), -50.0, requires_grad=True)
+        mixer(q, torch.full((1, 6), state)).backward()
+        assert_close(q.grad, torch.full((1, 3), float(gradient)))
 
 
 def test_flat_weights_give_what_the_module_does():
@@ -55,3 +69,22 @@ def test_a_mixer_that_gives_no_team_value_is_named():
 
     with pytest.raises(UsageError, match=r"Unmixed .* \[4\], not \[4, 3\]"):
         FlatMixer(Unmixed(), generator())(torch.empty(0), torch.ones(4, 3, 1), torch.ones(4, 5))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("skip", [True, False])
+def test_qmix_needs_its_skip_connection_where_rewards_are_negative(tmp_path, skip):
+    options = {"scenario.level": "medium", "learner.mixer_skip": skip, "episodes": 32}
+    runs = [
+        train(
+            "predator_prey",
+            "qmix",
+            steps="1M",
+            seed=seed,
+            out=tmp_path / f"{seed}",
+            options=options,
+        )
+        for seed in range(3)
+    ]
+    score = statistics.median(evaluate(run)["score"] for run in runs)
+    assert score > 0.7 if skip else score < 0.2
