@@ -61,6 +61,7 @@ nav:
       - Your own scenario or learner: extending.md
   - Measurements:
       - Results: results.md
+      - When ES wins: findings.md
       - Performance: performance.md
   - Reference:
       - Commands: commands.md

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from swarm import OneWorld, Stage, option
 from swarm.scenarios.robots.foraging import Foraging
-from swarm.scenarios.robots.trap import BACK, HALF_WIDTH, Trap
+from swarm.scenarios.robots.trap import BACK, HALF_WIDTH, MOUTH, Trap
 
 
 @dataclass(frozen=True)
@@ -37,18 +37,21 @@ class FineForaging(Foraging):
     horizon: int = 600
     respawn: bool = True
 
+    fits_learners = True
+
     def stage(self) -> Stage:
         stage = super().stage()
         return replace(stage, dt=stage.dt / 4)
 
 
 @dataclass(frozen=True)
-class ShallowTrap(Trap):
-    """The trap, with shorter arms to its U."""
+class SmallTrap(Trap):
+    """The trap, with a smaller U of the same shape."""
 
-    depth: float = option(0.5, "the arms' length, in half arenas", gt=0, le=0.5)
+    scale: float = option(1.0, "the U's size, as a share of the usual one", gt=0, le=1)
 
     def stage(self) -> Stage:
-        back, mouth, side = (x * self.arena / 2 for x in (BACK, BACK - self.depth, HALF_WIDTH))
+        depth, half_width = self.scale * (BACK - MOUTH), self.scale * HALF_WIDTH
+        back, mouth, side = (x * self.arena / 2 for x in (BACK, BACK - depth, half_width))
         walls = pairwise([(mouth, side), (back, side), (back, -side), (mouth, -side)])
         return replace(super().stage(), walls=tuple(walls))

@@ -5,6 +5,7 @@ It does what `swarm compare --config` does, but spends no time on films and figu
 
 import sys
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -44,10 +45,24 @@ def add_pseudo_reality(results: Results, file: Path) -> None:
     table.to_csv(file, index=False)
 
 
-def read_study(name: str) -> Study:
-    return Study.of(read_toml(STUDIES / f"{name}.toml"), None, None, None, {})
+def train_seed_by_seed(file: dict[str, Any], folder: Path) -> None:
+    """For a study whose `init` has `{seed}` in it, so that each seed goes on from its own run."""
+    parts = [folder / f"seed-{seed}" for seed in range(file["seeds"])]
+    for seed, part in enumerate(parts):
+        own = {"seed": seed, "seeds": 1, "init": file["init"].format(seed=seed)}
+        train_study(study_of(file | own), part, workers=1)
+    for name in ("results.csv", "curves.csv"):
+        pd.concat(pd.read_csv(part / name) for part in parts).to_csv(folder / name, index=False)
+
+
+def study_of(file: dict[str, Any]) -> Study:
+    return Study.of(file, None, None, None, {})
 
 
 if __name__ == "__main__":
     study_name, out, processes = sys.argv[1:]
-    train_study(read_study(study_name), Path(out), int(processes))
+    study_file = read_toml(STUDIES / f"{study_name}.toml")
+    if "init" in study_file:
+        train_seed_by_seed(study_file, Path(out))
+    else:
+        train_study(study_of(study_file), Path(out), int(processes))
