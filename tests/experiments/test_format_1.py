@@ -43,3 +43,8 @@ def test_it_resumes(run):
     assert run.metrics()[: len(curve)] == curve
     assert run.metrics()[-1]["steps"] >= 2 * curve[-1]["steps"]
     assert not torch.equal(load_policy(run.path).weights, weights)
+
+
+def test_a_stored_qmix_keeps_the_mixer_that_it_was_trained_with():
+    settings = Run(Path(__file__).parent / "format_1/qmix").settings
+    assert settings.learner.options["mixer_skip"] is False

@@ -284,7 +284,7 @@ def test_so_does_a_patched_loss(caplog, monkeypatch):
 
 def test_so_does_a_patched_mixer(caplog, monkeypatch):
     monkeypatch.setattr(QMixer, "mix", lambda self, q, hyper_outputs: 0 * q.sum(-1))
-    learner, arena = build("qmix")
+    learner, arena = build("qmix", mixer_skip=False)
     before = learner.weights
     assert reason_given(caplog, learner, arena) == "its mixer.module is your own."
     assert learner.weights.equal(before)
