@@ -9,7 +9,7 @@ from effects import Effect, Prediction, Unit, average, log_spread, mean, share
 from stored import Cells, Data
 
 ES, RL = "openai-es", ("mappo", "qmix")
-MARK = 0.7  # the score at which a task counts as learned
+THRESHOLD = 0.7  # the score at which a task counts as learned
 # The smallest effects that matter: in score, as a ratio, and in a share of the runs.
 SCORE, RATIO, SHARE = 0.1, math.log(1.5), 0.3
 
@@ -49,7 +49,7 @@ def oftener(label: str, effect: Effect) -> Prediction:
 
 
 def steps_needed(efficiency: Data) -> Evidence:
-    cells = efficiency.cost("steps", MARK)
+    cells = efficiency.cost("steps", THRESHOLD)
     steps = log_means(cells)
     predictions = [
         times(
@@ -59,7 +59,7 @@ def steps_needed(efficiency: Data) -> Evidence:
         for more, fewer in ((ES, "mappo"), ("mappo", "qmix"))
         for level in efficiency.scenarios
     ]
-    return Evidence(cells, f"steps to a score of {MARK}", predictions, "ratio")
+    return Evidence(cells, f"steps to a score of {THRESHOLD}", predictions, "ratio")
 
 
 def cost_of_a_step(efficiency: Data) -> Evidence:
@@ -140,14 +140,21 @@ def local_optima(trap: Data, climbing: Data) -> Evidence:
 
 def by_weights(cells: Cells, names: tuple[str, ...]) -> Cells:
     """Labels such as `mappo 500` become a number of weights and a learner."""
-    split = {tuple(reversed(label.split())): values for (_, label), values in cells.items()}
-    return {(size, name): values for (size, name), values in split.items() if name in names}
+    regrouped = {}
+    for (_, label), values in cells.items():
+        name, size = label.split()
+        if name in names:
+            regrouped[size, name] = values
+    return regrouped
 
 
 def many_weights(weights: Data) -> Evidence:
     names = (ES, "cma-es", *RL)
-    cells = by_weights(weights.cost("steps", MARK), names)
-    steps, seconds = log_means(cells), log_means(by_weights(weights.cost("seconds", MARK), names))
+    cells = by_weights(weights.cost("steps", THRESHOLD), names)
+    steps, seconds = (
+        log_means(cells),
+        log_means(by_weights(weights.cost("seconds", THRESHOLD), names)),
+    )
     more_steps = {name: steps["5000", name] - steps["500", name] for name in names}
     more_time = {name: seconds["5000", name] - seconds["500", name] for name in names}
     predictions = [
@@ -155,15 +162,15 @@ def many_weights(weights: Data) -> Evidence:
         times("that growth over `mappo`'s", more_steps[ES] - more_steps["mappo"]),
         times(f"growth in the time of `cma-es` over `{ES}`'s", more_time["cma-es"] - more_time[ES]),
     ]
-    return Evidence(cells, f"steps to a score of {MARK}", predictions, "ratio")
+    return Evidence(cells, f"steps to a score of {THRESHOLD}", predictions, "ratio")
 
 
 def orthogonal_noise(weights: Data) -> Evidence:
-    cells = by_weights(weights.cost("steps", MARK), (ES, "orthogonal"))
+    cells = by_weights(weights.cost("steps", THRESHOLD), (ES, "orthogonal"))
     steps = log_means(cells)
     gain = average(steps[size, ES] - steps[size, "orthogonal"] for size in ("50", "500", "5000"))
     predictions = [times("steps with plain noise over orthogonal", gain)]
-    return Evidence(cells, f"steps to a score of {MARK}", predictions, "ratio")
+    return Evidence(cells, f"steps to a score of {THRESHOLD}", predictions, "ratio")
 
 
 def sensitivity(*studies: Data) -> Evidence:

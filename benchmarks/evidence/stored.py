@@ -35,11 +35,11 @@ class Data:
             for cell, runs in groups
         }
 
-    def cost(self, axis: str, mark: float) -> Cells:
-        """The steps or seconds until the score first reaches `mark`, or else all of them."""
+    def cost(self, axis: str, threshold: float) -> Cells:
+        """The steps or seconds until the score first reaches `threshold`, or else all of them."""
 
         def spent(curve: pd.DataFrame) -> float:
-            reached = curve[axis][(curve["score"] >= mark) & (curve["steps"] > 0)]
+            reached = curve[axis][(curve["score"] >= threshold) & (curve["steps"] > 0)]
             return reached.min() if len(reached) else curve[axis].max()
 
         return self.of_curves(spent)

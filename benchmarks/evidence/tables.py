@@ -22,7 +22,8 @@ def amount(value: float, prediction: Prediction) -> str:
 
 def size(prediction: Prediction) -> str:
     value, low, high = (amount(x, prediction) for x in vars(prediction.effect).values())
-    return f"{value}{' times' * (prediction.unit == 'ratio')} ({low} to {high})"
+    unit = " times" if prediction.unit == "ratio" else ""
+    return f"{value}{unit} ({low} to {high})"
 
 
 def expectation(prediction: Prediction) -> str:

@@ -83,7 +83,7 @@ DEFINITIONS = {
     ],
     "agents/networks": ["base", "layers", "team"],
 }  # fmt: skip
-TESTED_DIGEST = "334811a18c18"
+TESTED_DIGEST = "5f19bc083c26"
 
 
 def is_fused(learner: Loop, quietly: bool = False) -> bool:

@@ -96,7 +96,9 @@ class PooledQMixer(nn.Module):
         w2 = (1 + w2).abs() / w2.shape[-1]
         hidden = elu(masked_mean(q[..., None] * w1, alive) + b1)
         q_total = (hidden * w2).sum(-1) + b2.squeeze(-1)
-        return q_total + masked_mean(q[..., None], alive).squeeze(-1) if self.skip else q_total
+        if self.skip:
+            q_total = q_total + masked_mean(q[..., None], alive).squeeze(-1)
+        return q_total
 
 
 @dataclass(frozen=True)

@@ -68,8 +68,10 @@ def _mixer_of(module: nn.Module | None, teams: int, agents: int, thread: int) ->
     q, by_q = torch.empty(2, teams, agents)
     mixed, by_mixed = (q, by_q) if kind == UNMIXED else torch.empty(2, teams, 1)
     hypernetwork = dense_of(layers, [0], (1, teams, row_size))
-    skip, hidden_values = int(isinstance(module, QMixer) and module.skip), torch.empty(teams, units)
-    return Mixer(kind, hypernetwork, units, skip, hidden_values, q, mixed, by_q, by_mixed)
+    skip = isinstance(module, QMixer) and module.skip
+    return Mixer(
+        kind, hypernetwork, units, int(skip), torch.empty(teams, units), q, mixed, by_q, by_mixed
+    )
 
 
 @not_inlined
